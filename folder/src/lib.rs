@@ -1,0 +1,1 @@
+//! A Selvage room on disk: hosting, mirroring and the folder's local socket.

@@ -1,0 +1,1 @@
+//! The agent seat of a Selvage room, over the Model Context Protocol.

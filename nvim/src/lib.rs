@@ -1,0 +1,1 @@
+//! The Neovim seat of a Selvage room.

@@ -1,0 +1,1 @@
+//! The text frames that a client and the relay exchange.

@@ -1,0 +1,1 @@
+//! The Selvage relay, stand-alone or embedded in a host.

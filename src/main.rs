@@ -1,0 +1,3 @@
+//! The `selvage` command.
+
+fn main() {}
