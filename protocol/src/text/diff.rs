@@ -1,0 +1,139 @@
+//! Recovering the edit that someone made from the texts before and after it.
+
+use super::Delta;
+use super::align::{Change, Class, common_prefix, common_suffix, differing_bytes, lines, words};
+
+/// This many unrelated words replaced in a row are a rewrite, and become one hunk.
+const WORDS_IN_A_REWRITE: usize = 3;
+
+/// How many bytes an insertion or deletion may slide each way in search of a natural boundary.
+const FARTHEST_SLIDE: usize = 256;
+
+impl Delta {
+    /// A small edit that turns `old` into `new`.
+    ///
+    /// It compares lines, then words within changed lines, then trims each change by characters.
+    /// Text between two changes is left alone, so that carets and concurrent edits in it survive.
+    pub fn between(old: &str, new: &str) -> Delta {
+        let changes = join_rewrites(old, new, &changed_stretches(old, new));
+        let changes = tighten(old, new, changes);
+        let replacements = changes
+            .into_iter()
+            .map(|change| (change.old, &new[change.new]));
+        Delta::from_byte_ranges(old, replacements)
+    }
+
+    /// Builds a delta from byte ranges of `text`, in order, and what replaces each.
+    pub(super) fn from_byte_ranges<'a>(
+        text: &str,
+        replacements: impl IntoIterator<Item = (std::ops::Range<usize>, &'a str)>,
+    ) -> Delta {
+        let mut delta = Delta::default();
+        let (mut byte, mut at) = (0, 0);
+        for (range, insert) in replacements {
+            at += text[byte..range.start].chars().count();
+            byte = range.start;
+            delta.push(at, text[range].chars().count(), insert);
+        }
+        delta
+    }
+}
+
+/// The words that differ, or the one insertion or deletion that explains everything.
+pub(super) fn changed_stretches(old: &str, new: &str) -> Vec<Change> {
+    let middle = Change::whole(old, new).trimmed(old, new);
+    if middle.is_one_sided() {
+        return differing_bytes(old, new, &middle, lines);
+    }
+    let start = old[..middle.old.start].rfind('\n').map_or(0, |at| at + 1);
+    let tail = &old[middle.old.end..];
+    let rest_of_line = tail.find('\n').map_or(tail.len(), |at| at + 1);
+    let whole_lines = Change {
+        old: start..middle.old.end + rest_of_line,
+        new: start..middle.new.end + rest_of_line,
+    };
+    let blocks = differing_bytes(old, new, &whole_lines, lines);
+    let refine = |block: &Change| match block.trimmed(old, new) {
+        middle if middle.is_one_sided() => vec![middle],
+        _ => differing_bytes(old, new, block, words),
+    };
+    blocks.iter().flat_map(refine).collect()
+}
+
+/// Joins runs of replaced words that share only the white space between them.
+fn join_rewrites(old: &str, new: &str, changes: &[Change]) -> Vec<Change> {
+    let is_unrelated = |change: &Change| {
+        let shared = change.old.len() - change.trimmed(old, new).old.len();
+        shared * 2 < change.old.len().min(change.new.len())
+    };
+    let same_rewrite = |left: &Change, right: &Change| {
+        let gap = &old[left.old.end..right.old.start];
+        gap.trim_start().is_empty() && is_unrelated(left) && is_unrelated(right)
+    };
+    let mut joined = Vec::new();
+    for run in changes.chunk_by(same_rewrite) {
+        match run {
+            [first, .., last] if run.len() >= WORDS_IN_A_REWRITE => joined.push(Change {
+                old: first.old.start..last.old.end,
+                new: first.new.start..last.new.end,
+            }),
+            _ => joined.extend_from_slice(run),
+        }
+    }
+    joined
+}
+
+/// Trims each change by characters, and slides those that could sit in several places.
+///
+/// Putting the line `fn b` above `fn a` could be read as inserting `b⏎fn ` after `fn `. The text is
+/// the same, but a concurrent edit of `fn a` would then tear both lines.
+pub(super) fn tighten(old: &str, new: &str, mut changes: Vec<Change>) -> Vec<Change> {
+    for change in &mut changes {
+        *change = change.trimmed(old, new);
+    }
+    changes.retain(|change| !(change.old.is_empty() && change.new.is_empty()));
+    let mut previous_end = 0;
+    for index in 0..changes.len() {
+        let next_start = changes
+            .get(index + 1)
+            .map_or(old.len(), |next| next.old.start);
+        let change = &mut changes[index];
+        if change.is_one_sided() {
+            let (text, range) = if change.old.is_empty() {
+                (new, change.new.clone())
+            } else {
+                (old, change.old.clone())
+            };
+            let behind = (change.old.start - previous_end).min(FARTHEST_SLIDE);
+            let ahead = (next_start - change.old.end).min(FARTHEST_SLIDE);
+            let from = text.ceil_char_boundary(range.start - behind);
+            let to = text.floor_char_boundary(range.end + ahead);
+            let earliest =
+                range.start - common_suffix(&text[from..range.start], &text[..range.end]);
+            let latest = range.start + common_prefix(&text[range.end..to], &text[range.start..]);
+            let best = (earliest..=latest)
+                .filter(|&at| text.is_char_boundary(at))
+                .max_by_key(|&at| boundary_rank(text, at) + boundary_rank(text, at + range.len()))
+                .unwrap_or(range.start);
+            for side in [&mut change.old, &mut change.new] {
+                *side = side.start + best - range.start..side.end + best - range.start;
+            }
+        }
+        previous_end = change.old.end;
+    }
+    changes
+}
+
+/// How likely an edit is to start or end at a byte.
+fn boundary_rank(text: &str, at: usize) -> u8 {
+    let before = text[..at].chars().next_back().map(Class::of);
+    let after = text[at..].chars().next().map(Class::of);
+    match (before, after) {
+        (None | Some(Class::LineFeed), _) => 6,
+        (_, None | Some(Class::LineFeed)) => 5,
+        (Some(Class::Blank), _) | (_, Some(Class::Blank)) => 3,
+        (Some(Class::Symbol), Some(Class::Symbol)) => 2,
+        (Some(Class::Word), Some(Class::Word)) => 0,
+        _ => 1,
+    }
+}
