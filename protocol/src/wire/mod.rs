@@ -1,1 +1,60 @@
-//! The text frames that a client and the relay exchange.
+//! The text frames of `selvage/2`, which clients and relays exchange in the clear.
+//!
+//! A client writes [`hello`] and [`rename`] and reads a [`ServerMessage`]. A relay does the
+//! opposite, with [`relay`]. Both write [`canonical`] JSON and read with [`parse_object`].
+
+mod client;
+mod json;
+mod name;
+mod query;
+pub mod relay;
+
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+pub use client::{MessageError, ServerMessage, hello, rename};
+pub use json::{JsonError, canonical, count, parse_object};
+pub use name::{NameError, check_name};
+pub use query::query_values;
+
+/// The wire version, carried by every text frame as `v`.
+pub const VERSION: &str = "selvage/2";
+
+/// The largest WebSocket message that a relay passes on. It drops the sender of a larger one.
+pub const MAX_FRAME_BYTES: usize = 8 * 1024 * 1024;
+
+const CAPABILITIES: [&str; 2] = ["y-protocols/1", "awareness"];
+
+/// The clocks that a relay sets for its rooms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Keepalive {
+    /// How often the relay pings each connection.
+    pub ping_interval_ms: u64,
+    /// How often a seat repeats its awareness and holds.
+    pub awareness_renew_ms: u64,
+    /// How long awareness and holds last without being repeated.
+    pub awareness_expire_ms: u64,
+}
+
+impl Default for Keepalive {
+    fn default() -> Self {
+        Self {
+            ping_interval_ms: 30_000,
+            awareness_renew_ms: 15_000,
+            awareness_expire_ms: 30_000,
+        }
+    }
+}
+
+/// One seat, as the relay's roster describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PeerInfo {
+    /// The id under which the seat says it publishes awareness. It proves nothing.
+    pub awareness_client_id: Option<u64>,
+    /// The name that the seat chose.
+    pub display_name: String,
+    /// The relay's opaque name for the connection.
+    pub peer_id: String,
+}
