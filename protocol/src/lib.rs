@@ -7,4 +7,5 @@ pub mod text;
 mod varint;
 pub mod wire;
 
+pub use document::{Anchor, UpdateError};
 pub use path::{PathError, RoomPath};

@@ -1,1 +1,158 @@
-//! The shared document.
+//! The shared document: every text of a room, as yjs peers see it.
+//!
+//! yrs holds the history and settles the order of concurrent edits ([`store`]). Each text also has
+//! a [`mirror`]: a rope, and an index between offsets and ids. yrs walks a whole text for each
+//! offset, so edits and anchors go through the index, and ask yrs only what it cannot tell.
+//!
+//! Outside bytes never reach yrs. They are parsed ([`decode`]), held back until all that they
+//! depend on has arrived ([`waiting`]), and written out again ([`encode`]).
+
+mod anchor;
+mod decode;
+mod encode;
+mod foreign;
+mod ids;
+mod local;
+mod mirror;
+mod spans;
+mod store;
+mod update;
+mod waiting;
+
+use std::{collections::HashMap, mem};
+
+use ropey::Rope;
+
+pub use self::{anchor::Anchor, update::UpdateError};
+pub(crate) use self::{encode::merge_updates, ids::StateVector, update::CheckedUpdate};
+use self::{mirror::Mirror, store::Store, update::Update, waiting::Waiting};
+use crate::{RoomPath, text::Delta};
+
+/// One replica of a room's texts.
+pub(crate) struct Document {
+    store: Store,
+    mirrors: HashMap<RoomPath, Mirror>,
+    text_bytes: usize,
+    /// Local edits that the ropes show and yrs has not seen, in the order of their first edit.
+    uncommitted: Vec<local::Uncommitted>,
+    /// Local edits that yrs has seen and the caller has not taken.
+    untaken: Update,
+    waiting: Waiting,
+    /// The store was rebuilt, so the next update compares every mirror with it.
+    mirrors_in_doubt: bool,
+}
+
+/// What an update did to one text.
+#[derive(Debug)]
+pub(crate) struct TextChange {
+    pub path: RoomPath,
+    /// `None` when the text has just arrived.
+    pub before: Option<Rope>,
+    pub delta: Delta,
+}
+
+impl Document {
+    pub(crate) fn new(client_id: u32) -> Self {
+        Self {
+            store: Store::new(client_id.into()),
+            mirrors: HashMap::new(),
+            text_bytes: 0,
+            uncommitted: Vec::new(),
+            untaken: Update::default(),
+            waiting: Waiting::default(),
+            mirrors_in_doubt: false,
+        }
+    }
+
+    /// The text at `path`, once it has arrived.
+    pub(crate) fn text(&self, path: &str) -> Option<&Rope> {
+        self.mirrors.get(path).map(|mirror| &mirror.rope)
+    }
+
+    /// Every text that has arrived, in no particular order.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = (&RoomPath, &Rope)> {
+        self.mirrors
+            .iter()
+            .map(|(path, mirror)| (path, &mirror.rope))
+    }
+
+    /// The size of all texts together.
+    pub(crate) fn text_bytes(&self) -> usize {
+        self.text_bytes
+    }
+
+    /// Parses and validates a yjs V1 update.
+    pub(crate) fn check(update: &[u8]) -> Result<CheckedUpdate, UpdateError> {
+        CheckedUpdate::new(update)
+    }
+
+    /// Whether everything that `update` builds on is here, or inside the update itself.
+    pub(crate) fn is_ready(&mut self, update: &CheckedUpdate) -> bool {
+        self.commit();
+        update.parsed().follows(self.store.state())
+    }
+
+    /// Applies as much of `update` as is ready and keeps the rest. The changes include those of
+    /// earlier updates that were waiting for this one. After an error no text has changed.
+    pub(crate) fn apply(&mut self, update: &CheckedUpdate) -> Result<Vec<TextChange>, UpdateError> {
+        self.commit();
+        let update = update.parsed();
+        self.store.admit(update)?;
+        let ready = self.waiting.offer(update, self.store.state())?;
+        let changed = self.store.integrate(&ready).inspect_err(|_| {
+            self.waiting = Waiting::default();
+            self.mirrors_in_doubt = true;
+        })?;
+
+        // A run names no text, so it can be followed only when a single one changed.
+        let mut followed = (changed.len() == 1).then_some(&ready);
+        let mut paths: Vec<RoomPath> = changed.iter().flat_map(|name| name.parse()).collect();
+        if mem::take(&mut self.mirrors_in_doubt) {
+            followed = None;
+            paths.extend(self.mirrors.keys().cloned());
+        }
+        paths.sort_unstable();
+        paths.dedup();
+        let changes = paths.into_iter();
+        Ok(changes
+            .filter_map(|path| self.catch_up(path, followed))
+            .collect())
+    }
+
+    fn catch_up(&mut self, path: RoomPath, update: Option<&Update>) -> Option<TextChange> {
+        let before = self.text(path.as_str()).cloned();
+        let mirror = self.mirrors.entry(path.clone()).or_default();
+        self.text_bytes -= mirror.rope.len_bytes();
+        let delta = mirror.catch_up(path.as_str(), update, &self.store);
+        self.text_bytes += mirror.rope.len_bytes();
+        (before.is_none() || !delta.is_empty()).then_some(TextChange {
+            path,
+            before,
+            delta,
+        })
+    }
+
+    /// The body of a SyncStep1.
+    pub(crate) fn state_vector(&mut self) -> Vec<u8> {
+        self.commit();
+        self.store.state().encode()
+    }
+
+    /// What a replica at `since` lacks: at least one update, each of at most 1 MiB and ready once
+    /// those before it are applied. The deletions come last.
+    pub(crate) fn diff(&mut self, since: &StateVector) -> Vec<Vec<u8>> {
+        self.commit();
+        let mut pieces = encode::pieces(self.store.diff(since));
+        if pieces.is_empty() {
+            pieces.push(encode::whole(&[], &[]));
+        }
+        pieces
+    }
+
+    /// The whole state, with the updates that are still waiting at its end.
+    pub(crate) fn snapshot(&mut self) -> Vec<Vec<u8>> {
+        let mut pieces = self.diff(&StateVector::default());
+        pieces.extend(encode::pieces(self.waiting.contents()));
+        pieces
+    }
+}

@@ -1,0 +1,96 @@
+//! Positions that stay with their character while the text around them changes.
+
+use serde_json::{Value, json};
+
+use super::{
+    Document,
+    ids::{CLIENT_LIMIT, Id},
+};
+use crate::{RoomPath, text::CharOffset};
+
+/// A position in a text that means the same at every replica: a yjs relative position.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Anchor {
+    /// The text that it claims to be in.
+    path: Option<RoomPath>,
+    /// Without one it is an end of the text.
+    item: Option<Id>,
+    /// It stays with the character before it, not the one after.
+    sticks_left: bool,
+}
+
+impl Anchor {
+    /// Reads an anchor as awareness carries it. Answers `None` for one that can never resolve.
+    pub fn from_json(value: &Value) -> Option<Self> {
+        let member = |name: &str| value.get(name).filter(|member| !member.is_null());
+        let path = match member("tname") {
+            Some(name) => Some(name.as_str()?.parse().ok()?),
+            None => None,
+        };
+        let item = match member("item") {
+            Some(item) => Some(Id::new(
+                whole_number(item.get("client")?)?,
+                whole_number(item.get("clock")?)?.try_into().ok()?,
+            )),
+            None if path.is_none() || member("type").is_some() => return None,
+            None => None,
+        };
+        let sticks_left = member("assoc").map_or(Some(0.0), Value::as_f64)? < 0.0;
+        Some(Self {
+            path,
+            item,
+            sticks_left,
+        })
+    }
+
+    /// Writes it as yjs does, for the text at `path`.
+    pub fn to_json(&self, path: &str) -> Value {
+        let path = self.path.as_ref().map_or(path, RoomPath::as_str);
+        let mut value = json!({ "assoc": -i8::from(self.sticks_left), "tname": path });
+        if let Some(Id { client, clock }) = self.item {
+            value["item"] = json!({ "client": client, "clock": clock });
+        }
+        value
+    }
+}
+
+/// JavaScript has one type of number, so `5.0` is 5.
+fn whole_number(value: &Value) -> Option<u64> {
+    let number = value.as_f64()?;
+    let is_exact = number.fract() == 0.0 && (0.0..CLIENT_LIMIT as f64).contains(&number);
+    is_exact.then_some(number as u64)
+}
+
+impl Document {
+    /// The anchor that stays with the character at `at`, or with the end of the text. `None` past
+    /// the end, and before the text has arrived.
+    pub(crate) fn anchor(&mut self, path: &str, at: CharOffset) -> Option<Anchor> {
+        self.commit();
+        let (path, mirror) = self.mirrors.get_key_value(path)?;
+        let offset = mirror.rope.try_char_to_utf16_cu(at.0).ok()?;
+        Some(Anchor {
+            path: Some(path.clone()),
+            item: mirror.spans.at(offset as u32).1.map(|ids| ids.start),
+            sticks_left: false,
+        })
+    }
+
+    /// Where `anchor` is now; `None` if it is not, or not yet, in the text at `path`.
+    pub(crate) fn resolve(&mut self, path: &str, anchor: &Anchor) -> Option<CharOffset> {
+        self.commit();
+        let mirror = self.mirrors.get(path)?;
+        if anchor.path.as_ref().is_some_and(|own| own.as_str() != path) {
+            return None;
+        }
+        let offset = match anchor.item {
+            Some(id) => match mirror.spans.offset_of(id) {
+                Some(offset) => offset + u32::from(anchor.sticks_left),
+                None => self.store.offset_of(path, id)?,
+            },
+            None if anchor.sticks_left => 0,
+            None => mirror.spans.len(),
+        };
+        let at = mirror.rope.try_utf16_cu_to_char(offset as usize).ok()?;
+        Some(CharOffset(at))
+    }
+}

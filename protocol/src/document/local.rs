@@ -1,0 +1,239 @@
+//! Edits made at this replica, and the updates that carry them.
+
+use std::mem;
+
+use ropey::Rope;
+
+use super::{
+    Document, UpdateError, encode,
+    ids::{Id, IdRange},
+    mirror::{Mirror, ids_of},
+    spans::{Origin, Spans},
+    store::{Splice, Store},
+    update::{Content, Run, Update, utf16_len},
+};
+use crate::{
+    RoomPath,
+    text::{CharOffset, Delta, OutOfRange},
+};
+
+/// Composing copies what is uncommitted, so past these limits it is committed.
+const MAX_UNCOMMITTED_TEXTS: usize = 8;
+const MAX_UNCOMMITTED_HUNKS: usize = 8;
+const MAX_UNCOMMITTED_BYTES: usize = 4096;
+
+/// An edit inside a run makes yrs copy all of it. So a long insertion is written as runs of this
+/// size, with one unused clock between them to keep yrs from joining them again.
+const MAX_RUN_BYTES: usize = 4096;
+
+/// The edits to one text that yrs has not seen.
+pub(super) struct Uncommitted {
+    path: RoomPath,
+    before: Rope,
+    delta: Delta,
+}
+
+impl Document {
+    /// Creates the text at `path`. One that exists already is edited to read `text`.
+    pub(crate) fn seed(&mut self, path: &RoomPath, text: &str) {
+        let delta = match self.text(path.as_str()) {
+            Some(old) => Delta::between(&String::from(old), text),
+            None => {
+                self.mirrors.insert(path.clone(), Mirror::default());
+                if text.is_empty() {
+                    self.announce_empty(path);
+                }
+                Delta::replace(CharOffset(0), 0, text)
+            }
+        };
+        self.edit(path, &delta)
+            .expect("the text exists, and the delta was made for it");
+    }
+
+    /// A root exists for others only once something has been inserted into it.
+    fn announce_empty(&mut self, path: &RoomPath) {
+        let (start, len) = (self.store.next_id(), 1);
+        let ids = IdRange { start, len };
+        let run = Run {
+            root: Some(path.as_str().into()),
+            content: Content::Hidden,
+            ..Run::void(ids)
+        };
+        let update = Update {
+            runs: vec![run],
+            deletions: vec![ids],
+        };
+        if self.store.integrate(&update).is_ok() {
+            self.keep_for_taking(path, update);
+        }
+    }
+
+    /// Changes a text at once. yrs sees adjacent edits later, as one. A text that has not arrived
+    /// has no offsets at all, so every edit to it is out of range.
+    pub(crate) fn edit(&mut self, path: &RoomPath, delta: &Delta) -> Result<(), OutOfRange> {
+        let Some(mirror) = self.mirrors.get_mut(path) else {
+            let reaches = delta.hunks().last().map_or(0, |hunk| hunk.deleted_end().0);
+            return Err(OutOfRange { reaches, length: 0 });
+        };
+        if delta.is_empty() {
+            return Ok(());
+        }
+        let earlier = self.uncommitted.iter().position(|edit| edit.path == *path);
+        let before = earlier.is_none().then(|| mirror.rope.clone());
+        let other_bytes = self.text_bytes - mirror.rope.len_bytes();
+        delta.apply(&mut mirror.rope)?;
+        self.text_bytes = other_bytes + mirror.rope.len_bytes();
+
+        let index = earlier.unwrap_or(self.uncommitted.len());
+        match before {
+            Some(before) => self.uncommitted.push(Uncommitted {
+                path: path.clone(),
+                before,
+                delta: delta.clone(),
+            }),
+            None => self.uncommitted[index].delta = self.uncommitted[index].delta.compose(delta),
+        }
+        let hunks = self.uncommitted[index].delta.hunks();
+        if self.uncommitted.len() > MAX_UNCOMMITTED_TEXTS
+            || hunks.len() > MAX_UNCOMMITTED_HUNKS
+            || hunks.iter().map(|hunk| hunk.insert.len()).sum::<usize>() > MAX_UNCOMMITTED_BYTES
+        {
+            self.commit();
+        }
+        Ok(())
+    }
+
+    /// Whether [`take_local`](Self::take_local) has anything to give.
+    pub(crate) fn has_local(&self) -> bool {
+        !self.untaken.is_empty() || self.uncommitted.iter().any(|edit| !edit.delta.is_empty())
+    }
+
+    /// The local edits since the last call, as few updates of at most 1 MiB that apply in order.
+    pub(crate) fn take_local(&mut self) -> Vec<Vec<u8>> {
+        self.commit();
+        encode::pieces(mem::take(&mut self.untaken))
+    }
+
+    /// Brings yrs and the spans up to date with the ropes.
+    pub(super) fn commit(&mut self) {
+        for edit in mem::take(&mut self.uncommitted) {
+            let Some(mirror) = self.mirrors.get_mut(&edit.path) else {
+                continue;
+            };
+            match edit.write(&mirror.spans, &mut self.store) {
+                Ok(update) => self.keep_for_taking(&edit.path, update),
+                Err(_) => self.commit_after_rebuild(&edit.path),
+            }
+        }
+    }
+
+    /// The rope holds what the user typed, so a rebuilt store is edited until it reads the same.
+    fn commit_after_rebuild(&mut self, path: &RoomPath) {
+        self.mirrors_in_doubt = true;
+        let Some(mirror) = self.mirrors.get_mut(path) else {
+            return;
+        };
+        let mut stored = Mirror::default();
+        stored.reload(path.as_str(), &self.store);
+        mirror.spans = stored.spans;
+        let edit = Uncommitted {
+            path: path.clone(),
+            delta: Delta::between(&String::from(&stored.rope), &String::from(&mirror.rope)),
+            before: stored.rope,
+        };
+        // Should this fail too, the next update reports the edit as undone.
+        if let Ok(update) = edit.write(&mirror.spans, &mut self.store) {
+            self.keep_for_taking(path, update);
+        }
+    }
+
+    fn keep_for_taking(&mut self, path: &RoomPath, update: Update) {
+        if let Some(mirror) = self.mirrors.get_mut(path)
+            && (index_own(&mut mirror.spans, &update).is_none()
+                || mirror.spans.len() as usize != mirror.rope.len_utf16_cu())
+        {
+            let strings = self.store.read(path.as_str());
+            mirror.spans = Spans::from_ranges(&Vec::from_iter(strings.iter().map(ids_of)));
+        }
+        self.untaken.deletions.extend(update.deletions);
+        for run in update.runs {
+            self.untaken.push(run);
+        }
+    }
+}
+
+impl Uncommitted {
+    /// Makes the edit in `store`, and answers with its update.
+    fn write(&self, spans: &Spans, store: &mut Store) -> Result<Update, UpdateError> {
+        let unit = |at: CharOffset| self.before.char_to_utf16_cu(at.0) as u32;
+        let splices = self.delta.hunks().iter().map(|hunk| {
+            let at = unit(hunk.at);
+            Splice {
+                at,
+                delete: unit(hunk.deleted_end()) - at,
+                insert: &hunk.insert,
+            }
+        });
+        let splices: Vec<Splice> = splices.collect();
+        let root = self.path.as_str();
+        match update_for(root, &splices, spans, store.next_id()) {
+            Some(update) => store.integrate(&update).map(|_| update),
+            None => store.splice(root, &splices),
+        }
+    }
+}
+
+/// The update that yrs would make of `splices`, if the index knows every origin.
+fn update_for(root: &str, splices: &[Splice], spans: &Spans, mut next: Id) -> Option<Update> {
+    let mut update = Update::default();
+    for splice in splices {
+        let (mut at, end) = (splice.at, splice.at + splice.delete);
+        while at < end {
+            let mut ids = spans.at(at).1?;
+            ids.len = ids.len.min(end - at);
+            update.deletions.push(ids);
+            at += ids.len;
+        }
+        if splice.insert.is_empty() {
+            continue;
+        }
+        let (origin, right) = match spans.at(end) {
+            (Origin::Start, right) => (None, right),
+            (Origin::After(id), right) => (Some(id), right),
+            (Origin::Unknown, _) => return None,
+        };
+        let (start, len) = (next, utf16_len(splice.insert));
+        let run = Run {
+            ids: IdRange { start, len },
+            origin,
+            right_origin: right.map(|ids| ids.start),
+            root: (origin.is_none() && right.is_none()).then(|| root.into()),
+            content: Content::Text(splice.insert.to_owned()),
+        };
+        update.runs.extend(run.cut(MAX_RUN_BYTES, 1));
+        next = update.runs.last()?.ids.end();
+    }
+    Some(update)
+}
+
+/// Indexes a local update, whose runs always lie directly before their right origins.
+fn index_own(spans: &mut Spans, update: &Update) -> Option<()> {
+    for run in &update.runs {
+        let at = match run.right_origin {
+            Some(id) => spans.offset_of(id)?,
+            None => spans.len(),
+        };
+        let following = Origin::After(run.ids.last());
+        match run.content {
+            Content::Text(_) => spans.insert(at, run.ids, run.origin.into(), following),
+            Content::Hidden => spans.set_origin(at, following),
+            Content::Void => {}
+        }
+    }
+    for &range in &update.deletions {
+        while let Some((at, ids)) = spans.visible_part(range) {
+            spans.remove(at, ids.len);
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,213 @@
+//! The copy of one text that is kept beside yrs, and how it follows other writers.
+
+use std::sync::Arc;
+
+use ropey::Rope;
+
+use super::{
+    ids::{Id, IdRange},
+    spans::{Origin, Spans},
+    store::Store,
+    update::{Content, Run, Update, utf16_len},
+};
+use crate::text::{CharOffset, Delta};
+
+/// Past this many parts, reading the text again is quicker than following each.
+const MAX_FOLLOWED_PARTS: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Mirror {
+    /// The text, with local edits that yrs has not seen yet.
+    pub rope: Rope,
+    /// The text that yrs has.
+    pub spans: Spans,
+}
+
+impl Mirror {
+    /// Catches up with `store`, and answers with the change. `update` is what the store has just
+    /// applied, if that changed no other text.
+    pub(super) fn catch_up(&mut self, root: &str, update: Option<&Update>, store: &Store) -> Delta {
+        let mut delta = Delta::default();
+        let followed = update
+            .filter(|update| update.parts() <= MAX_FOLLOWED_PARTS)
+            .and_then(|update| self.follow(root, update, store, &mut delta));
+        if followed.is_some() && self.spans.len() == store.len(root) {
+            delta
+        } else {
+            delta.compose(&self.reload(root, store))
+        }
+    }
+
+    /// Repeats `update` step by step. Gives up at a step that cannot be placed cheaply or that
+    /// splits a surrogate pair; `delta` then holds the steps before.
+    fn follow(
+        &mut self,
+        root: &str,
+        update: &Update,
+        store: &Store,
+        delta: &mut Delta,
+    ) -> Option<()> {
+        let mut contested = None;
+        for run in &update.runs {
+            let left = run.origin.and_then(|id| self.spans.offset_of(id));
+            let left = left.map(|offset| offset + 1);
+            let right = run.right_origin.and_then(|id| self.spans.offset_of(id));
+            for offset in left.into_iter().chain(right) {
+                self.char_at(offset)?;
+            }
+            let right = right.or(run.right_origin.is_none().then_some(self.spans.len()));
+            // With nothing visible between its origins, a run can be in one place only.
+            let origin = Origin::from(run.origin);
+            let place = right.filter(|&at| left == Some(at) || self.spans.at(at).0 == origin);
+            match (&run.content, place) {
+                (Content::Text(_), Some(at)) => self.insert(at, run, origin, delta)?,
+                (Content::Text(_), None) if update.runs.len() == 1 => contested = Some(run),
+                (Content::Text(_), None) => return None,
+                (Content::Hidden, Some(at)) => {
+                    self.spans.set_origin(at, Origin::After(run.ids.last()));
+                }
+                (Content::Hidden, None) | (Content::Void, _) => {}
+            }
+        }
+        for &range in &update.deletions {
+            if contested
+                .is_some_and(|run| range.end() > run.ids.start && range.start < run.ids.end())
+            {
+                return None;
+            }
+            let mut stretches = 0;
+            while let Some((at, ids)) = self.spans.visible_part(range) {
+                stretches += 1;
+                if stretches > MAX_FOLLOWED_PARTS {
+                    return None;
+                }
+                let (start, end) = (self.char_at(at)?, self.char_at(at + ids.len)?);
+                self.spans.remove(at, ids.len);
+                self.rope.remove(start..end);
+                *delta = delta.compose(&Delta::replace(CharOffset(start), end - start, ""));
+            }
+        }
+        // All else is done, so the offset that yrs has for the one run left holds here too.
+        if let Some(run) = contested {
+            let at = store.offset_of(root, run.ids.start)?;
+            self.insert(at, run, Origin::Unknown, delta)?;
+        }
+        Some(())
+    }
+
+    fn insert(&mut self, at: u32, run: &Run, origin: Origin, delta: &mut Delta) -> Option<()> {
+        let start = self.char_at(at)?;
+        let next = self.spans.at(at).1.map(|ids| ids.start);
+        let following = if next == run.right_origin {
+            Origin::After(run.ids.last())
+        } else {
+            Origin::Unknown
+        };
+        self.spans.insert(at, run.ids, origin, following);
+        self.rope.insert(start, run.text());
+        let step = Delta::replace(CharOffset(start), 0, run.text());
+        *delta = if delta.is_empty() {
+            step
+        } else {
+            delta.compose(&step)
+        };
+        Some(())
+    }
+
+    /// The character that begins at a UTF-16 offset; `None` inside a pair or past the end.
+    fn char_at(&self, offset: u32) -> Option<usize> {
+        let offset = offset as usize;
+        if self.rope.len_chars() == self.rope.len_utf16_cu() {
+            return (offset <= self.rope.len_chars()).then_some(offset);
+        }
+        let at = self.rope.try_utf16_cu_to_char(offset).ok()?;
+        (self.rope.char_to_utf16_cu(at) == offset).then_some(at)
+    }
+
+    /// Reads the whole text from yrs, and answers with how it differs.
+    pub(super) fn reload(&mut self, root: &str, store: &Store) -> Delta {
+        let strings = store.read(root);
+        let text: String = strings.iter().map(|(_, string)| &**string).collect();
+        let ranges: Vec<IdRange> = strings.iter().map(ids_of).collect();
+        let mut rope = self.rope.clone();
+        let exact = self
+            .difference_by_ids(&ranges, &text)
+            .filter(|delta| delta.apply(&mut rope).is_ok() && rope == *text);
+        let delta = exact.unwrap_or_else(|| {
+            // A surrogate pair was split, which changes characters under their ids.
+            rope = Rope::from_str(&text);
+            Delta::between(&String::from(&self.rope), &text)
+        });
+        self.rope = rope;
+        self.spans = Spans::from_ranges(&ranges);
+        delta
+    }
+
+    /// The ids that are gone are the deletions, and those that are new the insertions. Unlike a
+    /// diff of the texts, this finds each edit where its author made it.
+    fn difference_by_ids(&self, ranges: &[IdRange], text: &str) -> Option<Delta> {
+        let mut offset = 0;
+        let placed = self.spans.ranges().map(|ids| {
+            offset += ids.len;
+            (ids, offset - ids.len)
+        });
+        let mut old: Vec<(IdRange, u32)> = placed.collect();
+        old.sort_unstable();
+
+        let mut delta = Delta::default();
+        let (mut rest, mut old_end) = (text, 0);
+        for range in ranges {
+            let mut next = range.start;
+            while next < range.end() {
+                let found = old.get(old.partition_point(|(ids, _)| ids.end() <= next));
+                let kept = found.filter(|(ids, _)| ids.start <= next);
+                let edge = match kept {
+                    Some((ids, _)) => ids.end(),
+                    None => found.map_or(range.end(), |(ids, _)| ids.start),
+                };
+                let len = edge.min(range.end()).clock - next.clock;
+                let string;
+                (string, rest) = split_at_unit(rest, len)?;
+                if let Some((ids, offset)) = kept {
+                    let start = offset + (next.clock - ids.start.clock);
+                    self.push_deletion(&mut delta, old_end, start)?;
+                    old_end = start + len;
+                } else {
+                    delta.push(self.char_at(old_end)?, 0, string);
+                }
+                next = next.plus(len);
+            }
+        }
+        self.push_deletion(&mut delta, old_end, self.spans.len())?;
+        Some(delta)
+    }
+
+    fn push_deletion(&self, delta: &mut Delta, start: u32, end: u32) -> Option<()> {
+        if start != end {
+            let (start, end) = (self.char_at(start)?, self.char_at(end)?);
+            delta.push(start, end.checked_sub(start)?, "");
+        }
+        Some(())
+    }
+}
+
+pub(super) fn ids_of((start, string): &(Id, Arc<str>)) -> IdRange {
+    IdRange {
+        start: *start,
+        len: utf16_len(string),
+    }
+}
+
+/// Splits after `units` UTF-16 units; `None` inside a pair or past the end.
+fn split_at_unit(text: &str, units: u32) -> Option<(&str, &str)> {
+    let mut left = units as usize;
+    let if_ascii = text.split_at_checked(left);
+    if if_ascii.is_some_and(|(head, _)| head.is_ascii()) {
+        return if_ascii;
+    }
+    let mut characters = text.chars();
+    while left > 0 {
+        left = left.checked_sub(characters.next()?.len_utf16())?;
+    }
+    Some(text.split_at(text.len() - characters.as_str().len()))
+}
