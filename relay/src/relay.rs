@@ -1,0 +1,196 @@
+//! The handle on a running relay, and its listeners.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::task::{JoinHandle, JoinSet};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::logic::Hub;
+use crate::socket::{self, Outbox};
+use crate::web::{self, Page};
+use crate::{Config, fill_random};
+
+/// Deep enough for every seat of a busy relay to come back at once after a restart.
+const LISTEN_BACKLOG: u32 = 4096;
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+/// A running relay. Its tasks live on the current Tokio runtime. Dropping it stops it.
+pub struct Relay {
+    shared: Arc<Shared>,
+    local_addr: SocketAddr,
+    listeners: Mutex<Vec<JoinHandle<()>>>,
+}
+
+/// What all of a relay's tasks have in common.
+pub(crate) struct Shared {
+    pub(crate) hub: Hub<Arc<Outbox>>,
+    pub(crate) page: Page,
+    /// One permit for each WebSocket connection that may still be opened.
+    pub(crate) vacancies: Arc<Semaphore>,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl Relay {
+    /// Starts a relay on `addr`. Port 0 picks a free one.
+    pub async fn bind(addr: SocketAddr, config: Config) -> Result<Self, RelayError> {
+        let mut config = config;
+        config.check()?;
+        config.max_connections = config.max_connections.min(Semaphore::MAX_PERMITS);
+        let shared = Arc::new(Shared {
+            page: Page::open(config.page_directory.as_deref())?,
+            vacancies: Arc::new(Semaphore::new(config.max_connections)),
+            stopping: CancellationToken::new(),
+            hub: Hub::new(config, fill_random),
+        });
+        let mut relay = Self { shared, local_addr: addr, listeners: Mutex::default() };
+        relay.local_addr = relay.listen_also(addr).await?;
+        Ok(relay)
+    }
+
+    /// The address of the first listener, with the port that was picked.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.local_addr
+    }
+
+    /// Serves the same rooms on another address too, and answers with the one it got.
+    pub async fn listen_also(&self, addr: SocketAddr) -> Result<SocketAddr, RelayError> {
+        self.listen(addr, serve_client)
+    }
+
+    /// Serves Prometheus metrics at `/metrics` on `addr`, and answers with the address it got.
+    pub async fn serve_metrics(&self, addr: SocketAddr) -> Result<SocketAddr, RelayError> {
+        self.listen(addr, web::serve_metrics)
+    }
+
+    /// Makes a room that never expires, so that a restarted host's link works again. A room that
+    /// already has this id keeps its seats, takes this token, and no longer expires either.
+    pub fn restore_room(&self, room_id: impl AsRef<str>, token: impl AsRef<str>) {
+        self.shared.hub.restore_room(room_id.as_ref(), token.as_ref());
+    }
+
+    /// Forgets a room. Its seats get the frames already relayed, and are then disconnected.
+    pub fn close_room(&self, room_id: impl AsRef<str>) {
+        self.shared.hub.close_room(room_id.as_ref());
+    }
+
+    /// A secret for the embedding host, to be sent as the query parameter `x.pass`. It frees a
+    /// connection from the inbound rate and from the count of waiting frames, but not of bytes.
+    pub fn host_pass(&self) -> String {
+        self.shared.hub.host_pass().to_owned()
+    }
+
+    /// Stops listening, sends each seat the frames already relayed and a close, and waits up to
+    /// two seconds for them to hang up. The ports are free once this returns.
+    pub async fn shutdown(&self) {
+        self.stop();
+        let listeners = std::mem::take(&mut *self.listeners.lock());
+        for listener in listeners {
+            // An error means that the runtime is ending, which closes the sockets as well.
+            let _ = listener.await;
+        }
+    }
+
+    fn stop(&self) {
+        self.shared.hub.shut_down();
+        self.shared.stopping.cancel();
+    }
+
+    fn listen<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        addr: SocketAddr,
+        serve: fn(TcpStream, Arc<Shared>) -> F,
+    ) -> Result<SocketAddr, RelayError> {
+        let (listener, bound) = open_listener(addr).map_err(|cause| match cause.kind() {
+            ErrorKind::AddrInUse => RelayError::AddressInUse(addr),
+            _ => RelayError::Listen { addr, cause },
+        })?;
+        let task = tokio::spawn(accept_until_stopped(listener, self.shared.clone(), serve));
+        self.listeners.lock().push(task);
+        Ok(bound)
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// Why a relay could not start, or could not listen.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RelayError {
+    /// Another program has the port.
+    #[error("{0} is already in use; stop the program that has it, or choose another port (0 picks a free one)")]
+    AddressInUse(SocketAddr),
+    /// The system refused the address for another reason.
+    #[error("cannot listen on {addr}: {cause}; give one of this machine's addresses, with a port above 1023")]
+    Listen {
+        /// The address asked for.
+        addr: SocketAddr,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The folder of static files cannot be served.
+    #[error("cannot serve the page from {}: {cause}; give a folder that holds an index.html", path.display())]
+    Page {
+        /// The folder asked for.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// No relay could work with one of the settings.
+    #[error("{0}")]
+    Setting(String),
+}
+
+fn open_listener(addr: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
+    let socket = match addr {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    // A restarted relay must get its port back while old connections are still timing out.
+    socket.set_reuseaddr(true)?;
+    socket.bind(addr)?;
+    let bound = socket.local_addr()?;
+    Ok((socket.listen(LISTEN_BACKLOG)?, bound))
+}
+
+async fn accept_until_stopped<F: Future<Output = ()> + Send + 'static>(
+    listener: TcpListener,
+    shared: Arc<Shared>,
+    serve: fn(TcpStream, Arc<Shared>) -> F,
+) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            () = shared.stopping.cancelled() => break,
+            Some(_) = connections.join_next() => {}
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => drop(connections.spawn(serve(stream, shared.clone()))),
+                // Most likely out of file descriptors, which only a closing connection mends.
+                Err(_) => sleep(ACCEPT_RETRY).await,
+            },
+        }
+    }
+    drop(listener);
+    let all_ended = async { while connections.join_next().await.is_some() {} };
+    let _ = timeout(SHUTDOWN_PATIENCE, all_ended).await;
+}
+
+async fn serve_client(mut stream: TcpStream, shared: Arc<Shared>) {
+    // Boxed, so that a seat does not carry the HTTP machinery for the rest of its life.
+    let answering = shared.stopping.run_until_cancelled(web::answer(&mut stream, &shared));
+    if let Some(Some(upgrade)) = Box::pin(answering).await {
+        socket::serve(stream, upgrade, &shared).await;
+    }
+}

@@ -1,0 +1,141 @@
+//! `selvage serve`: a stand-alone relay.
+
+use std::io::Write;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::error::ErrorKind;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use selvage_relay::{Config, Relay};
+
+/// Listeners, connections that have not yet sent their head, and the runtime's own.
+const SPARE_FILE_DESCRIPTORS: u64 = 256;
+
+/// Run a stand-alone relay, which rooms can share
+///
+/// The relay copies encrypted frames between the seats of each room. It cannot read them, stores
+/// nothing, and logs no link. Put a proxy in front of it for TLS.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  selvage serve --listen 0.0.0.0:8080
+  selvage serve --listen 127.0.0.1:8081 --shard a --metrics 127.0.0.1:9081")]
+pub(crate) struct Args {
+    /// Address to listen on; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = parse_address)]
+    listen: SocketAddr,
+
+    /// Serve this folder's files in place of the built-in join page
+    #[arg(long, value_name = "DIR")]
+    serve_page: Option<PathBuf>,
+
+    /// Put this name in room ids, so that a proxy can route by it
+    #[arg(long, value_name = "NAME")]
+    shard: Option<String>,
+
+    /// Offer Prometheus metrics at /metrics on this address
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+    metrics: Option<SocketAddr>,
+
+    #[command(flatten)]
+    limits: Limits,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+struct Limits {
+    /// How long an empty room is kept
+    #[arg(long, value_name = "MS", default_value_t = Config::default().room_grace.as_millis() as u64)]
+    room_grace_ms: u64,
+
+    /// Connections at once
+    #[arg(long, value_name = "N", default_value_t = Config::default().max_connections)]
+    max_connections: usize,
+
+    /// Rooms at once
+    #[arg(long, value_name = "N", default_value_t = Config::default().max_rooms)]
+    max_rooms: usize,
+
+    /// Seats in one room
+    #[arg(long, value_name = "N", default_value_t = Config::default().max_peers_per_room)]
+    max_peers_per_room: usize,
+
+    /// Size of the largest text frame
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().max_envelope_bytes)]
+    max_envelope_bytes: usize,
+
+    /// What one connection may send each second; a frame counts as at least 1024
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().inbound_bytes_per_sec)]
+    inbound_bytes_per_sec: u64,
+
+    /// What one connection may send at once
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().inbound_burst_bytes)]
+    inbound_burst_bytes: u64,
+
+    /// What may wait for a slow seat before it is dropped
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().outbound_queue_bytes)]
+    outbound_queue_bytes: usize,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let config = args.config();
+    if let Err(error) = config.check() {
+        clap::Error::raw(ErrorKind::ValueValidation, format!("{error}\n")).exit();
+    }
+    allow_open_files(config.max_connections as u64);
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the relay's threads")?;
+    runtime.block_on(async {
+        let stop_requested = super::stop_requested()?;
+        let relay = Relay::bind(args.listen, config).await?;
+        let mut report = format!("relay: ws://{}/session\n", relay.local_addr());
+        if let Some(addr) = args.metrics {
+            report += &format!("metrics: http://{}/metrics\n", relay.serve_metrics(addr).await?);
+        }
+        // A relay whose output nobody reads still has rooms to serve.
+        let _ = std::io::stdout().write_all(report.as_bytes());
+        stop_requested.await;
+        relay.shutdown().await;
+        Ok(())
+    })
+}
+
+impl Args {
+    fn config(&self) -> Config {
+        let limits = &self.limits;
+        let mut config = Config::default();
+        config.page_directory = self.serve_page.clone();
+        config.shard = self.shard.clone();
+        config.room_grace = Duration::from_millis(limits.room_grace_ms);
+        config.max_connections = limits.max_connections;
+        config.max_rooms = limits.max_rooms;
+        config.max_peers_per_room = limits.max_peers_per_room;
+        config.max_envelope_bytes = limits.max_envelope_bytes;
+        config.inbound_bytes_per_sec = limits.inbound_bytes_per_sec;
+        config.inbound_burst_bytes = limits.inbound_burst_bytes;
+        config.outbound_queue_bytes = limits.outbound_queue_bytes;
+        config
+    }
+}
+
+/// Reads an address to listen on, which may use a name such as `localhost`.
+pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let first = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    first.ok_or("give a host and a port, such as 127.0.0.1:8080")
+}
+
+/// The usual soft limit of 1024 open files is below even the default number of connections.
+fn allow_open_files(connections: u64) {
+    let wanted = connections.saturating_add(SPARE_FILE_DESCRIPTORS);
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
+    let raised = maximum.unwrap_or(wanted).max(current);
+    let allowed = match setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }) {
+        Ok(()) => raised,
+        Err(_) => current,
+    };
+    if allowed < wanted {
+        eprintln!(
+            "selvage: this process may open only {allowed} files, too few for {connections} connections; raise `ulimit -n` to {wanted}"
+        );
+    }
+}
