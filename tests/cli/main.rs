@@ -1,1 +1,4 @@
 //! End-to-end tests that need only Rust.
+#![allow(clippy::panic, clippy::unwrap_used)]
+
+mod support;

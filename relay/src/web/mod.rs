@@ -25,20 +25,31 @@ pub(crate) async fn answer(stream: &mut TcpStream, shared: &Shared) -> Option<Up
     let response = match (request.path.as_str(), &request.websocket_key) {
         ("/session", Some(key)) => match shared.vacancies.clone().try_acquire_owned() {
             Ok(vacancy) => {
-                stream.write_all(switching_protocols(key).as_bytes()).await.ok()?;
+                stream
+                    .write_all(switching_protocols(key).as_bytes())
+                    .await
+                    .ok()?;
                 let admission = Admission::read(&shared.hub, &request.query);
-                return Some(Upgrade { admission, early_bytes: request.early_bytes, vacancy });
+                return Some(Upgrade {
+                    admission,
+                    early_bytes: request.early_bytes,
+                    vacancy,
+                });
             }
             Err(_) => {
                 shared.hub.count_turned_away("too_many_connections");
-                Response::plain("503 Service Unavailable", "This relay is full. Try again later.")
+                Response::plain(
+                    "503 Service Unavailable",
+                    "This relay is full. Try again later.",
+                )
             }
         },
-        ("/session", None) => {
-            Response::plain("426 Upgrade Required", "This address takes a WebSocket. Try: selvage join LINK")
-                .with("Upgrade", "websocket")
-                .with("Sec-WebSocket-Version", "13")
-        }
+        ("/session", None) => Response::plain(
+            "426 Upgrade Required",
+            "This address takes a WebSocket. Try: selvage join LINK",
+        )
+        .with("Upgrade", "websocket")
+        .with("Sec-WebSocket-Version", "13"),
         ("/meta", _) => {
             let grace_ms = u64::try_from(config.room_grace.as_millis()).unwrap_or(u64::MAX);
             Response::ok("application/json", meta(config.keepalive, grace_ms))
@@ -54,7 +65,9 @@ pub(crate) async fn answer(stream: &mut TcpStream, shared: &Shared) -> Option<Up
 pub(crate) async fn serve_metrics(mut stream: TcpStream, shared: Arc<Shared>) {
     let config = shared.hub.config();
     let answering = async {
-        let Some(request) = Request::read(&mut stream, config.head_timeout).await else { return };
+        let Some(request) = Request::read(&mut stream, config.head_timeout).await else {
+            return;
+        };
         let response = if request.path == "/metrics" {
             let connections = config.max_connections - shared.vacancies.available_permits();
             let text = metrics::render(connections, &shared.hub.statistics(Instant::now()));

@@ -1,0 +1,5 @@
+//! End-to-end tests that need other programs. `tests/run` installs those, and then runs these.
+#![allow(clippy::panic, clippy::unwrap_used)]
+
+#[path = "../cli/support/mod.rs"]
+mod support;
