@@ -27,6 +27,54 @@ pub(super) fn differing_tokens(old: &[&str], new: &[&str]) -> Vec<Change> {
     changes.collect()
 }
 
+/// Like [`differing_tokens`], but a token with words in it is never given up to match white space
+/// or punctuation instead.
+pub(super) fn differing_words_first(old: &[&str], new: &[&str]) -> Vec<Change> {
+    let [(old_places, old_words), (new_places, new_words)] = [old, new].map(|tokens| {
+        let with_words = tokens
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|(_, token)| has_words(token));
+        with_words.collect::<(Vec<usize>, Vec<&str>)>()
+    });
+    let kept = counterparts(&differing_tokens(&old_words, &new_words), old_words.len());
+    let anchors = old_places
+        .into_iter()
+        .zip(kept)
+        .filter_map(|(at, kept)| Some((at, new_places[kept?])));
+    let mut changes = Vec::new();
+    let (mut old_start, mut new_start) = (0, 0);
+    for (old_end, new_end) in anchors.chain([(old.len(), new.len())]) {
+        let (old_gap, new_gap) = (&old[old_start..old_end], &new[new_start..new_end]);
+        if old_gap != new_gap {
+            changes.extend(
+                differing_tokens(old_gap, new_gap)
+                    .into_iter()
+                    .map(|change| Change {
+                        old: old_start + change.old.start..old_start + change.old.end,
+                        new: new_start + change.new.start..new_start + change.new.end,
+                    }),
+            );
+        }
+        (old_start, new_start) = (old_end + 1, new_end + 1);
+    }
+    changes
+}
+
+/// For each old token, its index among the new ones if it was kept.
+pub(super) fn counterparts(diff: &[Change], old_length: usize) -> Vec<Option<usize>> {
+    let mut counterparts = Vec::with_capacity(old_length);
+    let mut new = 0;
+    for change in diff {
+        counterparts.extend((new..change.new.start).map(Some));
+        counterparts.resize(change.old.end, None);
+        new = change.new.end;
+    }
+    counterparts.extend((new..new + old_length - counterparts.len()).map(Some));
+    counterparts
+}
+
 /// Where the two sides of `within` differ once `split` into tokens, as byte ranges.
 pub(super) fn differing_bytes(
     old: &str,
@@ -46,12 +94,12 @@ pub(super) fn differing_bytes(
         old: old_starts[change.old.start]..old_starts[change.old.end],
         new: new_starts[change.new.start]..new_starts[change.new.end],
     };
-    let changes = differing_tokens(&old_tokens, &new_tokens);
+    let changes = differing_words_first(&old_tokens, &new_tokens);
     changes.into_iter().map(in_bytes).collect()
 }
 
 /// The byte at which each token starts, and then the one at which the last ends.
-fn token_starts(tokens: &[&str], mut at: usize) -> Vec<usize> {
+pub(super) fn token_starts(tokens: &[&str], mut at: usize) -> Vec<usize> {
     let mut starts = vec![at];
     starts.extend(tokens.iter().map(|token| {
         at += token.len();
@@ -81,6 +129,17 @@ pub(super) fn words(text: &str) -> Vec<&str> {
         tokens.push(&text[start..]);
     }
     tokens
+}
+
+/// Whether a text holds more than white space and punctuation.
+pub(super) fn has_words(text: &str) -> bool {
+    text.chars().any(char::is_alphanumeric)
+}
+
+/// Whether one word would run across the joint between two texts.
+pub(super) fn joins_words(left: &str, right: &str) -> bool {
+    let is_word = |character| Class::of(character) == Class::Word;
+    left.ends_with(is_word) && right.starts_with(is_word)
 }
 
 /// What a character is to the splitting of words.

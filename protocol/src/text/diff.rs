@@ -83,14 +83,17 @@ fn join_rewrites(old: &str, new: &str, changes: &[Change]) -> Vec<Change> {
     joined
 }
 
-/// Trims each change by characters, and slides those that could sit in several places.
+/// Trims each change by characters, and slides it to its most natural place.
+pub(super) fn tighten(old: &str, new: &str, changes: Vec<Change>) -> Vec<Change> {
+    let trimmed = changes.iter().map(|change| change.trimmed(old, new));
+    slide(old, new, trimmed.collect())
+}
+
+/// Moves insertions and deletions that could sit in several places to a boundary.
 ///
 /// Putting the line `fn b` above `fn a` could be read as inserting `b⏎fn ` after `fn `. The text is
 /// the same, but a concurrent edit of `fn a` would then tear both lines.
-pub(super) fn tighten(old: &str, new: &str, mut changes: Vec<Change>) -> Vec<Change> {
-    for change in &mut changes {
-        *change = change.trimmed(old, new);
-    }
+pub(super) fn slide(old: &str, new: &str, mut changes: Vec<Change>) -> Vec<Change> {
     changes.retain(|change| !(change.old.is_empty() && change.new.is_empty()));
     let mut previous_end = 0;
     for index in 0..changes.len() {
