@@ -1,0 +1,155 @@
+//! The real folder.
+
+use std::{
+    fmt,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use cap_std::fs::Dir;
+use selvage_protocol::RoomPath;
+
+use super::{
+    Disk, DiskError, Expect, File, LeftOut, MAX_FILE_BYTES, OpenError, Scan, Stat, WriteOptions,
+    ignores::IgnoreCache,
+    left_out::decode,
+    place::{Place, open_file, unless_absent},
+    walk::{self, Detail},
+    write,
+};
+use crate::os;
+
+const READ_ATTEMPTS: u64 = 6;
+
+/// A folder on this machine. Clones are cheap, and may be used from several threads.
+#[derive(Clone)]
+pub struct Folder {
+    root: Arc<PathBuf>,
+    pub(super) directory: Arc<Dir>,
+    pub(super) ignores: Arc<IgnoreCache>,
+}
+
+impl Folder {
+    /// Opens the folder at `root`, which may itself be reached through a symlink.
+    pub fn open(root: impl AsRef<Path>) -> Result<Self, OpenError> {
+        let given = root.as_ref();
+        let open = || -> io::Result<Self> {
+            let root = given.canonicalize()?;
+            let directory = Dir::open_ambient_dir(&root, cap_std::ambient_authority())?;
+            directory.entries()?;
+            Ok(Self {
+                root: Arc::new(root),
+                directory: Arc::new(directory),
+                ignores: Arc::default(),
+            })
+        };
+        open().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => OpenError::Missing(given.to_owned()),
+            io::ErrorKind::NotADirectory => OpenError::NotAFolder(given.to_owned()),
+            _ => OpenError::Io(given.to_owned(), error),
+        })
+    }
+
+    /// The folder's canonical path.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Whether the folder is still at its path: not deleted, moved or replaced.
+    pub fn is_present(&self) -> bool {
+        let at_path = std::fs::metadata(self.root()).map(cap_std::fs::Metadata::from_just_metadata);
+        matches!((at_path, self.directory.dir_metadata()), (Ok(there), Ok(held)) if os::stat_of(&there).inode == os::stat_of(&held).inode)
+    }
+
+    /// Lists like [`Disk::scan`] without asking about each file, which is faster. Every [`Stat`] is
+    /// the default one, and files that are too large are still listed.
+    pub fn scan_names(&self, under: Option<&str>) -> Scan {
+        walk::walk(self, under.unwrap_or(""), Detail::Names)
+    }
+}
+
+impl Disk for Folder {
+    fn scan(&self, under: Option<&str>) -> Scan {
+        walk::walk(self, under.unwrap_or(""), Detail::Stats)
+    }
+
+    fn admits(&self, path: &RoomPath) -> Result<(), LeftOut> {
+        Place::of_file(self, path.as_str())
+            .and_then(|place| place.file())
+            .map(drop)
+            .map_err(|error| error.reason())
+    }
+
+    fn read(&self, path: &RoomPath) -> Result<Option<File>, DiskError> {
+        for attempt in 0..READ_ATTEMPTS {
+            std::thread::sleep(Duration::from_millis(attempt));
+            match read_once(&Place::of_file(self, path.as_str())?) {
+                Err(DiskError::Changed) => {}
+                result => return result,
+            }
+        }
+        Err(DiskError::Changed)
+    }
+
+    fn write(&self, path: &RoomPath, text: &str, options: WriteOptions) -> Result<Stat, DiskError> {
+        write::write(Place::of_file(self, path.as_str())?, text, options)
+    }
+
+    fn remove(&self, path: &RoomPath, expect: Expect) -> Result<(), DiskError> {
+        write::remove(self, path.as_str(), expect)
+    }
+
+    fn rename(&self, from: &RoomPath, to: &RoomPath) -> Result<Stat, DiskError> {
+        write::rename(self, from.as_str(), to.as_str())
+    }
+
+    fn set_read_only(&self, path: &RoomPath, read_only: bool) -> Result<Stat, DiskError> {
+        write::set_read_only(&Place::of_file(self, path.as_str())?, read_only)
+    }
+
+    fn forget_ignores(&self) {
+        self.ignores.clear();
+    }
+}
+
+fn read_once(place: &Place) -> Result<Option<File>, DiskError> {
+    if place.file()?.is_none() {
+        return Ok(None);
+    }
+    let file = unless_absent(open_file(&place.directory, place.name))?.ok_or(DiskError::Changed)?;
+    let before = file.metadata()?;
+    if !before.is_file() {
+        return Err(DiskError::Changed);
+    }
+    let stat = os::stat_of(&before);
+    if stat.size > MAX_FILE_BYTES {
+        return Err(LeftOut::TooLarge.into());
+    }
+    let mut bytes = Vec::with_capacity(stat.size as usize + 1);
+    (&file).take(stat.size + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 != stat.size || os::stat_of(&file.metadata()?) != stat {
+        return Err(DiskError::Changed);
+    }
+    Ok(Some(File {
+        text: decode(bytes)?,
+        stat,
+    }))
+}
+
+impl DiskError {
+    /// The failure as a reason for leaving a path out.
+    pub(super) fn reason(&self) -> LeftOut {
+        match self {
+            Self::LeftOut(reason) => *reason,
+            _ => LeftOut::Unreadable,
+        }
+    }
+}
+
+impl fmt::Debug for Folder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Folder").field(&self.root).finish()
+    }
+}

@@ -1,0 +1,161 @@
+//! The only access to a shared folder.
+//!
+//! Every operation applies every rule: none leaves the folder, follows a symlink, blocks on a
+//! FIFO, or touches a file that is [`LeftOut`] by its name or by an ignore file.
+
+mod folder;
+mod ignores;
+mod left_out;
+mod names;
+mod place;
+#[cfg(test)]
+mod tests;
+mod walk;
+mod watch;
+mod write;
+
+use std::{io, path::PathBuf};
+
+use selvage_protocol::RoomPath;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    folder::Folder,
+    left_out::LeftOut,
+    names::{admits_name, is_ignore_file, runs_unasked},
+    watch::{Touched, Watcher},
+};
+
+/// A folder of text files. [`Folder`] is the real one; a simulation keeps one in memory.
+pub trait Disk: Send {
+    /// Lists everything, or what is at and below `under`, which may be a file, a directory or
+    /// missing. No contents are read, so [`Disk::read`] may still refuse a listed file.
+    fn scan(&self, under: Option<&str>) -> Scan;
+
+    /// Whether a file at `path`, which need not exist, could be shared.
+    fn admits(&self, path: &RoomPath) -> Result<(), LeftOut>;
+
+    /// The exact text of one version of the file, or `None` when no file is there.
+    fn read(&self, path: &RoomPath) -> Result<Option<File>, DiskError>;
+
+    /// Replaces or creates the file in one step, with its parents. On failure the old one is whole.
+    fn write(&self, path: &RoomPath, text: &str, options: WriteOptions) -> Result<Stat, DiskError>;
+
+    /// Removes the file and the directories that this empties. One already gone is no error.
+    fn remove(&self, path: &RoomPath, expect: Expect) -> Result<(), DiskError>;
+
+    /// Moves a file. It is [`DiskError::Changed`] if `from` is missing or `to` exists.
+    fn rename(&self, from: &RoomPath, to: &RoomPath) -> Result<Stat, DiskError>;
+
+    /// Takes away or gives back write permission, as when a mirror's role changes.
+    fn set_read_only(&self, path: &RoomPath, read_only: bool) -> Result<Stat, DiskError>;
+
+    /// Drops the cached ignore files. [`Folder`] also notices by itself when one's [`Stat`] moves.
+    fn forget_ignores(&self);
+}
+
+/// The largest file that is shared.
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// What a scan found. Both lists are sorted by path.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Scan {
+    /// The files to share: at most 100,000, and 4 MiB of paths.
+    pub files: Vec<(RoomPath, Stat)>,
+    /// The rest, but for temporary files. A directory is one entry, and `""` is the folder itself.
+    /// What is under an [`LeftOut::Unreadable`] entry is unknown, not deleted.
+    pub left_out: Vec<(String, LeftOut)>,
+}
+
+/// What tells one version of a file from the next without reading it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stat {
+    /// The length in bytes.
+    pub size: u64,
+    /// When the contents last changed, in nanoseconds since 1970.
+    pub mtime_ns: i64,
+    /// When the contents, mode or name last changed.
+    pub ctime_ns: i64,
+    /// The file's number, which a move keeps.
+    pub inode: u64,
+    /// Whether its owner may run it.
+    pub executable: bool,
+}
+
+/// One version of a file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct File {
+    /// Its text, with any BOM and its own line endings.
+    pub text: String,
+    /// Its state when the text was read.
+    pub stat: Stat,
+}
+
+/// How to write a file.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct WriteOptions {
+    /// Sets or clears the executable bit. `None` keeps it.
+    pub executable: Option<bool>,
+    /// Leaves the file without write permission, and may replace one that has none.
+    pub read_only: bool,
+    /// What must be there now.
+    pub expect: Expect,
+    /// Waits until the file would survive a power cut.
+    pub durable: bool,
+}
+
+/// What a caller believes to be at a path.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Expect {
+    /// No file.
+    #[default]
+    Absent,
+    /// This version of the file.
+    Stat(Stat),
+    /// Any file, or none.
+    Anything,
+}
+
+impl Expect {
+    /// Whether `found` is what was expected.
+    pub fn is_met_by(self, found: Option<Stat>) -> bool {
+        match self {
+            Self::Absent => found.is_none(),
+            Self::Stat(stat) => found == Some(stat),
+            Self::Anything => true,
+        }
+    }
+}
+
+/// Why a file could not be read or changed. The caller names the file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DiskError {
+    /// The file is not one that is shared.
+    #[error("not shared: {0}")]
+    LeftOut(#[from] LeftOut),
+    /// Another program got there first, or is still writing. Read it again.
+    #[error("another program changed the file meanwhile")]
+    Changed,
+    /// The file has no write permission.
+    #[error("the file is read-only")]
+    ReadOnly,
+    /// The system refused, as on a full disk.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Why a folder cannot be shared.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// Nothing is at the path.
+    #[error("the folder {} does not exist; check the path, or create it", .0.display())]
+    Missing(PathBuf),
+    /// A file is at the path.
+    #[error("{} is not a folder; name the folder that holds it", .0.display())]
+    NotAFolder(PathBuf),
+    /// The system refused.
+    #[error("cannot open the folder {}: {}", .0.display(), .1)]
+    Io(PathBuf, io::Error),
+}

@@ -1,0 +1,211 @@
+//! Going from a path to an open directory, one name at a time.
+//!
+//! `cap-std` alone would follow a symlink that stays inside the folder, to `.env` for instance.
+//! Here each step opens one name and follows nothing, so a link swapped in later changes nothing.
+
+use std::{io, sync::Arc};
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+
+use super::{DiskError, Folder, LeftOut, ignores::Ignores, names};
+
+/// Where a path leads, once the directories above it have passed the rules.
+pub(super) struct Place<'a> {
+    /// The deepest of those directories that exists.
+    pub(super) directory: Arc<Dir>,
+    /// The ones below it, which do not.
+    pub(super) missing: Vec<&'a str>,
+    pub(super) name: &'a str,
+    pub(super) ignores: Ignores,
+}
+
+/// A rule that stopped the way down, and the length of the part of the path that broke it.
+pub(super) struct Blocked {
+    pub(super) length: usize,
+    pub(super) error: DiskError,
+}
+
+impl<'a> Place<'a> {
+    /// Finds the place of a file, under all the rules that its path decides.
+    pub(super) fn of_file(folder: &Folder, path: &'a str) -> Result<Self, DiskError> {
+        names::admits_name(path)?;
+        let place = Self::of_entry(folder, path).map_err(|blocked| blocked.error)?;
+        if place.ignores.matches(path, false) {
+            return Err(LeftOut::Ignored.into());
+        }
+        Ok(place)
+    }
+
+    /// Finds the place of a file or directory, whose own name is left for the caller to judge.
+    pub(super) fn of_entry(folder: &Folder, path: &'a str) -> Result<Self, Blocked> {
+        let cache = &folder.ignores;
+        let ignores = cache
+            .outermost(folder.root())
+            .and_then(|outermost| cache.enter(&outermost, &folder.directory, ""))
+            .map_err(|error| Blocked {
+                length: 0,
+                error: error.into(),
+            })?;
+        let mut place = Self {
+            directory: Arc::clone(&folder.directory),
+            missing: Vec::new(),
+            name: path,
+            ignores,
+        };
+        let mut depth = 0;
+        while let Some((name, rest)) = place.name.split_once('/') {
+            let prefix = &path[..path.len() - rest.len()];
+            place
+                .descend(folder, name, prefix, depth)
+                .map_err(|error| Blocked {
+                    length: prefix.len() - 1,
+                    error,
+                })?;
+            place.name = rest;
+            depth += 1;
+        }
+        Ok(place)
+    }
+
+    fn descend(
+        &mut self,
+        folder: &Folder,
+        name: &'a str,
+        prefix: &str,
+        depth: usize,
+    ) -> Result<(), DiskError> {
+        names::check_directory(name, depth)?;
+        if self.ignores.matches(&prefix[..prefix.len() - 1], true) {
+            return Err(LeftOut::Ignored.into());
+        }
+        let found = if self.missing.is_empty() {
+            look_up(&self.directory, name)?
+        } else {
+            None
+        };
+        let directory = match found {
+            Some(metadata) if metadata.is_symlink() => return Err(LeftOut::Symlink.into()),
+            Some(metadata) if metadata.is_dir() => {
+                unless_absent(self.directory.open_dir_nofollow(name))?
+            }
+            _ => None,
+        };
+        match directory {
+            Some(directory) if is_checkout(&directory) => {
+                return Err(LeftOut::NestedRepository.into());
+            }
+            Some(directory) => {
+                self.ignores = folder.ignores.enter(&self.ignores, &directory, prefix)?;
+                self.directory = Arc::new(directory);
+            }
+            None => self.missing.push(name),
+        }
+        Ok(())
+    }
+
+    /// Whatever is at this place.
+    pub(super) fn entry(&self) -> Result<Option<Metadata>, DiskError> {
+        if self.missing.is_empty() {
+            look_up(&self.directory, self.name)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// The regular file at this place. A directory there counts as no file.
+    pub(super) fn file(&self) -> Result<Option<Metadata>, DiskError> {
+        match self.entry()? {
+            Some(metadata) if metadata.is_symlink() => Err(LeftOut::Symlink.into()),
+            Some(metadata) if metadata.is_dir() => Ok(None),
+            Some(metadata) if !metadata.is_file() => Err(LeftOut::Special.into()),
+            found => Ok(found),
+        }
+    }
+
+    /// Makes way for a new file: creates the directories above it, and removes an empty one in
+    /// its place.
+    pub(super) fn prepare(&mut self, durable: bool) -> Result<(), DiskError> {
+        for name in std::mem::take(&mut self.missing) {
+            match self.directory.create_dir(name) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+                    return Err(error.into());
+                }
+                _ if durable => self.sync()?,
+                _ => {}
+            }
+            self.directory = Arc::new(self.directory.open_dir_nofollow(name)?);
+        }
+        if self.entry()?.is_some_and(|metadata| metadata.is_dir())
+            && self.directory.remove_dir(self.name).is_err()
+        {
+            return Err(io::Error::from(io::ErrorKind::IsADirectory).into());
+        }
+        Ok(())
+    }
+
+    /// Makes the directory's entries survive a power cut.
+    pub(super) fn sync(&self) -> io::Result<()> {
+        match self.directory.open(".")?.sync_all() {
+            // Some network file systems cannot sync a directory.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported
+                ) =>
+            {
+                Ok(())
+            }
+            result => result,
+        }
+    }
+}
+
+/// Looks at an entry, which must be spelled as the directory spells it. Where case is ignored,
+/// `SECRET.txt` would otherwise reach an ignored `secret.txt`.
+fn look_up(directory: &Dir, name: &str) -> Result<Option<Metadata>, DiskError> {
+    let Some(metadata) = unless_absent(directory.symlink_metadata(name))? else {
+        return Ok(None);
+    };
+    let upper = name.to_uppercase();
+    let other_case = if upper == name {
+        name.to_lowercase()
+    } else {
+        upper
+    };
+    let answers_to_aliases = other_case != name
+        && directory
+            .symlink_metadata(&other_case)
+            .is_ok_and(|other| other.len() == metadata.len());
+    if answers_to_aliases
+        && !directory
+            .entries()?
+            .flatten()
+            .any(|entry| entry.file_name() == name)
+    {
+        return Err(LeftOut::BadName.into());
+    }
+    Ok(Some(metadata))
+}
+
+fn is_checkout(directory: &Dir) -> bool {
+    directory.symlink_metadata(".git").is_ok()
+}
+
+/// Opens an entry for reading, even if it has just become a symlink (which fails) or a FIFO.
+pub(super) fn open_file(directory: &Dir, name: &str) -> io::Result<cap_std::fs::File> {
+    directory.open_with(
+        name,
+        OpenOptions::new()
+            .read(true)
+            .follow(FollowSymlinks::No)
+            .nonblock(true),
+    )
+}
+
+pub(super) fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

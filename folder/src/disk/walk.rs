@@ -1,0 +1,344 @@
+//! Listing a folder, on several threads.
+
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+};
+
+use cap_fs_ext::DirExt;
+use cap_std::fs::{Dir, FileType, Metadata};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use selvage_protocol::RoomPath;
+
+use super::{
+    Folder, LeftOut, MAX_FILE_BYTES, Scan, Stat,
+    ignores::Ignores,
+    names::{self, IGNORE_FILE},
+    place::{Blocked, Place, unless_absent},
+};
+use crate::os;
+
+const MAX_FILES: usize = 100_000;
+const MAX_PATH_BYTES: usize = 4 << 20;
+/// Bounds the time and memory that sharing a whole home directory by mistake can take.
+const MAX_ENTRIES: usize = 1_000_000;
+const MAX_THREADS: usize = 8;
+
+/// What a walk is for.
+#[derive(Clone, Copy)]
+pub(super) enum Detail<'a> {
+    Stats,
+    Names,
+    /// No files; each directory is passed to the function before it is listed.
+    Directories(&'a (dyn Fn(&str) + Sync)),
+}
+
+/// Lists what is at and below `under`, where `""` is the whole folder.
+pub(super) fn walk(folder: &Folder, under: &str, detail: Detail) -> Scan {
+    let walk = Walk {
+        folder,
+        detail,
+        entries: AtomicUsize::new(0),
+        queue: Mutex::default(),
+        changed: Condvar::new(),
+    };
+    let mut found = Found::default();
+    if let Err(Blocked { length, error }) = walk.begin(under, &mut found) {
+        found.leave_out(&under[..length], error.reason());
+    }
+    // A small tree is done before threads would have started.
+    while walk.entries.load(Ordering::Relaxed) < 256
+        && let Some(directory) = found.directories.pop()
+    {
+        walk.visit(&directory, &mut found);
+    }
+    let mut scan = found.scan;
+    if !found.directories.is_empty() {
+        walk.queue.lock().waiting = found.directories;
+        let threads = thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MAX_THREADS);
+        let total = Mutex::new(&mut scan);
+        let work = || {
+            let mut part = walk.work();
+            part.files
+                .sort_unstable_by(|one, other| one.0.cmp(&other.0));
+            let mut total = total.lock();
+            total.files.append(&mut part.files);
+            total.left_out.append(&mut part.left_out);
+        };
+        thread::scope(|scope| {
+            for _ in 1..threads {
+                // With no thread to be had, this one does it all.
+                let _ = thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
+    }
+    fit(&mut scan, MAX_FILES, MAX_PATH_BYTES);
+    scan
+}
+
+/// Sorts a scan and cuts it to the size of a listing. The deepest files go first.
+pub(super) fn fit(scan: &mut Scan, max_files: usize, max_path_bytes: usize) {
+    scan.files.sort_by(|one, other| one.0.cmp(&other.0));
+    let fitting = |files: &[(RoomPath, Stat)]| {
+        let mut bytes = 0;
+        let fits = |(path, _): &&(RoomPath, Stat)| {
+            bytes += path.as_str().len();
+            bytes <= max_path_bytes
+        };
+        files.iter().take(max_files).take_while(fits).count()
+    };
+    if fitting(&scan.files) < scan.files.len() {
+        scan.files
+            .sort_by_cached_key(|(path, _)| path.as_str().matches('/').count());
+        let cut = scan.files.drain(fitting(&scan.files)..);
+        scan.left_out
+            .extend(cut.map(|(path, _)| (path.to_string(), LeftOut::ListingFull)));
+        scan.files.sort_by(|one, other| one.0.cmp(&other.0));
+    }
+    scan.left_out.sort_unstable();
+}
+
+struct Walk<'a> {
+    folder: &'a Folder,
+    detail: Detail<'a>,
+    entries: AtomicUsize,
+    queue: Mutex<Queue>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// Taken last in, first out, which keeps few directories open.
+    waiting: Vec<Directory>,
+    busy: usize,
+}
+
+/// A directory that is yet to be opened.
+struct Directory {
+    parent: Arc<Dir>,
+    path: String,
+    outer: Ignores,
+}
+
+#[derive(Default)]
+struct Found {
+    scan: Scan,
+    directories: Vec<Directory>,
+}
+
+struct Entry<'a> {
+    parent: &'a Arc<Dir>,
+    ignores: &'a Ignores,
+    path: &'a str,
+    name: &'a str,
+    kind: FileType,
+}
+
+impl Walk<'_> {
+    fn begin(&self, under: &str, found: &mut Found) -> Result<(), Blocked> {
+        if !self.folder.is_present() {
+            return Err(Blocked {
+                length: 0,
+                error: LeftOut::Unreadable.into(),
+            });
+        }
+        let here = |error| Blocked {
+            length: under.len(),
+            error,
+        };
+        if under.is_empty() {
+            let outer = self
+                .folder
+                .ignores
+                .outermost(self.folder.root())
+                .map_err(|error| here(error.into()))?;
+            found.directories.push(Directory {
+                parent: Arc::clone(&self.folder.directory),
+                path: String::new(),
+                outer,
+            });
+            return Ok(());
+        }
+        let place = Place::of_entry(self.folder, under)?;
+        if matches!(place.name, "" | "." | "..") {
+            return Err(here(LeftOut::BadName.into()));
+        }
+        if let Some(metadata) = place.entry().map_err(here)? {
+            let kind = metadata.file_type();
+            let entry = Entry {
+                parent: &place.directory,
+                ignores: &place.ignores,
+                path: under,
+                name: place.name,
+                kind,
+            };
+            self.judge(&entry, || Ok(metadata), found)
+                .map_err(|reason| here(reason.into()))?;
+        }
+        Ok(())
+    }
+
+    fn work(&self) -> Scan {
+        let mut found = Found::default();
+        let mut queue = self.queue.lock();
+        loop {
+            if let Some(directory) = queue.waiting.pop() {
+                queue.busy += 1;
+                MutexGuard::unlocked(&mut queue, || self.visit(&directory, &mut found));
+                queue.busy -= 1;
+                queue.waiting.append(&mut found.directories);
+                self.changed.notify_all();
+            } else if queue.busy == 0 {
+                return found.scan;
+            } else {
+                self.changed.wait(&mut queue);
+            }
+        }
+    }
+
+    fn visit(&self, directory: &Directory, found: &mut Found) {
+        match unless_absent(self.list(directory, found)) {
+            Ok(None | Some(Ok(()))) => {}
+            Ok(Some(Err(reason))) => found.leave_out(&directory.path, reason),
+            Err(_) => found.leave_out(&directory.path, LeftOut::Unreadable),
+        }
+    }
+
+    fn list(&self, directory: &Directory, found: &mut Found) -> io::Result<Result<(), LeftOut>> {
+        let Directory {
+            parent,
+            path,
+            outer,
+        } = directory;
+        let allowance = MAX_ENTRIES.saturating_sub(self.entries.load(Ordering::Relaxed));
+        if allowance == 0 {
+            return Ok(Err(LeftOut::ListingFull));
+        }
+        let (opened, mut child) = match path.rsplit('/').next() {
+            None | Some("") => (Arc::clone(parent), String::new()),
+            Some(name) => (
+                Arc::new(parent.open_dir_nofollow(name)?),
+                format!("{path}/"),
+            ),
+        };
+        if let Detail::Directories(on_directory) = self.detail {
+            on_directory(path);
+        }
+        let entries = opened
+            .entries()?
+            .take(allowance)
+            .map(|entry| entry.map(|entry| (entry.file_name(), entry)));
+        let entries = entries.collect::<io::Result<Vec<_>>>()?;
+        self.entries.fetch_add(entries.len(), Ordering::Relaxed);
+        let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        if entries.len() == allowance {
+            return Ok(Err(LeftOut::ListingFull));
+        } else if !path.is_empty() && has(".git") {
+            return Ok(Err(LeftOut::NestedRepository));
+        }
+        let ignores = if has(IGNORE_FILE) {
+            self.folder.ignores.enter(outer, &opened, &child)?
+        } else {
+            outer.clone()
+        };
+        let prefix_length = child.len();
+        for (name, listed) in &entries {
+            child.truncate(prefix_length);
+            let Some(name) = name.to_str() else {
+                found.leave_out(&format!("{child}{}", name.display()), LeftOut::BadName);
+                continue;
+            };
+            child.push_str(name);
+            let mut kind = listed.file_type()?;
+            if kind == FileType::unknown() {
+                kind = listed
+                    .metadata()
+                    .map_or(kind, |metadata| metadata.file_type());
+            }
+            let entry = Entry {
+                parent: &opened,
+                ignores: &ignores,
+                path: &child,
+                name,
+                kind,
+            };
+            if let Err(reason) = self.judge(&entry, || listed.metadata(), found) {
+                found.leave_out(&child, reason);
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    fn judge(
+        &self,
+        entry: &Entry,
+        metadata: impl FnOnce() -> io::Result<Metadata>,
+        found: &mut Found,
+    ) -> Result<(), LeftOut> {
+        let Entry {
+            parent,
+            ignores,
+            path,
+            name,
+            kind,
+        } = *entry;
+        if kind.is_dir() {
+            names::check_directory(name, path.matches('/').count())?;
+            if ignores.matches(path, true) {
+                return Err(LeftOut::Ignored);
+            }
+            found.directories.push(Directory {
+                parent: Arc::clone(parent),
+                path: path.to_owned(),
+                outer: ignores.clone(),
+            });
+            return Ok(());
+        }
+        if matches!(self.detail, Detail::Directories(_)) {
+            return Ok(());
+        }
+        if names::is_stale_temporary(name) {
+            let _ = parent.remove_file(name);
+        }
+        names::check_file(name)?;
+        if ignores.matches(path, false) {
+            return Err(LeftOut::Ignored);
+        } else if kind.is_symlink() {
+            return Err(LeftOut::Symlink);
+        } else if !kind.is_file() {
+            return Err(LeftOut::Special);
+        }
+        let stat = match self.detail {
+            Detail::Stats => match unless_absent(metadata()).map_err(|_| LeftOut::Unreadable)? {
+                Some(metadata) => os::stat_of(&metadata),
+                None => return Ok(()),
+            },
+            _ => Stat::default(),
+        };
+        if stat.size > MAX_FILE_BYTES {
+            return Err(LeftOut::TooLarge);
+        }
+        found
+            .scan
+            .files
+            .push((RoomPath::new(path).map_err(|_| LeftOut::BadName)?, stat));
+        Ok(())
+    }
+}
+
+impl Found {
+    fn leave_out(&mut self, path: &str, reason: LeftOut) {
+        if reason != LeftOut::Temporary {
+            self.scan
+                .left_out
+                .push((path.replace(names::is_forbidden, "\u{fffd}"), reason));
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Following a folder's changes.
+
+mod burst;
+mod follower;
+mod poll;
+#[cfg(test)]
+mod tests;
+mod watches;
+
+use std::{
+    path::Path,
+    sync::mpsc::{self, Sender},
+    thread,
+};
+
+use self::follower::Follower;
+use super::{Folder, OpenError};
+
+/// Watches a folder until it is dropped. While nothing changes, nothing runs.
+#[derive(Debug)]
+pub struct Watcher {
+    messages: Sender<Message>,
+}
+
+/// What a [`Watcher`] reports, once a burst of changes has settled.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Touched {
+    /// Scan under each of these. Each is a file, a directory or gone; none is inside another.
+    /// Writes through [`Folder`] are reported like any other.
+    Paths(Vec<String>),
+    /// Scan everything: events were lost, or an ignore file at the root changed.
+    Everything,
+    /// Git's HEAD, stash or reflog moved. It comes before the paths of the same burst.
+    Git,
+    /// The system will not watch the folder, so it is polled from now on. Show this sentence.
+    Polling(String),
+}
+
+enum Message {
+    Event(notify::Event),
+    /// Events were dropped.
+    Lost,
+    Stop,
+}
+
+impl Watcher {
+    /// Calls `on_change`, on a thread of its own, for every change made after this returns. So
+    /// start it before the first scan.
+    pub fn start(
+        root: impl AsRef<Path>,
+        on_change: impl Fn(Touched) + Send + 'static,
+    ) -> Result<Self, OpenError> {
+        Self::start_within(root.as_ref(), usize::MAX, on_change)
+    }
+
+    /// Starts as if the system allowed only `max_watches`.
+    fn start_within(
+        root: &Path,
+        max_watches: usize,
+        on_change: impl Fn(Touched) + Send + 'static,
+    ) -> Result<Self, OpenError> {
+        let folder = Folder::open(root)?;
+        let (messages, inbox) = mpsc::channel();
+        let follower = Follower::new(folder.clone(), messages.clone(), max_watches);
+        let watch = move || {
+            let outcome = follower.and_then(|follower| follower.run(&inbox, &on_change));
+            if let Err(error) = outcome {
+                poll::run(&folder, &error, &inbox, &on_change);
+            }
+        };
+        thread::Builder::new()
+            .name("watcher".into())
+            .spawn(watch)
+            .map_err(|error| OpenError::Io(root.to_owned(), error))?;
+        Ok(Self { messages })
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let _ = self.messages.send(Message::Stop);
+    }
+}

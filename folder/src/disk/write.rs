@@ -1,0 +1,231 @@
+//! Changing files without overwriting what another program has just saved.
+//!
+//! No system call replaces a file only if it is unchanged. So the new file is swapped with the old
+//! one, the old one is examined under its temporary name, and the swap is undone if it is not the
+//! version that was expected. What remains is a program that opened the old file before the swap
+//! and first writes to it afterwards.
+
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
+
+use cap_std::fs::{Dir, Metadata};
+
+use super::{
+    DiskError, Expect, Folder, Stat, WriteOptions,
+    left_out::check_text,
+    names::temporary_name,
+    place::{Place, open_file, unless_absent},
+};
+use crate::os;
+
+/// Past this, the other program is saving without pause, and its next save will stand.
+const MAX_SWAPS: usize = 8;
+
+pub(super) fn write(
+    mut place: Place,
+    text: &str,
+    options: WriteOptions,
+) -> Result<Stat, DiskError> {
+    check_text(text)?;
+    let old = place.file()?;
+    if !options.expect.is_met_by(old.as_ref().map(os::stat_of)) {
+        return Err(DiskError::Changed);
+    }
+    match &old {
+        Some(old) if !options.read_only && !os::is_writable(&place.directory, place.name, old) => {
+            return Err(DiskError::ReadOnly);
+        }
+        Some(_) => {}
+        None => place.prepare(options.durable)?,
+    }
+
+    let temporary = Temporary::new(&place.directory);
+    let mut file = os::create_like(&place.directory, &temporary.name, old.as_ref())?;
+    file.write_all(text.as_bytes())?;
+    // A file system without modes still takes the text.
+    let _ = os::adjust_mode(&file, options.executable, options.read_only.then_some(true));
+    // File times tick coarsely. Stepping back makes a save within this same tick show in the stat.
+    if let Some(earlier) = file
+        .metadata()?
+        .modified()?
+        .checked_sub(Duration::from_micros(1))
+    {
+        let _ = file.set_modified(earlier);
+    }
+    if options.durable {
+        file.sync_all()?;
+    }
+    let written = os::stat_of(&Metadata::from_file(&file)?);
+    temporary.install(place.name, options.expect, written)?;
+    // Only the ctime is taken anew: the rest could already be that of somebody's next save.
+    let ctime_ns = os::stat_of(&Metadata::from_file(&file)?).ctime_ns;
+    if options.durable {
+        place.sync()?;
+    }
+    Ok(Stat {
+        ctime_ns,
+        ..written
+    })
+}
+
+pub(super) fn remove(folder: &Folder, path: &str, expect: Expect) -> Result<(), DiskError> {
+    let place = Place::of_file(folder, path)?;
+    let Some(found) = place.file()?.as_ref().map(os::stat_of) else {
+        return Ok(());
+    };
+    if !expect.is_met_by(Some(found)) {
+        return Err(DiskError::Changed);
+    }
+    let directory = &place.directory;
+    let aside = Temporary::new(directory);
+    let moved = unless_absent(directory.rename(place.name, directory, &aside.name))?.is_some();
+    if moved && expect != Expect::Anything && !holds(directory, &aside.name, found) {
+        match os::rename_new(directory, &aside.name, directory, place.name) {
+            // A later save has taken the name, and supersedes this one.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            _ => aside.keep(),
+        }
+        return Err(DiskError::Changed);
+    }
+    drop(aside);
+    prune_above(folder, path);
+    Ok(())
+}
+
+pub(super) fn rename(folder: &Folder, from: &str, to: &str) -> Result<Stat, DiskError> {
+    let source = Place::of_file(folder, from)?;
+    let mut target = Place::of_file(folder, to)?;
+    let (Some(moved), None) = (source.file()?, target.file()?) else {
+        return Err(DiskError::Changed);
+    };
+    target.prepare(false)?;
+    os::rename_new(
+        &source.directory,
+        source.name,
+        &target.directory,
+        target.name,
+    )
+    .map_err(lost_race)?;
+    prune_above(folder, from);
+    let ctime_ns = os::stat_of(&target.file()?.ok_or(DiskError::Changed)?).ctime_ns;
+    Ok(Stat {
+        ctime_ns,
+        ..os::stat_of(&moved)
+    })
+}
+
+pub(super) fn set_read_only(place: &Place, read_only: bool) -> Result<Stat, DiskError> {
+    let before = os::stat_of(&place.file()?.ok_or(DiskError::Changed)?);
+    let file = open_file(&place.directory, place.name)
+        .map_err(lost_race)?
+        .into_std();
+    os::adjust_mode(&file, None, Some(read_only))?;
+    Ok(Stat {
+        ctime_ns: os::stat_of(&Metadata::from_file(&file)?).ctime_ns,
+        ..before
+    })
+}
+
+fn prune_above(folder: &Folder, mut path: &str) {
+    while let Some((parent, _)) = path.rsplit_once('/')
+        && let Ok(place) = Place::of_entry(folder, parent)
+        && place.missing.is_empty()
+        && place.directory.remove_dir(place.name).is_ok()
+    {
+        path = parent;
+    }
+}
+
+/// A name beside a file, under which whatever is left is removed.
+pub(super) struct Temporary<'a> {
+    directory: &'a Dir,
+    pub(super) name: String,
+    is_kept: bool,
+}
+
+impl<'a> Temporary<'a> {
+    pub(super) fn new(directory: &'a Dir) -> Self {
+        Self {
+            directory,
+            name: temporary_name(),
+            is_kept: false,
+        }
+    }
+
+    /// Gives the file, whose state is `written`, its real `name`.
+    pub(super) fn install(
+        self,
+        name: &str,
+        expect: Expect,
+        written: Stat,
+    ) -> Result<(), DiskError> {
+        let directory = self.directory;
+        let expected = match expect {
+            Expect::Anything => return Ok(directory.rename(&self.name, directory, name)?),
+            Expect::Absent => {
+                return os::rename_new(directory, &self.name, directory, name).map_err(lost_race);
+            }
+            Expect::Stat(expected) => expected,
+        };
+        // Writing and syncing took a while, and a swap that must be undone shows for a moment.
+        if !holds(directory, name, expected) {
+            return Err(DiskError::Changed);
+        }
+        if !os::exchange(directory, &self.name, name).map_err(lost_race)? {
+            return Ok(directory.rename(&self.name, directory, name)?);
+        }
+        if holds(directory, &self.name, expected) {
+            return Ok(());
+        }
+        self.swap_back(name, written)?;
+        Err(DiskError::Changed)
+    }
+
+    /// Puts back the other program's file, or a still later save if one comes out in exchange.
+    pub(super) fn swap_back(self, name: &str, mut placed: Stat) -> io::Result<()> {
+        for _ in 0..MAX_SWAPS {
+            let theirs = os::stat_of(&self.directory.symlink_metadata(&self.name)?);
+            if let Err(error) = os::exchange(self.directory, &self.name, name) {
+                let result = os::rename_new(self.directory, &self.name, self.directory, name);
+                self.keep();
+                return result.or(Err(error));
+            }
+            if holds(self.directory, &self.name, placed) {
+                return Ok(());
+            }
+            placed = theirs;
+        }
+        Ok(())
+    }
+
+    fn keep(mut self) {
+        self.is_kept = true;
+    }
+}
+
+impl Drop for Temporary<'_> {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            let _ = self.directory.remove_file(&self.name);
+        }
+    }
+}
+
+/// Whether `name` is the `expected` version of a file, but for the ctime, which renaming moves.
+fn holds(directory: &Dir, name: &str, expected: Stat) -> bool {
+    directory.symlink_metadata(name).is_ok_and(|found| {
+        Stat {
+            ctime_ns: expected.ctime_ns,
+            ..os::stat_of(&found)
+        } == expected
+    })
+}
+
+fn lost_race(error: io::Error) -> DiskError {
+    match error.kind() {
+        io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound => DiskError::Changed,
+        _ => error.into(),
+    }
+}

@@ -1,0 +1,200 @@
+//! Where state lives, and who keeps a folder.
+
+use std::{
+    ffi::OsString,
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{StoreError, TextHash, read_json};
+use crate::os;
+
+const LOCK_VERSION: u32 = 1;
+const LOCK_ATTEMPTS: u32 = 10;
+
+/// One user's state directory.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StateDir(PathBuf);
+
+/// The state of one hosted or mirrored folder.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FolderState {
+    root: PathBuf,
+    directory: PathBuf,
+}
+
+/// The right to keep a folder, until this is dropped or the process dies.
+#[derive(Debug)]
+pub struct Lock(File);
+
+#[derive(Serialize, Deserialize)]
+struct Holder {
+    pid: u32,
+    description: String,
+}
+
+impl StateDir {
+    /// `SELVAGE_STATE_DIR`, else `selvage` under `XDG_STATE_HOME`, else the platform's usual place.
+    pub fn locate() -> Result<Self, StoreError> {
+        Self::locate_by(|name| match name {
+            "HOME" => std::env::home_dir().map(PathBuf::into_os_string),
+            _ => std::env::var_os(name),
+        })
+    }
+
+    pub(super) fn locate_by(
+        variable: impl Fn(&str) -> Option<OsString>,
+    ) -> Result<Self, StoreError> {
+        let path = |name| {
+            variable(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let in_home = if cfg!(target_os = "macos") {
+            "Library/Application Support/selvage"
+        } else {
+            ".local/state/selvage"
+        };
+        path("SELVAGE_STATE_DIR")
+            .or_else(|| {
+                path("XDG_STATE_HOME")
+                    .filter(|base| base.is_absolute())
+                    .map(|base| base.join("selvage"))
+            })
+            .or_else(|| path("HOME").map(|home| home.join(in_home)))
+            .map(Self::at)
+            .ok_or(StoreError::NoHome)
+    }
+
+    /// The state directory at `path`.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self(std::path::absolute(&path).unwrap_or(path))
+    }
+
+    /// The directory itself.
+    pub fn directory(&self) -> &Path {
+        &self.0
+    }
+
+    /// The path of a file that belongs to no one folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    /// The state of the folder at `canonical_root`. Nothing is created yet.
+    pub fn folder(&self, canonical_root: &Path) -> FolderState {
+        FolderState {
+            root: canonical_root.to_owned(),
+            directory: self.0.join("folders").join(short_name(canonical_root)),
+        }
+    }
+
+    /// The nearest folder that has state, from `directory` upward.
+    pub fn enclosing(&self, directory: &Path) -> Option<FolderState> {
+        let directory = directory
+            .ancestors()
+            .find_map(|ancestor| ancestor.canonicalize().ok())?;
+        directory
+            .ancestors()
+            .map(|root| self.folder(root))
+            .find(|state| state.directory.is_dir())
+    }
+}
+
+impl FolderState {
+    /// The folder that this is the state of.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The directory that holds the state.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// The path of one of the state's files.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.join(name)
+    }
+
+    /// Where the folder's process listens: with the state, unless that is too long for a socket.
+    pub fn socket_path(&self) -> PathBuf {
+        // Every spelling of the state directory must lead to one socket.
+        let resolve = |existing: &Path| {
+            Some(
+                existing
+                    .canonicalize()
+                    .ok()?
+                    .join(self.directory.strip_prefix(existing).ok()?),
+            )
+        };
+        let beside = self
+            .directory
+            .ancestors()
+            .find_map(resolve)
+            .unwrap_or_else(|| self.directory.clone())
+            .join("socket");
+        if beside.as_os_str().len() <= os::MAX_SOCKET_PATH_BYTES {
+            return beside;
+        }
+        os::short_socket_directory().join(short_name(&beside))
+    }
+
+    /// Becomes the folder's one keeper, or fails with [`StoreError::Held`]. Whoever comes second
+    /// is shown `description`, such as "`selvage host`".
+    pub fn lock(&self, description: &str) -> Result<Lock, StoreError> {
+        let path = self.path("lock");
+        let failed = StoreError::io(&path);
+        os::create_private_parent(&path).map_err(&failed)?;
+        let file: File = os::private_file()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&path)
+            .map_err(&failed)?;
+        // The wait lets a keeper that is leaving go, and one that has just come say who it is.
+        for _ in 0..LOCK_ATTEMPTS {
+            match file.try_lock() {
+                Ok(()) => {
+                    let holder = Holder {
+                        pid: std::process::id(),
+                        description: description.to_owned(),
+                    };
+                    let content =
+                        serde_json::json!({ "version": LOCK_VERSION, "data": holder }).to_string();
+                    // On a full disk the lock holds all the same, without a name.
+                    let _ = file
+                        .set_len(0)
+                        .and_then(|()| os::write_at(&file, content.as_bytes(), 0));
+                    return Ok(Lock(file));
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
+                Err(TryLockError::Error(error)) => return Err(failed(error)),
+            }
+        }
+        let unknown = || Holder {
+            pid: 0,
+            description: "another Selvage".to_owned(),
+        };
+        let Holder { pid, description } = read_json(&path, LOCK_VERSION)
+            .ok()
+            .flatten()
+            .unwrap_or_else(unknown);
+        Err(StoreError::Held { pid, description })
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing alone would leave the lock with a child that is between fork and exec.
+        let _ = self.0.unlock();
+    }
+}
+
+fn short_name(path: &Path) -> String {
+    hex::encode(&TextHash::of_bytes(path.as_os_str().as_encoded_bytes()).to_bytes()[..10])
+}
