@@ -1,4 +1,10 @@
 //! End-to-end tests that need only Rust.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
+mod relay_embedded;
+mod relay_http;
+mod relay_limits;
+mod relay_rooms;
 mod support;
+mod wire_vectors;
+mod wire_vectors_pattern;

@@ -1,5 +1,6 @@
 //! End-to-end tests that need other programs. `tests/run` installs those, and then runs these.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
+mod nginx;
 #[path = "../cli/support/mod.rs"]
 mod support;
