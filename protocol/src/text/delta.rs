@@ -114,6 +114,12 @@ impl Delta {
         Some(CharOffset(start + inserted))
     }
 
+    /// Roughly the bytes that the delta occupies, plus the characters that it removes.
+    pub(crate) fn weight(&self) -> usize {
+        let weigh = |hunk: &Hunk| size_of::<Hunk>() + hunk.insert.len() + hunk.delete;
+        self.hunks.iter().map(weigh).sum()
+    }
+
     /// Each hunk with the start and length of its insertion in the text after.
     pub(crate) fn placed(&self) -> impl Iterator<Item = (&Hunk, usize, usize)> {
         let (mut end_before, mut end_after) = (0, 0);

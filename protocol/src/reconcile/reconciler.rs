@@ -1,0 +1,365 @@
+//! The state machine between one buffer and one text of the room.
+
+use std::mem;
+
+use super::change::{EditorChange, narrowed};
+use super::history::{History, Source, Step};
+use crate::text::{Bias, CharOffset, Delta, Merged, Rope, merge};
+
+/// An editor's own number for a state of its buffer. It is only ever handed back, never compared.
+pub type Version = i64;
+
+/// Keeps one editor buffer and one text of the room equal while both change.
+///
+/// This is operational transformation with the room as the server. It holds the *view*, the text
+/// that the editor is known to have, and *behind*, the delta from the view to the room's text. The
+/// user's edits are rebased over `behind` on their way to the room, and `behind` is sent to the
+/// editor, one edit at a time. The editor must refuse an edit if its buffer has left the version
+/// that the edit was made for.
+///
+/// ```text
+///                behind: "X" at 0
+///     view "ab" ------------------> room "Xab"
+///         |                             |
+///         | typed: "c" at 2             | published: "c" at 3
+///         v                             v
+///     view "abc" -----------------> room "Xabc"
+///                behind: "X" at 0
+/// ```
+///
+/// If `"X" at 0` was on its way when the `c` was typed, a report that arrives meanwhile could mean
+/// two things, so it is held until the answer. After a refusal it is read against `ab`. After a
+/// success it is read against `Xab`, so that an echo of our own edit amounts to nothing, and an
+/// echo merged with typing amounts to the typing.
+///
+/// Each call that returns a delta for the room belongs in one critical section: pass on all that
+/// happened in the room with [`room_changed`](Self::room_changed), make the call, and apply its
+/// result to the room or [`put_back`](Self::put_back) it. That result is not passed on again.
+///
+/// ```
+/// use selvage_protocol::reconcile::{Answer, EditorChange, Reconciler};
+/// use selvage_protocol::text::{CharOffset, Delta, Rope};
+///
+/// let (mut buffer, _) = Reconciler::open(1, "ab", &Rope::from("ab"), None);
+/// buffer.room_changed(&Delta::replace(CharOffset(0), 0, "X"));
+/// assert!(buffer.next_edit().is_some());
+/// assert!(buffer.editor_changed(2, EditorChange::Text("abc".into())).is_empty());
+/// assert_eq!(buffer.edit_answered(Answer::Refused), Delta::replace(CharOffset(3), 0, "c"));
+/// assert_eq!(buffer.next_edit(), Some((2, Delta::replace(CharOffset(0), 0, "X"))));
+/// ```
+#[derive(Debug)]
+pub struct Reconciler {
+    view: Rope,
+    version: Version,
+    /// To the room's text: from the view, or from the expected text while an edit is in flight.
+    behind: Delta,
+    phase: Phase,
+    /// The user's caret in the view, as far as it is known.
+    caret: Option<CharOffset>,
+    refusals: u32,
+    history: History,
+}
+
+/// What an editor did with an edit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// It left the buffer alone, or answered with an error.
+    Refused,
+    /// It applied the edit, and reports that as a change with the whole text, before or after this
+    /// answer. It must not report part of the edit before the answer and the rest after.
+    Applied,
+    /// It applied the edit, which brought the buffer to this version, and does not report it.
+    AppliedSilently(Version),
+}
+
+#[derive(Debug)]
+enum Phase {
+    Ready,
+    InFlight(Flight),
+    /// The view is right, but only the editor's next report tells its version.
+    AwaitingEcho,
+    /// Sending the same edit again at once would only be refused again.
+    Refused,
+    /// A change did not fit the view, and only a whole text can mend that.
+    OutOfStep,
+}
+
+#[derive(Debug)]
+struct Flight {
+    /// What the room did. The editor is sent a narrower form, which keeps letters that merely look
+    /// the same; rebasing over that would let a deletion of the old word eat into the new one.
+    edit: Delta,
+    expected: Rope,
+    held: Vec<(Version, EditorChange)>,
+}
+
+impl Reconciler {
+    /// Starts on a buffer that may be older or newer than the room. The [`Merged`] delta is for
+    /// the room.
+    ///
+    /// `bases` are the texts that the buffer may have been loaded from or last synced with. Only
+    /// what it changed from the nearest is published, so a stale buffer overwrites nothing. With no
+    /// base nothing is published, and the buffer is given the room's text.
+    pub fn open<'a>(
+        version: Version,
+        buffer: &str,
+        room: &Rope,
+        bases: impl IntoIterator<Item = &'a str>,
+    ) -> (Self, Merged) {
+        let distance = |base: &&str| Delta::between(base, buffer).weight();
+        let base = bases.into_iter().min_by_key(distance).unwrap_or(buffer);
+        let merged = merge(base, &String::from(room), buffer);
+        let mut target = room.clone();
+        merged
+            .delta
+            .apply(&mut target)
+            .expect("the merge was made for this text");
+        let reconciler = Self {
+            view: Rope::from_str(buffer),
+            version,
+            behind: Delta::between(buffer, &String::from(target)),
+            phase: Phase::Ready,
+            caret: None,
+            refusals: 0,
+            history: History::default(),
+        };
+        (reconciler, merged)
+    }
+
+    /// Takes in a change of the room's text that did not come from this reconciler.
+    pub fn room_changed(&mut self, delta: &Delta) {
+        if !delta.is_empty() {
+            self.behind = self.behind.compose(delta);
+        }
+    }
+
+    /// Takes in a change of the buffer, and returns the edit for the room. That is empty while an
+    /// edit is in flight; [`edit_answered`](Self::edit_answered) then returns it.
+    #[must_use = "typing is lost unless this is applied to the room"]
+    pub fn editor_changed(&mut self, version: Version, change: EditorChange) -> Delta {
+        match &mut self.phase {
+            Phase::InFlight(flight) => {
+                flight.held.push((version, change));
+                return Delta::default();
+            }
+            Phase::OutOfStep if change.whole_text().is_none() => return Delta::default(),
+            _ => (self.phase, self.version) = (Phase::Ready, version),
+        }
+        if let EditorChange::PossibleRollback(text) = &change
+            && let Some(published) = self.roll_back(text)
+        {
+            return published;
+        }
+        let before = self.view.clone();
+        let delta = change.into_delta(&before, self.caret);
+        let Some(delta) = delta.filter(|delta| delta.apply(&mut self.view).is_ok()) else {
+            self.phase = Phase::OutOfStep;
+            return Delta::default();
+        };
+        if delta.is_empty() {
+            return delta;
+        }
+        self.caret = delta.end();
+        let published = self.rebase(&delta);
+        self.history.push(Step {
+            before,
+            delta,
+            source: Source::User,
+        });
+        published
+    }
+
+    /// Undoes in the buffer an edit that was returned for the room but not applied to it, as when
+    /// the user is a viewer. `room` is the room's text, without that edit.
+    pub fn put_back(&mut self, unpublished: &Delta, room: &Rope) {
+        self.room_changed(&unpublished.invert(room));
+    }
+
+    /// The edit of [`view`](Self::view) to send to the editor now, and the version it is made for.
+    /// There is no other until it is answered, however long that takes.
+    #[must_use = "nothing more is synced until this edit is answered"]
+    pub fn next_edit(&mut self) -> Option<(Version, Delta)> {
+        if !matches!(self.phase, Phase::Ready) || self.behind.is_empty() {
+            return None;
+        }
+        let mut expected = self.view.clone();
+        self.behind.apply(&mut expected).ok()?;
+        let edit = mem::take(&mut self.behind);
+        // An editor would not echo an edit that changes nothing.
+        if expected == self.view {
+            return None;
+        }
+        let sent = narrowed(&edit, &self.view);
+        self.phase = Phase::InFlight(Flight {
+            edit,
+            expected,
+            held: Vec::new(),
+        });
+        Some((self.version, sent))
+    }
+
+    /// Takes in the answer to the edit in flight, and returns what was typed meanwhile as an edit
+    /// for the room.
+    #[must_use = "typing is lost unless this is applied to the room"]
+    pub fn edit_answered(&mut self, answer: Answer) -> Delta {
+        let Flight {
+            edit,
+            expected,
+            mut held,
+        } = match mem::replace(&mut self.phase, Phase::Refused) {
+            Phase::InFlight(flight) => flight,
+            other => {
+                self.phase = other;
+                return Delta::default();
+            }
+        };
+        if answer == Answer::Refused {
+            self.behind = edit.compose(&self.behind);
+            self.refusals = if held.is_empty() {
+                self.refusals.saturating_add(1)
+            } else {
+                0
+            };
+        } else {
+            self.refusals = 0;
+            self.caret = self.caret.map(|caret| edit.map(caret, Bias::Before));
+            let before = mem::replace(&mut self.view, expected);
+            self.history.push(Step {
+                before,
+                delta: edit,
+                source: Source::Room,
+            });
+            if let Answer::AppliedSilently(version) = answer {
+                (self.phase, self.version) = (Phase::Ready, version);
+            } else {
+                self.phase = Phase::AwaitingEcho;
+                drop_partial_echoes(&mut held, &self.view);
+            }
+        }
+        held.into_iter()
+            .fold(Delta::default(), |published, (version, change)| {
+                published.compose(&self.editor_changed(version, change))
+            })
+    }
+
+    /// Set while a refused edit waits for the editor's next change or for [`retry`](Self::retry):
+    /// how many refusals in a row no typing explained, so that the caller can back off.
+    pub fn refusals(&self) -> Option<u32> {
+        matches!(self.phase, Phase::Refused).then_some(self.refusals)
+    }
+
+    /// Lets [`next_edit`](Self::next_edit) offer a refused edit again.
+    pub fn retry(&mut self) {
+        if matches!(self.phase, Phase::Refused) {
+            self.phase = Phase::Ready;
+        }
+    }
+
+    /// Whether a change did not fit the view. Nothing syncs until the editor sends its whole text.
+    pub fn needs_whole_text(&self) -> bool {
+        matches!(self.phase, Phase::OutOfStep)
+    }
+
+    /// Whether the buffer has the room's text, and nothing is under way.
+    pub fn is_settled(&self) -> bool {
+        self.behind.is_empty() && matches!(self.phase, Phase::Ready)
+    }
+
+    /// The text that the editor is known to hold, without the edit in flight.
+    pub fn view(&self) -> &Rope {
+        &self.view
+    }
+
+    /// Whether the buffer held this text lately, so that finding it on disk is only a save.
+    pub fn held_recently(&self, text: &str) -> bool {
+        let is_in_flight = |flight: &Flight| {
+            let mut reported = flight
+                .held
+                .iter()
+                .filter_map(|(_, change)| change.whole_text());
+            flight.expected == text || reported.any(|reported| reported == text)
+        };
+        self.view == text || self.flight().is_some_and(is_in_flight) || self.history.contains(text)
+    }
+
+    /// Notes where the user's caret is in the view, which settles where a repeated letter is typed.
+    /// Without it, the caret is taken to stay at the end of the user's last change.
+    pub fn caret_moved(&mut self, place: CharOffset) {
+        self.caret = Some(CharOffset(place.0.min(self.view.len_chars())));
+    }
+
+    /// The user's caret in the view, once it has been reported or the user has typed.
+    pub fn caret(&self) -> Option<CharOffset> {
+        self.caret
+    }
+
+    /// Where a place in the view is in the room's text.
+    pub fn to_room(&self, place: CharOffset, bias: Bias) -> CharOffset {
+        let place = CharOffset(place.0.min(self.view.len_chars()));
+        let place = self
+            .flight()
+            .map_or(place, |flight| flight.edit.map(place, bias));
+        self.behind.map(place, bias)
+    }
+
+    /// Where a place in the room's text is in the view.
+    pub fn to_view(&self, place: CharOffset, bias: Bias) -> CharOffset {
+        let back = |delta: &Delta, before: &Rope, place| delta.invert(before).map(place, bias);
+        let place = match self.flight() {
+            Some(flight) => back(
+                &flight.edit,
+                &self.view,
+                back(&self.behind, &flight.expected, place),
+            ),
+            None => back(&self.behind, &self.view, place),
+        };
+        CharOffset(place.0.min(self.view.len_chars()))
+    }
+
+    fn flight(&self) -> Option<&Flight> {
+        match &self.phase {
+            Phase::InFlight(flight) => Some(flight),
+            _ => None,
+        }
+    }
+
+    /// Carries an edit of the view over to the room. The user's text goes in front of unseen text
+    /// at the same place, which keeps a word that is being typed in one piece.
+    fn rebase(&mut self, typed: &Delta) -> Delta {
+        let published = typed.transform(&self.behind, Bias::Before);
+        self.behind = self.behind.transform(typed, Bias::After);
+        published
+    }
+
+    /// Walks the view back to an earlier text: the user's steps are undone in the room, and the
+    /// room's steps are owed to the editor again.
+    fn roll_back(&mut self, text: &str) -> Option<Delta> {
+        if self.view == text {
+            return None;
+        }
+        let steps = self.history.take_since(text, &self.view);
+        let undone = steps.into_iter().rev().map(|step| {
+            let inverse = step.delta.invert(&step.before);
+            self.caret = self.caret.map(|caret| inverse.map(caret, Bias::Before));
+            self.view = step.before;
+            if step.source == Source::User {
+                return self.rebase(&inverse);
+            }
+            self.behind = step.delta.compose(&self.behind);
+            Delta::default()
+        });
+        undone.reduce(|published, next| published.compose(&next))
+    }
+}
+
+/// An editor may report an edit hunk by hunk. A text from the middle of that would read as the user
+/// deleting the rest, so reading starts at the complete echo, or else at the last report.
+fn drop_partial_echoes(held: &mut Vec<(Version, EditorChange)>, expected: &Rope) {
+    let starts_reading = |(_, change): &(Version, EditorChange)| match change {
+        EditorChange::Text(text) => expected == text,
+        _ => true,
+    };
+    let first = held.iter().position(starts_reading);
+    held.drain(..first.unwrap_or(held.len().saturating_sub(1)));
+}

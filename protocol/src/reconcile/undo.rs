@@ -1,0 +1,136 @@
+//! Undo and redo of one person's changes in a text that others edit too.
+
+use std::collections::VecDeque;
+
+use crate::text::{Bias, Delta, Rope};
+
+/// As many steps as Vim keeps by default.
+const MOST_STEPS: usize = 1000;
+const MOST_WEIGHT: usize = 64 << 20;
+
+/// Undoes and redoes only my own changes, and never removes text that others inserted.
+///
+/// It must see every change of the room's text in order, each through [`record`](Self::record) or
+/// [`others_changed`](Self::others_changed), except for the deltas that it returns itself. The
+/// oldest steps are forgotten beyond 1,000 steps or 64 MiB.
+///
+/// A step is the delta that reverses it, plus what others did afterwards. Their changes collect on
+/// the newest step alone, and pass down to the next when that one is undone, so a keystroke costs
+/// the same however deep the stack is. If I type `ac` and someone puts `b` inside, the step
+/// "delete 0..2" is rebased over "insert at 1" into "delete 0..1 and 2..3", which leaves the `b`.
+#[derive(Debug, Default)]
+pub struct Undo {
+    done: Stack,
+    undone: Stack,
+    step_is_open: bool,
+}
+
+impl Undo {
+    /// Adds my change of `before` to the current step, or starts a step. Nothing is left to redo.
+    pub fn record(&mut self, delta: &Delta, before: &Rope) {
+        if delta.is_empty() {
+            return;
+        }
+        self.undone = Stack::default();
+        let reverse = delta.invert(before);
+        match self.step_is_open.then(|| self.done.pop()).flatten() {
+            Some(earlier) => self.done.push(reverse.compose(&earlier)),
+            None => {
+                self.done.push(reverse);
+                self.done.forget_oldest();
+            }
+        }
+        self.step_is_open = true;
+    }
+
+    /// Makes my next change start a new step.
+    pub fn end_step(&mut self) {
+        self.step_is_open = false;
+    }
+
+    /// Takes in a change that is not mine to undo.
+    pub fn others_changed(&mut self, delta: &Delta) {
+        self.done.note(delta.clone());
+        self.undone.note(delta.clone());
+    }
+
+    /// The edit of `room`, the current text, that undoes my newest step. The caller must apply it.
+    /// Steps of which others have left nothing are passed over.
+    #[must_use = "the step counts as undone, so this must be applied to the room"]
+    pub fn undo(&mut self, room: &Rope) -> Option<Delta> {
+        self.end_step();
+        self.done.move_newest_to(&mut self.undone, room)
+    }
+
+    /// The edit of `room` that redoes the step undone last. The caller must apply it.
+    #[must_use = "the step counts as redone, so this must be applied to the room"]
+    pub fn redo(&mut self, room: &Rope) -> Option<Delta> {
+        self.end_step();
+        self.undone.move_newest_to(&mut self.done, room)
+    }
+}
+
+#[derive(Debug, Default)]
+struct Stack {
+    steps: VecDeque<Step>,
+}
+
+#[derive(Debug)]
+struct Step {
+    reverse: Delta,
+    /// What others did since, oldest first, each with its weight. Only deltas of like weight are
+    /// composed, so a keystroke does not copy a large paste that came before it.
+    later: Vec<(Delta, usize)>,
+    /// The weight of `reverse`.
+    weight: usize,
+}
+
+impl Stack {
+    fn push(&mut self, reverse: Delta) {
+        self.steps.push_back(Step {
+            weight: reverse.weight(),
+            reverse,
+            later: Vec::new(),
+        });
+    }
+
+    fn note(&mut self, mut delta: Delta) {
+        let Some(step) = self.steps.back_mut().filter(|_| !delta.is_empty()) else {
+            return;
+        };
+        let mut weight = delta.weight();
+        while let Some((earlier, _)) = step.later.pop_if(|(_, earlier)| *earlier <= weight * 2) {
+            delta = earlier.compose(&delta);
+            weight = delta.weight();
+        }
+        step.later.push((delta, weight));
+    }
+
+    /// Takes off the newest step, as an edit of the current text.
+    fn pop(&mut self) -> Option<Delta> {
+        let Step {
+            mut reverse, later, ..
+        } = self.steps.pop_back()?;
+        for (delta, _) in later {
+            self.note(delta.transform(&reverse, Bias::After));
+            reverse = reverse.transform(&delta, Bias::Before);
+        }
+        Some(reverse)
+    }
+
+    fn move_newest_to(&mut self, other: &mut Self, room: &Rope) -> Option<Delta> {
+        let edit = std::iter::from_fn(|| self.pop()).find(|edit| !edit.is_empty())?;
+        other.push(edit.invert(room));
+        Some(edit)
+    }
+
+    fn forget_oldest(&mut self) {
+        let mut weight = 0;
+        let fitting = self.steps.iter().rev().take(MOST_STEPS).take_while(|step| {
+            weight += step.weight + step.later.iter().map(|(_, weight)| weight).sum::<usize>();
+            weight <= MOST_WEIGHT
+        });
+        let forgotten = self.steps.len() - fitting.count().max(1);
+        self.steps.drain(..forgotten);
+    }
+}
