@@ -87,6 +87,7 @@ impl Disk for Folder {
             std::thread::sleep(Duration::from_millis(attempt));
             match read_once(&Place::of_file(self, path.as_str())?) {
                 Err(DiskError::Changed) => {}
+                Ok(None) if !self.is_present() => return Err(LeftOut::Unreadable.into()),
                 result => return result,
             }
         }

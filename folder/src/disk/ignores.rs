@@ -124,7 +124,7 @@ impl IgnoreCache {
             .lines()
         {
             // Git also skips a pattern that it cannot parse.
-            let _ = builder.add_line(None, line);
+            let _ = builder.add_line(None, &with_plain_braces(line));
         }
         let patterns = Arc::new(builder.build().map_err(io::Error::other)?);
         self.0
@@ -132,4 +132,17 @@ impl IgnoreCache {
             .insert(key.to_owned(), (stat, Arc::clone(&patterns)));
         Ok(patterns)
     }
+}
+
+/// Git has no `{a,b}`, but the library that matches its patterns does.
+fn with_plain_braces(pattern: &str) -> String {
+    let (mut plain, mut is_escaped) = (String::new(), false);
+    for character in pattern.chars() {
+        if matches!(character, '{' | '}') && !is_escaped {
+            plain.push('\\');
+        }
+        is_escaped = character == '\\' && !is_escaped;
+        plain.push(character);
+    }
+    plain
 }

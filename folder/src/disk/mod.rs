@@ -9,7 +9,7 @@ mod left_out;
 mod names;
 mod place;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod walk;
 mod watch;
 mod write;

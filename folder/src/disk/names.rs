@@ -153,7 +153,8 @@ fn is_binary(extension: &str) -> bool {
 }
 
 fn is_temporary(name: &str, extension: &str) -> bool {
-    let is_vim_swap = name.starts_with('.') && extension.len() == 3 && extension.starts_with("sw");
+    let is_vim_swap = name.starts_with('.')
+        && (extension == "swpx" || extension.len() == 3 && extension.starts_with("sw"));
     // Six random characters; `sediments` and `sedParser` are somebody's files.
     let is_sed = name.strip_prefix("sed").is_some_and(|random| {
         random.len() == 6

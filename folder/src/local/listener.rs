@@ -161,9 +161,15 @@ async fn serve(
         stopped(stopping.clone()).await;
         tokio::time::sleep(FAREWELL).await;
     };
+    // When the client has finished, the writer gets one more turn at what is already queued.
+    let read = async {
+        read.await;
+        tokio::task::yield_now().await;
+    };
     tokio::select! {
-        () = read => {}
+        biased;
         () = write => {}
+        () = read => {}
         () = overdue => {}
         () = subscriber.0.stalled.notified() => {}
     }
