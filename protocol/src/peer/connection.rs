@@ -1,0 +1,271 @@
+//! The life of a connection: dialling, the hello, the roster, clocks, loss and the endings.
+
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Ending, KnownRoom, Output, Peer, PeerEvent, Session,
+    host::ABSENCE_CHARGE,
+    pacer::{Due, Pacer},
+};
+use crate::{
+    SecretKey,
+    wire::{self, Keepalive, PeerInfo, ServerMessage},
+};
+
+const SEATING_TIMEOUT: Duration = Duration::from_secs(15);
+const FIRST_BACKOFF: Duration = Duration::from_millis(50);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
+/// Twice the reference relay's grace for an empty room.
+const RETRY_SPAN: Duration = Duration::from_secs(60);
+const ROOM_UNKNOWN_CLOSE: u16 = 4001;
+const TOKEN_INVALID_CLOSE: u16 = 4002;
+
+pub(super) enum Phase {
+    Waiting { until: Due, retry: Option<Retry> },
+    Dialling { deadline: Instant, awareness_id: u64, retry: Option<Retry> },
+    Seated(Box<Session>),
+    Ended(Ending),
+}
+
+/// Absent on a first connection, whose failure is reported rather than retried.
+#[derive(Clone, Copy)]
+pub(super) struct Retry {
+    give_up: Instant,
+    backoff: Duration,
+}
+
+impl Phase {
+    pub(super) fn first() -> Self {
+        Self::Waiting { until: Due::Now, retry: None }
+    }
+
+    pub(super) fn session_mut(&mut self) -> Option<&mut Session> {
+        match self {
+            Self::Seated(session) => Some(session),
+            _ => None,
+        }
+    }
+}
+
+impl Peer {
+    /// After an ending, tries one fresh join at `time`, keeping the document.
+    pub(crate) fn rejoin_at(&mut self, time: Instant) {
+        self.phase = Phase::Waiting { until: Due::At(time), retry: None };
+    }
+
+    /// Sends what is queued, and goes. A host that leaves with [`Ending::Closed`] ends the room.
+    pub(crate) fn leave(&mut self, ending: Ending) {
+        match &mut self.phase {
+            Phase::Seated(session) => drop(session.leaving.get_or_insert(ending)),
+            Phase::Ended(_) => {}
+            _ => self.end(ending),
+        }
+    }
+
+    pub(super) fn end(&mut self, ending: Ending) {
+        self.hang_up();
+        self.phase = Phase::Ended(ending);
+        self.events.push_back(PeerEvent::Ended);
+    }
+
+    pub(super) fn hang_up(&mut self) {
+        match mem::replace(&mut self.phase, Phase::first()) {
+            Phase::Seated(_) => {
+                self.replica.doubt_sent();
+                if self.host.is_some() {
+                    self.frame_count = self.frame_count.saturating_add(ABSENCE_CHARGE);
+                }
+                self.events.push_back(PeerEvent::Unseated);
+                self.outputs.push_back(Output::HangUp);
+            }
+            Phase::Dialling { .. } => self.outputs.push_back(Output::HangUp),
+            Phase::Waiting { .. } | Phase::Ended(_) => {}
+        }
+    }
+
+    pub(super) fn greet(&mut self, now: Instant) {
+        if let Phase::Dialling { deadline, awareness_id, .. } = &mut self.phase {
+            *deadline = now + SEATING_TIMEOUT;
+            self.outputs.push_back(Output::Text(wire::hello(1, &self.name, *awareness_id)));
+        }
+    }
+
+    pub(super) fn lose_connection(&mut self, now: Instant, code: Option<u16>, cause: String) {
+        self.outputs.clear();
+        let retry = match &mut self.phase {
+            Phase::Seated(session) => match session.leaving.take() {
+                Some(ending) => return self.end(ending),
+                None => Some(Retry { give_up: now + RETRY_SPAN, backoff: FIRST_BACKOFF }),
+            },
+            Phase::Dialling { retry, .. } => retry.filter(|retry| now < retry.give_up),
+            Phase::Waiting { .. } | Phase::Ended(_) => return,
+        };
+        match (code, retry) {
+            (Some(ROOM_UNKNOWN_CLOSE), _) => self.end(Ending::RoomDestroyed),
+            (Some(TOKEN_INVALID_CLOSE), _) => {
+                self.end(Ending::Refused { code: "token_invalid".into(), message: cause })
+            }
+            (_, None) => self.end(Ending::Unreachable { server: self.server.to_string(), cause }),
+            (_, Some(Retry { give_up, backoff })) => {
+                self.hang_up();
+                let retry = Some(Retry { give_up, backoff: LONGEST_BACKOFF.min(backoff * 2) });
+                self.phase = Phase::Waiting { until: Due::At(now + backoff), retry };
+            }
+        }
+    }
+
+    pub(super) fn receive_text(&mut self, now: Instant, text: &str) {
+        match ServerMessage::parse(text) {
+            Ok(ServerMessage::Seated { room_id, token, own, peers, keepalive }) => {
+                if let Phase::Dialling { awareness_id, .. } = self.phase {
+                    let own = PeerInfo { awareness_client_id: Some(awareness_id), ..own };
+                    self.learn_room(room_id, token);
+                    self.take_seat(now, SecretKey::generate(), own, peers, keepalive);
+                }
+            }
+            Ok(ServerMessage::PeerJoined(peer)) => self.note_join(now, peer),
+            Ok(ServerMessage::PeerLeft { peer_id }) => self.note_departure(now, &peer_id),
+            Ok(ServerMessage::PeerRenamed { peer_id, display_name }) => {
+                self.note_rename(&peer_id, display_name)
+            }
+            Ok(ServerMessage::Error { code, message }) => self.receive_error(now, code, message),
+            Ok(ServerMessage::RoomGone) => self.end(Ending::RoomDestroyed),
+            Ok(ServerMessage::Response { .. }) => self.finish_rename(),
+            Ok(ServerMessage::Unknown) => {}
+            Err(error) => self.report(format!("the relay sent an unreadable message: {error}")),
+        }
+    }
+
+    fn receive_error(&mut self, now: Instant, code: String, message: String) {
+        match code.as_str() {
+            "room_unknown" | "room_gone" => self.end(Ending::RoomDestroyed),
+            "hello_required" => self.lose_connection(now, None, message),
+            _ if self.session().is_some() && !code.starts_with("x.") => {
+                self.report(format!("the relay reported {code}: {message}"));
+                self.finish_rename();
+            }
+            _ => self.end(Ending::Refused { code, message }),
+        }
+    }
+
+    fn learn_room(&mut self, room_id: String, token: Option<String>) {
+        if let (None, Some(host), Some(token)) = (&self.room, &self.host, token) {
+            self.room = Some(KnownRoom::new(host.mint(self.server.clone(), room_id, token)));
+        }
+    }
+
+    pub(super) fn take_seat(
+        &mut self,
+        now: Instant,
+        key: SecretKey,
+        own: PeerInfo,
+        roster: Vec<PeerInfo>,
+        keepalive: Keepalive,
+    ) {
+        if self.room.is_none() {
+            return self.lose_connection(now, None, "it made no room".into());
+        }
+        self.keepalive = keepalive;
+        let mut session =
+            Session::new(now, key, own, Pacer::new(now, self.relay_pass.is_some()), self.renew());
+        session.roster = roster;
+        match &mut self.host {
+            Some(host) => host.publish_soon(),
+            None => session.announcement_due.now(),
+        }
+        self.phase = Phase::Seated(Box::new(session));
+        self.restart_host_away_clock(now);
+        self.send_rename();
+        self.events.push_back(PeerEvent::Seated);
+    }
+
+    fn note_join(&mut self, now: Instant, peer: PeerInfo) {
+        let Some(session) = self.phase.session_mut().filter(|session| !session.is_seated(&peer.peer_id))
+        else {
+            return;
+        };
+        session.roster.push(peer.clone());
+        session.republish_presence(now);
+        if session.is_host_away() {
+            session.state_resend_due.by(now + session.stagger(Duration::from_millis(50)));
+        }
+        if let Some(host) = &mut self.host {
+            host.note_join(now);
+        }
+        self.events.push_back(PeerEvent::Joined(peer));
+    }
+
+    fn note_departure(&mut self, now: Instant, seat: &str) {
+        let labelled_key = self.state().and_then(|state| state.key_of_seat(seat));
+        let Some(session) = self.phase.session_mut() else { return };
+        let Some(index) = session.roster.iter().position(|peer| peer.peer_id == seat) else { return };
+        let peer = session.roster.remove(index);
+        if let Some(key) = labelled_key {
+            session.holds.remove(&key);
+        }
+        if let Some(id) = peer.awareness_client_id
+            && session.roster.iter().all(|other| other.awareness_client_id != Some(id))
+        {
+            session.awareness.forget(id);
+        }
+        if !session.is_host_away() {
+            self.restart_host_away_clock(now);
+        }
+        if let Some(host) = &mut self.host {
+            host.publish_soon();
+        }
+        self.events.push_back(PeerEvent::Left(peer));
+    }
+
+    pub(super) fn restart_host_away_clock(&mut self, now: Instant) {
+        let host_seat = self.state().and_then(|state| Some(state.host()?.1.peer_id.clone()));
+        if let Some(session) = self.phase.session_mut().filter(|_| self.host.is_none()) {
+            session.host_away_since = host_seat.filter(|seat| !session.is_seated(seat)).map(|_| now);
+        }
+    }
+
+    fn note_rename(&mut self, seat: &str, name: String) {
+        let Some(Session { own, roster, .. }) = self.phase.session_mut() else { return };
+        if let Some(peer) = roster.iter_mut().chain([own]).find(|peer| peer.peer_id == seat) {
+            peer.display_name = name;
+            self.events.push_back(PeerEvent::Presence);
+        }
+    }
+
+    pub(super) fn send_rename(&mut self) {
+        let Some(session) = self.phase.session_mut() else { return };
+        if session.renaming_to.is_none() && session.own.display_name != self.name {
+            session.last_request_id += 1;
+            session.renaming_to = Some(self.name.clone());
+            self.outputs.push_back(Output::Text(wire::rename(session.last_request_id, &self.name)));
+        }
+    }
+
+    fn finish_rename(&mut self) {
+        let Some(session) = self.phase.session_mut() else { return };
+        if let Some(name) = session.renaming_to.take() {
+            session.own.display_name = name;
+            self.send_rename();
+        }
+    }
+
+    pub(super) fn report(&mut self, problem: String) {
+        self.events.push_back(PeerEvent::Problem(problem));
+    }
+
+    pub(super) fn dial(&mut self, now: Instant, retry: Option<Retry>) {
+        let mut url = self.link().map_or_else(|| self.server.session_url(), |link| link.dial_url());
+        if let Some(pass) = &self.relay_pass {
+            url = format!("{url}{}x.pass={pass}", if url.contains('?') { '&' } else { '?' });
+        }
+        self.phase = Phase::Dialling {
+            deadline: now + SEATING_TIMEOUT,
+            awareness_id: Self::new_awareness_id(),
+            retry,
+        };
+        self.outputs.push_back(Output::Dial(url));
+    }
+}

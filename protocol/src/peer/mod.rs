@@ -1,0 +1,300 @@
+//! A `selvage/2` client as a state machine without I/O, and nothing but the specification.
+//!
+//! The caller feeds it [`Input`]s with the time, then drains [`Peer::poll`] and sleeps until
+//! [`Peer::deadline`]. Frames are made only when polled for, so whatever piles up behind the pacer
+//! is merged for free.
+
+mod awareness;
+mod connection;
+mod event;
+mod host;
+mod inbound;
+mod outbound;
+mod pacer;
+mod pending;
+mod replica;
+mod session;
+mod sync;
+mod timers;
+#[cfg(test)]
+mod vectors;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Instant,
+};
+
+pub use awareness::{Cursor, Selection};
+pub use event::{EditError, Ending, Input, Output};
+pub(crate) use event::{PeerEvent, Source, TextEdit};
+pub use host::HostRecord;
+pub use replica::Snapshot;
+pub(crate) use session::Session;
+
+use crate::{
+    Link, Listing, PublicKey, Role, RoomPath, SecretKey, Server,
+    frame::{
+        payload::{Extra, State},
+        receiver::{Reason, Receiver},
+    },
+    keys,
+    text::Delta,
+    wire::{self, Keepalive},
+};
+use awareness::OwnCursor;
+use connection::Phase;
+use host::Host;
+use replica::Replica;
+
+/// Past this many frames a room's key has sealed enough, and the room ends.
+const FRAME_BUDGET: u64 = 1 << 31;
+const KEPT_REFUSALS: usize = 64;
+
+/// How a seat enters a room.
+#[derive(Debug, Clone)]
+pub enum Start {
+    /// Makes a new room on this relay, and hosts it.
+    Mint(Server),
+    /// Hosts a room again.
+    Resume(Box<HostRecord>),
+    /// Joins, asking to write.
+    Join(Link),
+    /// Joins, asking only to watch.
+    Watch(Link),
+}
+
+/// The tail for a piece of an answer to a SyncStep1; the last piece is told who asked.
+pub(crate) type HistoryTail = fn(askers: &[PublicKey]) -> Vec<u8>;
+
+pub(crate) struct Peer {
+    name: String,
+    server: Server,
+    /// Absent only until a minted room has its id.
+    room: Option<KnownRoom>,
+    host: Option<Host>,
+    declared_role: Option<Role>,
+    /// The role last granted. It outlives a connection, so that editing goes on offline.
+    role: Option<Role>,
+    phase: Phase,
+    keepalive: Keepalive,
+    frame_count: u64,
+    listing: Listing,
+    /// How many times each path is held.
+    holds: BTreeMap<RoomPath, usize>,
+    cursor: OwnCursor,
+    refusals: VecDeque<Reason>,
+    outputs: VecDeque<Output>,
+    events: VecDeque<PeerEvent>,
+    pub replica: Replica,
+    pub announcement_extra: Extra,
+    pub awareness_extra: Extra,
+    pub history_tail: Option<HistoryTail>,
+    /// What an embedded relay accepts as proof that this is its own host, which it never limits.
+    pub relay_pass: Option<String>,
+}
+
+struct KnownRoom {
+    link: Link,
+    receiver: Receiver,
+    /// The applied state as it arrived, for passing on while the host is away.
+    state_frame: Option<bytes::Bytes>,
+}
+
+impl KnownRoom {
+    fn new(link: Link) -> Self {
+        Self { receiver: Receiver::new(&link), link, state_frame: None }
+    }
+}
+
+impl Peer {
+    pub(crate) fn new(start: Start, name: String) -> Self {
+        let server = match &start {
+            Start::Mint(server) => server,
+            Start::Resume(record) => &record.link.server,
+            Start::Join(link) | Start::Watch(link) => &link.server,
+        };
+        let mut peer = Self {
+            name,
+            server: server.clone(),
+            room: None,
+            host: None,
+            declared_role: None,
+            role: None,
+            phase: Phase::first(),
+            keepalive: Keepalive::default(),
+            frame_count: 0,
+            listing: Listing::default(),
+            holds: BTreeMap::new(),
+            cursor: OwnCursor::default(),
+            refusals: VecDeque::new(),
+            outputs: VecDeque::new(),
+            events: VecDeque::new(),
+            replica: Replica::new(),
+            announcement_extra: Extra::new(),
+            awareness_extra: Extra::new(),
+            history_tail: None,
+            relay_pass: None,
+        };
+        peer.enter(start);
+        peer
+    }
+
+    /// Leaves any present room and enters another, keeping the document, holds and cursor.
+    pub(crate) fn enter(&mut self, start: Start) {
+        self.hang_up();
+        self.phase = Phase::first();
+        let earlier_host = self.host.take();
+        self.declared_role = matches!(start, Start::Watch(_)).then_some(Role::Viewer);
+        let link = match start {
+            Start::Mint(server) => {
+                self.host = Some(Host::new(SecretKey::generate(), 0, earlier_host));
+                (self.server, self.room, self.frame_count) = (server, None, 0);
+                self.role = Some(Role::Host);
+                return;
+            }
+            Start::Resume(record) => {
+                self.host = Some(Host::new(record.key, record.issued, earlier_host));
+                self.frame_count = record.frame_count.saturating_add(host::ABSENCE_CHARGE);
+                self.role = Some(Role::Host);
+                record.link
+            }
+            Start::Join(link) | Start::Watch(link) => link,
+        };
+        self.server = link.server.clone();
+        match &mut self.room {
+            Some(room) if room.link.is_same_room(&link) => room.link = link,
+            _ => self.room = Some(KnownRoom::new(link)),
+        }
+    }
+
+    pub(crate) fn handle(&mut self, now: Instant, input: Input) {
+        if let Some(session) = self.session_mut() {
+            session.last_heard = now;
+        }
+        match input {
+            Input::Connected => self.greet(now),
+            Input::Text(text) => self.receive_text(now, &text),
+            Input::Binary(frame) => self.receive_frame(now, frame),
+            Input::Alive => {}
+            Input::Lost { code, cause } => self.lose_connection(now, code, cause),
+        }
+    }
+
+    pub(crate) fn poll(&mut self, now: Instant) -> Option<Output> {
+        self.run_timers(now);
+        if self.outputs.is_empty() {
+            self.send_next_frame(now);
+        }
+        self.outputs.pop_front()
+    }
+
+    /// When [`Self::poll`], having just answered `None`, next has something to do.
+    pub(crate) fn deadline(&self, now: Instant) -> Option<Instant> {
+        [self.timer_deadline(now), self.frame_deadline(now)].into_iter().flatten().min()
+    }
+
+    pub(crate) fn next_event(&mut self) -> Option<PeerEvent> {
+        self.replica.next_edit().map(PeerEvent::Edited).or_else(|| self.events.pop_front())
+    }
+
+    pub(crate) fn link(&self) -> Option<&Link> {
+        self.room.as_ref().map(|room| &room.link)
+    }
+
+    pub(crate) fn state(&self) -> Option<&State> {
+        self.room.as_ref()?.receiver.state()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn role(&self) -> Option<Role> {
+        self.role
+    }
+
+    pub(crate) fn listing(&self) -> &Listing {
+        &self.listing
+    }
+
+    /// Why the latest refused frames were refused, oldest first.
+    pub(crate) fn refusals(&self) -> impl Iterator<Item = Reason> {
+        self.refusals.iter().copied()
+    }
+
+    pub(crate) fn session(&self) -> Option<&Session> {
+        match &self.phase {
+            Phase::Seated(session) => Some(session),
+            _ => None,
+        }
+    }
+
+    fn session_mut(&mut self) -> Option<&mut Session> {
+        self.phase.session_mut()
+    }
+
+    pub(crate) fn ending(&self) -> Option<&Ending> {
+        match &self.phase {
+            Phase::Ended(ending) => Some(ending),
+            _ => None,
+        }
+    }
+
+    /// Whether an edit would be taken.
+    pub(crate) fn check_writer(&self) -> Result<(), EditError> {
+        match (self.ending(), self.role) {
+            (Some(ending), _) => Err(EditError::Ended(ending.clone())),
+            (None, Some(Role::Viewer)) => Err(EditError::ReadOnly),
+            (None, None) => Err(EditError::NotArrived),
+            (None, Some(_)) => Ok(()),
+        }
+    }
+
+    /// Edits an arrived text. `tail` follows the update in its frame.
+    pub(crate) fn edit(&mut self, path: &RoomPath, delta: Delta, tail: &[u8]) -> Result<(), EditError> {
+        self.check_writer()?;
+        self.replica.edit(path, delta, tail)
+    }
+
+    pub(crate) fn hold(&mut self, path: &RoomPath) {
+        let count = self.holds.entry(path.clone()).or_default();
+        *count += 1;
+        if *count == 1 {
+            self.note_holds_changed();
+            self.events.push_back(PeerEvent::Held(vec![path.clone()]));
+        }
+    }
+
+    pub(crate) fn release(&mut self, path: &RoomPath) {
+        match self.holds.get_mut(path) {
+            Some(1) => {
+                self.holds.remove(path);
+                self.note_holds_changed();
+            }
+            Some(count) => *count -= 1,
+            None => {}
+        }
+    }
+
+    fn note_holds_changed(&mut self) {
+        if let Some(session) = self.session_mut() {
+            session.holds_due.now();
+        }
+        self.events.push_back(PeerEvent::Presence);
+    }
+
+    pub(crate) fn own_holds(&self) -> impl Iterator<Item = &RoomPath> {
+        self.holds.keys()
+    }
+
+    pub(crate) fn rename(&mut self, name: &str) -> Result<(), wire::NameError> {
+        wire::check_name(name)?;
+        name.clone_into(&mut self.name);
+        self.send_rename();
+        Ok(())
+    }
+
+    fn new_awareness_id() -> u64 {
+        u64::from(u32::from_le_bytes(keys::random()))
+    }
+}

@@ -1,0 +1,145 @@
+//! What lasts for one seated connection.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::{Duration, Instant},
+};
+
+use super::{
+    Ending,
+    awareness::Awareness,
+    pacer::{Due, Pacer},
+    sync::{Asked, Debts},
+};
+use crate::{PublicKey, Role, RoomPath, SecretKey, frame::Signer, wire::PeerInfo};
+
+pub(crate) struct Session {
+    pub key: PublicKey,
+    pub own: PeerInfo,
+    /// The other seats, oldest first.
+    pub roster: Vec<PeerInfo>,
+    /// What the applied state grants this connection's key.
+    pub granted: Option<Role>,
+    pub holds: HashMap<PublicKey, Lease>,
+    pub(super) signer: Signer,
+    pub(super) awareness: Awareness,
+    pub(super) pacer: Pacer,
+    /// Counts frames that had to wait, so that kinds of work take turns while the pacer binds.
+    pub(super) turn: usize,
+    pub(super) outbox: Outbox,
+    /// Pieces of an answer, which give way to everything else.
+    pub(super) history: VecDeque<Vec<u8>>,
+    pub(super) debts: Debts,
+    pub(super) asked: Option<Asked>,
+    pub(super) announcement_due: Due,
+    pub(super) holds_due: Due,
+    pub(super) has_published_holds: bool,
+    pub(super) state_resend_due: Due,
+    pub(super) next_renewal: Instant,
+    pub(super) last_heard: Instant,
+    pub(super) stateless_since: Option<Instant>,
+    pub(super) host_away_since: Option<Instant>,
+    pub(super) last_request_id: u64,
+    /// The name in the one request that may be in flight.
+    pub(super) renaming_to: Option<String>,
+    /// Set once the seat is to go, as soon as its queue is empty.
+    pub(super) leaving: Option<Ending>,
+}
+
+pub(crate) struct Lease {
+    pub paths: Vec<RoomPath>,
+    pub(super) renewed: Instant,
+}
+
+impl Session {
+    pub(super) fn new(now: Instant, key: SecretKey, own: PeerInfo, pacer: Pacer, renew: Duration) -> Self {
+        Self {
+            key: key.public(),
+            signer: Signer::new(key),
+            awareness: Awareness::new(own.awareness_client_id.unwrap_or_default()),
+            own,
+            roster: Vec::new(),
+            granted: None,
+            holds: HashMap::new(),
+            pacer,
+            turn: 0,
+            outbox: Outbox::default(),
+            history: VecDeque::new(),
+            debts: Debts::default(),
+            asked: None,
+            announcement_due: Due::Never,
+            holds_due: Due::Never,
+            has_published_holds: false,
+            state_resend_due: Due::Never,
+            next_renewal: now + renew,
+            last_heard: now,
+            stateless_since: Some(now),
+            host_away_since: None,
+            last_request_id: 1,
+            renaming_to: None,
+            leaving: None,
+        }
+    }
+
+    pub(crate) fn is_host_away(&self) -> bool {
+        self.host_away_since.is_some()
+    }
+
+    pub(super) fn is_writer(&self) -> bool {
+        self.granted.is_some_and(Role::is_writer)
+    }
+
+    pub(super) fn is_seated(&self, seat: &str) -> bool {
+        self.own.peer_id == seat || self.roster.iter().any(|peer| peer.peer_id == seat)
+    }
+
+    /// This seat's share of a delay, so that the seats of a room do not all speak at once.
+    pub(super) fn stagger(&self, step: Duration) -> Duration {
+        let rank = self.roster.iter().filter(|peer| peer.peer_id < self.own.peer_id).count();
+        step * u32::try_from(rank).unwrap_or(u32::MAX)
+    }
+
+    pub(super) fn republish_presence(&mut self, now: Instant) {
+        let time = now + self.stagger(Duration::from_millis(2));
+        self.awareness.renewal_due.by(time);
+        self.holds_due.by(time);
+    }
+}
+
+/// Kind-0 plaintexts that must go out in order.
+#[derive(Default)]
+pub(super) struct Outbox {
+    queue: VecDeque<Queued>,
+    bytes: usize,
+}
+
+struct Queued {
+    plaintext: Vec<u8>,
+    is_content: bool,
+}
+
+impl Outbox {
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn push(&mut self, plaintext: Vec<u8>, is_content: bool) {
+        self.bytes += plaintext.len();
+        self.queue.push_back(Queued { plaintext, is_content });
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Vec<u8>> {
+        let Queued { plaintext, .. } = self.queue.pop_front()?;
+        self.bytes -= plaintext.len();
+        Some(plaintext)
+    }
+
+    pub(super) fn drop_content(&mut self) {
+        self.queue.retain(|queued| !queued.is_content);
+        self.bytes = self.queue.iter().map(|queued| queued.plaintext.len()).sum();
+    }
+}

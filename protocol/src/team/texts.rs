@@ -1,0 +1,143 @@
+//! Reading and editing a room's texts, and crediting their changes.
+
+use std::sync::Arc;
+
+use super::{Author, Change, Event, Origin, Seat, envelope::Envelope, member::one_line};
+use crate::{
+    EditError, Listing, PublicKey, Role, RoomPath, Snapshot, UpdateError,
+    document::CheckedUpdate,
+    peer::{Source, TextEdit},
+    text::Delta,
+};
+
+impl Seat {
+    /// The paths that the host offers.
+    pub fn listing(&self) -> &Listing {
+        self.peer.listing()
+    }
+
+    /// A live text. Absent until it has arrived, which is not the same as empty; and present for
+    /// good after that, even if the listing drops its path.
+    pub fn text(&self, path: &str) -> Option<Snapshot> {
+        self.peer.replica.snapshot(path)
+    }
+
+    /// The path of every text that has arrived.
+    pub fn live_paths(&self) -> impl Iterator<Item = &RoomPath> {
+        self.peer.replica.document.texts().map(|(path, _)| path)
+    }
+
+    /// The size of all live texts together.
+    pub fn live_bytes(&self) -> usize {
+        self.peer.replica.document.text_bytes()
+    }
+
+    /// Everything that happened to a text since a snapshot of it, this seat's edits included. Past
+    /// the 4,096 changes that are kept, it is worked out by comparing the two texts.
+    pub fn changes_since(&self, path: &str, since: &Snapshot) -> Option<Delta> {
+        self.peer.replica.changes_since(path, since)
+    }
+
+    /// Whether this seat may change `path`.
+    pub fn check_write(&self, path: &str) -> Result<(), EditError> {
+        self.peer.check_writer()?;
+        let is_protected = self.is_protected(path, "") && self.is_protected(path, &self.me().id);
+        if is_protected { Err(EditError::Protected) } else { Ok(()) }
+    }
+
+    /// Edits a text as it is now, and answers what it has become. This works offline too.
+    pub fn edit(&mut self, path: &RoomPath, delta: Delta) -> Result<Snapshot, EditError> {
+        self.check_write(path.as_str())?;
+        self.peer.edit(path, delta, &[])?;
+        self.text(path.as_str()).ok_or(EditError::NotArrived)
+    }
+
+    /// Tells the room that a file is open here, which has the host make it live. Holds are counted.
+    pub fn hold(&mut self, path: &RoomPath) {
+        self.peer.hold(path);
+    }
+
+    /// Undoes one [`Self::hold`].
+    pub fn release(&mut self, path: &RoomPath) {
+        self.peer.release(path);
+    }
+
+    /// Whether anything is still waiting to be handed to the socket.
+    pub fn has_unsent(&self) -> bool {
+        self.peer.has_unsent()
+    }
+
+    /// This seat's own updates that the room may not have, for another replica to [`Self::adopt`].
+    pub fn unconfirmed(&mut self) -> Vec<Vec<u8>> {
+        self.peer.replica.unconfirmed()
+    }
+
+    /// Applies an update made by another replica of the same lineage, and sends it on. One that is
+    /// already known changes nothing.
+    pub fn adopt(&mut self, update: &[u8], author: Option<&Author>) -> Result<(), UpdateError> {
+        let envelope = match author.filter(|_| self.peer.is_host()) {
+            Some(author) => Envelope::Credit { author: author.clone(), changeset: String::new() },
+            None => Envelope::History { ends_for: Vec::new() },
+        };
+        self.peer.replica.adopt(&CheckedUpdate::new(update)?, &envelope.to_tail())
+    }
+
+    /// Applies a stored update.
+    pub fn restore(&mut self, update: &[u8]) -> Result<(), UpdateError> {
+        self.peer.replica.receive_relayed(&CheckedUpdate::new(update)?)
+    }
+
+    /// The updates made or received since the last call, for storing. The first call starts the
+    /// keeping. Storing them before the seat is next polled stores them before they are sent.
+    pub fn take_journal(&mut self) -> Vec<Vec<u8>> {
+        self.peer.replica.take_journal()
+    }
+
+    /// The whole document as updates, for storing in place of a long journal.
+    pub fn compacted_journal(&mut self) -> Vec<Vec<u8>> {
+        self.peer.replica.take_journal();
+        self.peer.replica.document.snapshot()
+    }
+
+    pub(super) fn note_held(&mut self, mut paths: Vec<RoomPath>) {
+        paths.retain(|path| self.peer.is_host() && self.peer.replica.document.text(path.as_str()).is_none());
+        if !paths.is_empty() {
+            self.events.push_back(Event::Wanted(paths.into()));
+        }
+    }
+
+    pub(super) fn note_edit(&mut self, TextEdit { path, before, after, delta, source }: TextEdit) {
+        let (author, origin) = match source {
+            Source::Relayed => (None, Origin::History),
+            // A text's first content is its seed, whoever sent it.
+            Source::Update { signer, .. }
+                if before.is_none() && self.role_of(&signer) == Some(Role::Host) =>
+            {
+                (None, Origin::History)
+            }
+            Source::Local { tail } if tail.is_empty() => (Some(self.me()), Origin::Own),
+            Source::Local { tail } => self.credit(None, &tail),
+            Source::Update { signer, tail } => self.credit(Some(signer), &tail),
+        };
+        self.events.push_back(Event::Changed(Arc::new(Change {
+            path,
+            before,
+            after,
+            delta,
+            author,
+            origin,
+        })));
+    }
+
+    fn credit(&self, signer: Option<PublicKey>, tail: &[u8]) -> (Option<Author>, Origin) {
+        let may_name_others = signer.is_none_or(|signer| self.role_of(&signer) == Some(Role::Host));
+        match Envelope::from_tail(tail) {
+            Some(Envelope::History { .. }) => (None, Origin::History),
+            Some(Envelope::Credit { author, changeset }) if may_name_others => {
+                let author = Author { id: one_line(&author.id), name: one_line(&author.name), ..author };
+                (Some(author), if changeset.is_empty() { Origin::Peer } else { Origin::Changeset(changeset) })
+            }
+            _ => (signer.map(|signer| self.author_of(signer)), Origin::Peer),
+        }
+    }
+}
