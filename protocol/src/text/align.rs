@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use imara_diff::{Algorithm, Diff, InternedInput};
+use super::matching::matching_tokens;
 
 /// A stretch where two sequences differ.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,18 +13,21 @@ pub(super) struct Change {
 
 /// Where two lists of tokens differ, as indices into them.
 pub(super) fn differing_tokens(old: &[&str], new: &[&str]) -> Vec<Change> {
-    let mut input = InternedInput::default();
-    input.update_before(old.iter().copied());
-    input.update_after(new.iter().copied());
-    // Histogram is quadratic when every other line changes, whereas Myers caps its search.
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_no_heuristic(&input);
-    let widen = |range: Range<u32>| range.start as usize..range.end as usize;
-    let changes = diff.hunks().map(|hunk| Change {
-        old: widen(hunk.before),
-        new: widen(hunk.after),
-    });
-    changes.collect()
+    let mut changes = Vec::new();
+    let mut from = (0, 0);
+    for to in matching_tokens(old, new)
+        .into_iter()
+        .chain([(old.len(), new.len())])
+    {
+        if to != from {
+            changes.push(Change {
+                old: from.0..to.0,
+                new: from.1..to.1,
+            });
+        }
+        from = (to.0 + 1, to.1 + 1);
+    }
+    changes
 }
 
 /// Like [`differing_tokens`], but a token with words in it is never given up to match white space
@@ -38,11 +41,8 @@ pub(super) fn differing_words_first(old: &[&str], new: &[&str]) -> Vec<Change> {
             .filter(|(_, token)| has_words(token));
         with_words.collect::<(Vec<usize>, Vec<&str>)>()
     });
-    let kept = counterparts(&differing_tokens(&old_words, &new_words), old_words.len());
-    let anchors = old_places
-        .into_iter()
-        .zip(kept)
-        .filter_map(|(at, kept)| Some((at, new_places[kept?])));
+    let anchors = matching_tokens(&old_words, &new_words).into_iter();
+    let anchors = anchors.map(|(old, new)| (old_places[old], new_places[new]));
     let mut changes = Vec::new();
     let (mut old_start, mut new_start) = (0, 0);
     for (old_end, new_end) in anchors.chain([(old.len(), new.len())]) {

@@ -6,6 +6,10 @@ use super::align::{Change, Class, common_prefix, common_suffix, differing_bytes,
 /// This many unrelated words replaced in a row are a rewrite, and become one hunk.
 const WORDS_IN_A_REWRITE: usize = 3;
 
+/// This many changes, each within [`SHORT_GAP`] bytes of the next, may be a new text altogether.
+const CHANGES_IN_A_LONG_REWRITE: usize = 100;
+const SHORT_GAP: usize = 40;
+
 /// How many bytes an insertion or deletion may slide each way in search of a natural boundary.
 const FARTHEST_SLIDE: usize = 256;
 
@@ -15,7 +19,8 @@ impl Delta {
     /// It compares lines, then words within changed lines, then trims each change by characters.
     /// Text between two changes is left alone, so that carets and concurrent edits in it survive.
     pub fn between(old: &str, new: &str) -> Delta {
-        let changes = join_rewrites(old, new, &changed_stretches(old, new));
+        let changes = join_long_rewrites(old, new, &changed_stretches(old, new));
+        let changes = join_rewrites(old, new, &changes);
         let changes = tighten(old, new, changes);
         let replacements = changes
             .into_iter()
@@ -60,24 +65,59 @@ pub(super) fn changed_stretches(old: &str, new: &str) -> Vec<Change> {
     blocks.iter().flat_map(refine).collect()
 }
 
+/// Joins long runs of changes that keep under a quarter of the letters: any two long texts share
+/// that many by chance, and thousands of hunks would cost every seat more than they save.
+fn join_long_rewrites(old: &str, new: &str, changes: &[Change]) -> Vec<Change> {
+    let letters = |text: &str| text.chars().filter(|it| it.is_alphanumeric()).count();
+    let are_close = |left: &Change, right: &Change| right.old.start - left.old.end <= SHORT_GAP;
+    join_runs(changes, are_close, |run, whole| {
+        let lost = |change: &Change| match is_unrelated(old, new, change) {
+            true => letters(&old[change.old.clone()]),
+            false => letters(&old[change.trimmed(old, new).old]),
+        };
+        run.len() >= CHANGES_IN_A_LONG_REWRITE && {
+            let (before, after) = (
+                letters(&old[whole.old.clone()]),
+                letters(&new[whole.new.clone()]),
+            );
+            (before - run.iter().map(lost).sum::<usize>()) * 4 < before.min(after)
+        }
+    })
+}
+
 /// Joins runs of replaced words that share only the white space between them.
 fn join_rewrites(old: &str, new: &str, changes: &[Change]) -> Vec<Change> {
-    let is_unrelated = |change: &Change| {
-        let shared = change.old.len() - change.trimmed(old, new).old.len();
-        shared * 2 < change.old.len().min(change.new.len())
-    };
     let same_rewrite = |left: &Change, right: &Change| {
-        let gap = &old[left.old.end..right.old.start];
-        gap.trim_start().is_empty() && is_unrelated(left) && is_unrelated(right)
+        old[left.old.end..right.old.start].trim_start().is_empty()
+            && is_unrelated(old, new, left)
+            && is_unrelated(old, new, right)
     };
+    join_runs(changes, same_rewrite, |run, _| {
+        run.len() >= WORDS_IN_A_REWRITE
+    })
+}
+
+fn is_unrelated(old: &str, new: &str, change: &Change) -> bool {
+    let shared = change.old.len() - change.trimmed(old, new).old.len();
+    shared * 2 < change.old.len().min(change.new.len())
+}
+
+fn join_runs(
+    changes: &[Change],
+    same_run: impl Fn(&Change, &Change) -> bool,
+    is_rewrite: impl Fn(&[Change], &Change) -> bool,
+) -> Vec<Change> {
     let mut joined = Vec::new();
-    for run in changes.chunk_by(same_rewrite) {
-        match run {
-            [first, .., last] if run.len() >= WORDS_IN_A_REWRITE => joined.push(Change {
-                old: first.old.start..last.old.end,
-                new: first.new.start..last.new.end,
-            }),
-            _ => joined.extend_from_slice(run),
+    for run in changes.chunk_by(same_run) {
+        let (first, last) = (&run[0], &run[run.len() - 1]);
+        let whole = Change {
+            old: first.old.start..last.old.end,
+            new: first.new.start..last.new.end,
+        };
+        if is_rewrite(run, &whole) {
+            joined.push(whole);
+        } else {
+            joined.extend_from_slice(run);
         }
     }
     joined

@@ -4,6 +4,7 @@ mod align;
 mod delta;
 mod diff;
 mod endings;
+mod matching;
 mod merge;
 mod offset;
 mod patch;

@@ -133,6 +133,34 @@ fn many_replacements_stay_separate() {
 }
 
 #[test]
+fn an_unrelated_text_is_one_hunk() {
+    let [old, new]: [String; 2] = [1, 2].map(|seed| {
+        let mut random = Rng::with_seed(seed);
+        (0..2000)
+            .map(|_| format!("{:x}, ", random.u16(..4096)))
+            .collect()
+    });
+    assert_eq!(Delta::between(&old, &new).hunks().len(), 1);
+}
+
+#[test]
+fn long_repetitive_texts_are_diffed_closely() {
+    for (seed, vocabulary) in [1, 2, 5, 500, 50_000].into_iter().enumerate() {
+        let random = &mut Rng::with_seed(seed as u64);
+        let line = |random: &mut Rng| format!("w{}\n", random.u32(..vocabulary));
+        let mut lines: Vec<String> = (0..5000).map(|_| line(random)).collect();
+        let old = lines.concat();
+        for _ in 0..50 {
+            lines.remove(random.usize(..lines.len()));
+            lines.insert(random.usize(..lines.len()), line(random));
+        }
+        let new = lines.concat();
+        assert_eq!(applied(&old, &Delta::between(&old, &new)), new);
+        assert!(line_counts(&old, &new).0 <= 75, "{vocabulary} words");
+    }
+}
+
+#[test]
 fn offsets_convert_and_clamp() {
     let text = Rope::from_str("a😀\né");
     assert_eq!(CharOffset(2).to_byte(&text), Some(ByteOffset(5)));

@@ -63,7 +63,8 @@ fn race(habit: Habit) {
         for _ in 0..500 {
             world.step();
         }
-        for _ in 0..4 {
+        // Enough rounds to outlast a run of refusals.
+        for _ in 0..16 {
             world.editor_receives();
             world.editor_reports();
             world
