@@ -129,7 +129,6 @@ impl Document {
 
     /// The rope holds what the user typed, so a rebuilt store is edited until it reads the same.
     fn commit_after_rebuild(&mut self, path: &RoomPath) {
-        self.mirrors_in_doubt = true;
         let Some(mirror) = self.mirrors.get_mut(path) else {
             return;
         };
@@ -176,6 +175,7 @@ impl Uncommitted {
         });
         let splices: Vec<Splice> = splices.collect();
         let root = self.path.as_str();
+        store.reserve_clocks(splices.iter().map(|splice| splice.insert.len()).sum());
         match update_for(root, &splices, spans, store.next_id()) {
             Some(update) => store.integrate(&update).map(|_| update),
             None => store.splice(root, &splices),

@@ -14,6 +14,8 @@ use crate::text::{CharOffset, Delta};
 
 /// Past this many parts, reading the text again is quicker than following each.
 const MAX_FOLLOWED_PARTS: usize = 256;
+/// And so it is past this many questions to yrs, each of which walks the text.
+const MAX_WALKS: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Mirror {
@@ -47,7 +49,7 @@ impl Mirror {
         store: &Store,
         delta: &mut Delta,
     ) -> Option<()> {
-        let mut contested = None;
+        let mut contested = Vec::new();
         for run in &update.runs {
             let left = run.origin.and_then(|id| self.spans.offset_of(id));
             let left = left.map(|offset| offset + 1);
@@ -61,8 +63,7 @@ impl Mirror {
             let place = right.filter(|&at| left == Some(at) || self.spans.at(at).0 == origin);
             match (&run.content, place) {
                 (Content::Text(_), Some(at)) => self.insert(at, run, origin, delta)?,
-                (Content::Text(_), None) if update.runs.len() == 1 => contested = Some(run),
-                (Content::Text(_), None) => return None,
+                (Content::Text(_), None) => contested.extend(fragments(run, update)?),
                 (Content::Hidden, Some(at)) => {
                     self.spans.set_origin(at, Origin::After(run.ids.last()));
                 }
@@ -70,11 +71,6 @@ impl Mirror {
             }
         }
         for &range in &update.deletions {
-            if contested
-                .is_some_and(|run| range.end() > run.ids.start && range.start < run.ids.end())
-            {
-                return None;
-            }
             let mut stretches = 0;
             while let Some((at, ids)) = self.spans.visible_part(range) {
                 stretches += 1;
@@ -87,12 +83,16 @@ impl Mirror {
                 *delta = delta.compose(&Delta::replace(CharOffset(start), end - start, ""));
             }
         }
-        // All else is done, so the offset that yrs has for the one run left holds here too.
-        if let Some(run) = contested {
-            let at = store.offset_of(root, run.ids.start)?;
-            self.insert(at, run, Origin::Unknown, delta)?;
+        if contested.len() > MAX_WALKS {
+            return None;
         }
-        Some(())
+        // All else is done, so from left to right the offsets that yrs has hold here too.
+        let placed = contested.into_iter();
+        let placed = placed.map(|run| Some((store.offset_of(root, run.ids.start)?, run)));
+        let mut placed = placed.collect::<Option<Vec<_>>>()?;
+        placed.sort_by_key(|(at, _)| *at);
+        let mut placed = placed.iter();
+        placed.try_for_each(|(at, run)| self.insert(*at, run, Origin::Unknown, delta))
     }
 
     fn insert(&mut self, at: u32, run: &Run, origin: Origin, delta: &mut Delta) -> Option<()> {
@@ -189,6 +189,37 @@ impl Mirror {
         }
         Some(())
     }
+}
+
+/// The stretches of `run` that the rest of `update` neither deletes nor divides.
+fn fragments(run: &Run, update: &Update) -> Option<Vec<Run>> {
+    let lefts = update.runs.iter().filter_map(|other| other.origin);
+    let rights = update.runs.iter().filter_map(|other| other.right_origin);
+    let deletions = update.deletions.iter();
+    let mut ends: Vec<Id> = (lefts.map(|id| id.plus(1)).chain(rights))
+        .chain(deletions.flat_map(|range| [range.start, range.end()]))
+        .filter(|&id| run.ids.start < id && id < run.ids.end())
+        .chain([run.ids.end()])
+        .collect();
+    ends.sort_unstable();
+    ends.dedup();
+
+    let mut fragments = Vec::new();
+    let (mut start, mut rest) = (run.ids.start, run.text());
+    for end in ends {
+        let len = end.clock - start.clock;
+        let text;
+        (text, rest) = split_at_unit(rest, len)?;
+        if !update.deletions.iter().any(|range| range.contains(start)) {
+            fragments.push(Run {
+                right_origin: run.right_origin,
+                content: Content::Text(text.to_owned()),
+                ..Run::void(IdRange { start, len })
+            });
+        }
+        start = end;
+    }
+    Some(fragments)
 }
 
 pub(super) fn ids_of((start, string): &(Id, Arc<str>)) -> IdRange {

@@ -14,12 +14,15 @@ mod foreign;
 mod ids;
 mod local;
 mod mirror;
+mod prefix_sums;
 mod spans;
 mod store;
+#[cfg(test)]
+mod tests;
 mod update;
 mod waiting;
 
-use std::{collections::HashMap, mem};
+use std::collections::HashMap;
 
 use ropey::Rope;
 
@@ -38,8 +41,6 @@ pub(crate) struct Document {
     /// Local edits that yrs has seen and the caller has not taken.
     untaken: Update,
     waiting: Waiting,
-    /// The store was rebuilt, so the next update compares every mirror with it.
-    mirrors_in_doubt: bool,
 }
 
 /// What an update did to one text.
@@ -60,7 +61,6 @@ impl Document {
             uncommitted: Vec::new(),
             untaken: Update::default(),
             waiting: Waiting::default(),
-            mirrors_in_doubt: false,
         }
     }
 
@@ -99,15 +99,13 @@ impl Document {
         let update = update.parsed();
         self.store.admit(update)?;
         let ready = self.waiting.offer(update, self.store.state())?;
-        let changed = self.store.integrate(&ready).inspect_err(|_| {
-            self.waiting = Waiting::default();
-            self.mirrors_in_doubt = true;
-        })?;
+        let changed = self.store.integrate(&ready);
+        let changed = changed.inspect_err(|_| self.waiting = Waiting::default())?;
 
         // A run names no text, so it can be followed only when a single one changed.
         let mut followed = (changed.len() == 1).then_some(&ready);
         let mut paths: Vec<RoomPath> = changed.iter().flat_map(|name| name.parse()).collect();
-        if mem::take(&mut self.mirrors_in_doubt) {
+        if self.store.take_rebuilt() {
             followed = None;
             paths.extend(self.mirrors.keys().cloned());
         }

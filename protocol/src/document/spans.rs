@@ -6,16 +6,22 @@
 
 use std::collections::BTreeMap;
 
-use super::ids::{Id, IdRange};
+use super::{
+    ids::{Id, IdRange},
+    prefix_sums::PrefixSums,
+};
 
-/// Finding an offset visits every block and the spans of one.
+/// Finding an offset visits the spans of one block.
 const MAX_BLOCK_SPANS: usize = 128;
 
 pub(super) struct Spans {
     /// In the order of the text; never empty.
     blocks: Vec<Block>,
+    block_lengths: PrefixSums,
+    /// The index of each block, by its key.
+    block_indexes: Vec<usize>,
     /// The key of the block that holds each span, by the span's first id.
-    homes: BTreeMap<Id, u32>,
+    homes: BTreeMap<Id, usize>,
     end_origin: Origin,
     len: u32,
 }
@@ -37,7 +43,7 @@ impl From<Option<Id>> for Origin {
 
 #[derive(Default)]
 struct Block {
-    key: u32,
+    key: usize,
     len: u32,
     spans: Vec<Span>,
 }
@@ -60,10 +66,8 @@ struct Place {
 impl Default for Spans {
     fn default() -> Self {
         Self {
-            blocks: vec![Block::default()],
-            homes: BTreeMap::new(),
             end_origin: Origin::Start,
-            len: 0,
+            ..Self::from_ranges(&[])
         }
     }
 }
@@ -89,6 +93,8 @@ impl Spans {
         Self {
             homes: homes.collect(),
             len: blocks.iter().map(|block| block.len).sum(),
+            block_lengths: PrefixSums::new(blocks.iter().map(|block| block.len)),
+            block_indexes: (0..blocks.len()).collect(),
             blocks,
             end_origin: origin,
         }
@@ -149,6 +155,7 @@ impl Spans {
         let block = &mut self.blocks[place.block];
         block.len += ids.len;
         self.len += ids.len;
+        self.block_lengths.add(place.block, ids.len.cast_signed());
         match block.spans[..place.span].last_mut() {
             Some(left)
                 if left.ids.end() == ids.start && origin == Origin::After(left.ids.last()) =>
@@ -177,15 +184,16 @@ impl Spans {
         }
         block.len -= len;
         self.len -= len;
+        self.block_lengths.add(place.block, -len.cast_signed());
         self.balance(place.block);
     }
 
-    fn place(&self, mut offset: u32) -> Place {
-        let mut block = 0;
-        while block + 1 < self.blocks.len() && offset >= self.blocks[block].len {
-            offset -= self.blocks[block].len;
-            block += 1;
-        }
+    fn place(&self, offset: u32) -> Place {
+        let block = self
+            .block_lengths
+            .index_at(offset)
+            .min(self.blocks.len() - 1);
+        let mut offset = offset - self.block_lengths.before(block);
         let spans = &self.blocks[block].spans;
         let mut span = 0;
         while span < spans.len() && offset >= spans[span].ids.len {
@@ -200,19 +208,14 @@ impl Spans {
     }
 
     /// The offset and the ids of the span that begins with `start`, in the block `key`.
-    fn locate(&self, start: Id, key: u32) -> Option<(u32, IdRange)> {
-        let mut offset = 0;
-        for block in &self.blocks {
-            if block.key != key {
-                offset += block.len;
-                continue;
+    fn locate(&self, start: Id, key: usize) -> Option<(u32, IdRange)> {
+        let block = self.block_indexes[key];
+        let mut offset = self.block_lengths.before(block);
+        for span in &self.blocks[block].spans {
+            if span.ids.start == start {
+                return Some((offset, span.ids));
             }
-            for span in &block.spans {
-                if span.ids.start == start {
-                    return Some((offset, span.ids));
-                }
-                offset += span.ids.len;
-            }
+            offset += span.ids.len;
         }
         None
     }
@@ -246,14 +249,20 @@ impl Spans {
         if count == 0 && self.blocks.len() > 1 {
             self.blocks.remove(index);
         } else if count > MAX_BLOCK_SPANS {
-            let keys = self.blocks.iter().map(|block| block.key);
-            let key = keys.max().unwrap_or(0) + 1;
+            let key = self.block_indexes.len();
+            self.block_indexes.push(index + 1);
             let spans = self.blocks[index].spans.split_off(count / 2);
             let len = spans.iter().map(|span| span.ids.len).sum();
             self.blocks[index].len -= len;
             self.homes
                 .extend(spans.iter().map(|span| (span.ids.start, key)));
             self.blocks.insert(index + 1, Block { key, len, spans });
+        } else {
+            return;
+        }
+        self.block_lengths = PrefixSums::new(self.blocks.iter().map(|block| block.len));
+        for (index, block) in self.blocks.iter().enumerate().skip(index) {
+            self.block_indexes[block.key] = index;
         }
     }
 }

@@ -13,7 +13,7 @@ use yrs::{
 
 use super::{
     UpdateError, decode, encode,
-    ids::{Client, Id, IdSet, StateVector},
+    ids::{CLOCK_LIMIT, Client, Id, IdRange, IdSet, StateVector},
     update::{Run, Update},
 };
 use crate::varint::{Reader, put_bytes};
@@ -32,6 +32,7 @@ pub(super) struct Store {
     /// Length-prefixed updates that rebuild `doc`.
     history: Vec<u8>,
     compacted_bytes: usize,
+    rebuilt: bool,
 }
 
 /// A replacement in a text, in UTF-16 units of the text before it.
@@ -50,6 +51,7 @@ impl Store {
             deleted: IdSet::default(),
             history: Vec::new(),
             compacted_bytes: 0,
+            rebuilt: false,
         }
     }
 
@@ -64,39 +66,58 @@ impl Store {
 
     /// Makes way for an update from outside, or refuses it for its size.
     pub(super) fn admit(&mut self, update: &Update) -> Result<(), UpdateError> {
-        let is_new = |run: &&Run| !self.state.has(run.ids.last());
-        let new_runs = update.runs.iter().filter(is_new);
+        let new_runs = update.runs.iter();
+        let new_runs = new_runs.filter(|run| !self.state.has(run.ids.last()));
         let growth: usize = new_runs.clone().map(|run| run.bytes() + 1).sum();
-        if growth > 0 && self.history.len() + growth > MAX_HISTORY_BYTES {
+        let mut writers = new_runs.map(|run| run.ids.start.client);
+        let uses_our_id = writers.any(|client| client == self.client);
+
+        let is_full = |store: &Self| growth > 0 && store.history.len() + growth > MAX_HISTORY_BYTES;
+        if is_full(self) && self.history.len() > self.compacted_bytes + COMPACTION_SLACK_BYTES {
+            self.compact();
+        }
+        if is_full(self) {
             return Err(UpdateError::DocumentFull);
         }
         // When somebody else writes under our id, yjs takes another, and so do we.
-        let mut writers = new_runs.map(|run| run.ids.start.client);
-        if writers.any(|client| client == self.client) {
-            let writers = update.runs.iter().map(|run| run.ids.start.client);
-            let mut taken: Vec<Client> = self.state.ends().map(|end| end.client).collect();
-            taken.extend(writers);
-            taken.sort_unstable();
-            while taken.binary_search(&self.client).is_ok() {
-                self.client = getrandom::u32().map_or(self.client + 1, Client::from);
-            }
-            self.rebuild();
+        if uses_our_id {
+            self.change_client();
         }
         Ok(())
+    }
+
+    /// Makes sure that there are clocks left for a local edit that inserts `bytes`.
+    pub(super) fn reserve_clocks(&mut self, bytes: usize) {
+        // Twice over, for the clocks that are left unused between runs.
+        if 2 * bytes > (CLOCK_LIMIT - self.next_id().clock) as usize {
+            self.change_client();
+        }
+    }
+
+    fn change_client(&mut self) {
+        let old = self.client;
+        while self.client == old || self.state.clock(self.client) > 0 {
+            self.client = getrandom::u32().map_or(self.client + 1, Client::from);
+        }
+        self.rebuild();
     }
 
     /// Applies what [`Waiting`](super::waiting::Waiting) has released, or a local edit. Answers
     /// with the names of the roots that changed.
     pub(super) fn integrate(&mut self, update: &Update) -> Result<Vec<Arc<str>>, UpdateError> {
+        let deletions = update.deletions.iter();
+        let (of_old, of_new): (Vec<IdRange>, Vec<IdRange>) = deletions
+            .filter(|&&range| !self.deleted.covers(range))
+            .partition(|range| self.state.has(range.last()));
+        let deleting =
+            |ranges: &[IdRange]| (!ranges.is_empty()).then(|| encode::whole(&[], ranges));
+        // Deleting goes first: to split a run, yrs moves all the later runs of its client.
+        let mut steps = Vec::from_iter(deleting(&of_old));
         // yrs gets one client at a time, in an order in which nothing has to wait.
         let same_client = |one: &Run, next: &Run| one.ids.start.client == next.ids.start.client;
         let batches = update.runs.chunk_by(same_client);
-        let mut steps: Vec<Vec<u8>> = batches.map(|runs| encode::whole(runs, &[])).collect();
-        let mut deletions = update.deletions.clone();
-        deletions.retain(|&range| !self.deleted.covers(range));
-        if !deletions.is_empty() {
-            steps.push(encode::whole(&[], &deletions));
-        }
+        steps.extend(batches.map(|runs| encode::whole(runs, &[])));
+        steps.extend(deleting(&of_new));
         if steps.is_empty() {
             return Ok(Vec::new());
         }
@@ -192,7 +213,14 @@ impl Store {
         })
     }
 
+    /// Whether the document was rebuilt since the last call. If a writer has lied about origins,
+    /// that can have changed the order of a text.
+    pub(super) fn take_rebuilt(&mut self) -> bool {
+        mem::take(&mut self.rebuilt)
+    }
+
     fn rebuild(&mut self) {
+        self.rebuilt = true;
         self.doc = empty_doc(self.client);
         let mut history = Reader(&self.history);
         let mut txn = self.doc.transact_mut();
@@ -216,14 +244,15 @@ impl Store {
             put_bytes(&mut self.history, step);
         }
         if self.history.len() > 2 * self.compacted_bytes + COMPACTION_SLACK_BYTES {
-            let nothing = yrs::StateVector::default();
-            self.history = Vec::new();
-            put_bytes(
-                &mut self.history,
-                &self.doc.transact().encode_diff_v1(&nothing),
-            );
-            self.compacted_bytes = self.history.len();
+            self.compact();
         }
+    }
+
+    fn compact(&mut self) {
+        self.history = Vec::new();
+        let state = self.doc.transact().encode_diff_v1(&Default::default());
+        put_bytes(&mut self.history, &state);
+        self.compacted_bytes = self.history.len();
     }
 }
 

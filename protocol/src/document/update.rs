@@ -27,7 +27,8 @@ pub enum UpdateError {
     /// It has over two million insertions and deletions.
     #[error("the update has over {MAX_PARTS} parts")]
     TooManyParts,
-    /// It builds on updates that have not arrived, and 64 MiB of those are waiting already.
+    /// It builds on updates that have not arrived, and 64 MiB of those were waiting already.
+    /// Those are dropped too, so ask for a sync.
     #[error("too many updates are waiting for others that have not arrived")]
     TooMuchWaiting,
     /// The room's text and history would pass 512 MiB.

@@ -12,9 +12,9 @@ use super::{
 };
 
 const MAX_WAITING_BYTES: usize = 64 << 20;
-/// Roughly the memory of a run without its strings, and of a deleted range.
+/// Roughly the memory of a run without its strings, and of an entry in a set.
 const RUN_BYTES: usize = 256;
-const DELETION_BYTES: usize = 48;
+const ENTRY_BYTES: usize = 48;
 
 #[derive(Default)]
 pub(super) struct Waiting {
@@ -36,12 +36,11 @@ impl Waiting {
     ) -> Result<Update, UpdateError> {
         let is_new = |run: &&Run| !state.has(run.ids.last());
         let new_runs = update.runs.iter().filter(is_new);
-        let deletions = self.deletions.range_count() + update.deletions.len();
-        let run_bytes = self.run_bytes + new_runs.clone().map(weight).sum::<usize>();
-        // A ready update passes through, unless it hides a cycle: hence the second test.
-        if run_bytes + deletions * DELETION_BYTES > MAX_WAITING_BYTES
-            && (!update.follows(state) || self.run_bytes > MAX_WAITING_BYTES)
-        {
+        let added = new_runs.clone().map(weight).sum::<usize>();
+        let added = added + update.deletions.len() * ENTRY_BYTES;
+        if self.bytes() + added > MAX_WAITING_BYTES && !update.follows(state) {
+            // Else what never becomes ready would hold the space for ever.
+            *self = Self::default();
             return Err(UpdateError::TooMuchWaiting);
         }
 
@@ -76,7 +75,10 @@ impl Waiting {
                 ready.deletions.extend(self.deletions.pop_below(end));
             }
         }
-        if self.runs.is_empty() {
+        if self.bytes() > MAX_WAITING_BYTES {
+            // Only origins that form a cycle look ready and then stay here.
+            *self = Self::default();
+        } else if self.runs.is_empty() {
             self.needs.clear();
         }
         Ok(ready)
@@ -94,6 +96,10 @@ impl Waiting {
         }
         contents.deletions = self.deletions.ranges();
         contents
+    }
+
+    fn bytes(&self) -> usize {
+        self.run_bytes + (self.deletions.range_count() + self.needs.len()) * ENTRY_BYTES
     }
 
     fn keep(&mut self, run: Run) {

@@ -1,0 +1,129 @@
+//! Helpers that the document's tests share.
+
+mod anchors;
+mod convergence;
+mod editing;
+mod hostile;
+mod pieces;
+mod traces;
+mod yjs;
+
+use std::{fs, path::Path};
+
+use fastrand::Rng;
+use ropey::Rope;
+
+use super::{Document, TextChange, mirror::ids_of};
+use crate::{
+    RoomPath,
+    text::{CharOffset, Delta, Hunk},
+};
+
+fn path(name: &str) -> RoomPath {
+    name.parse().unwrap()
+}
+
+fn text(document: &Document, name: &str) -> String {
+    document.text(name).unwrap().to_string()
+}
+
+fn replace(document: &mut Document, name: &str, at: usize, delete: usize, insert: &str) {
+    let delta = Delta::replace(CharOffset(at), delete, insert);
+    document.edit(&path(name), &delta).unwrap();
+}
+
+/// Applies `update`, and checks that the reported changes lead to the new texts.
+fn apply(document: &mut Document, update: &[u8]) -> Vec<TextChange> {
+    let changes = document.apply(&Document::check(update).unwrap()).unwrap();
+    for change in &changes {
+        let mut rope = change.before.clone().unwrap_or_default();
+        change.delta.apply(&mut rope).unwrap();
+        assert_eq!(&rope, document.text(change.path.as_str()).unwrap());
+    }
+    changes
+}
+
+/// Applies `updates`, each of which must be ready in its turn.
+fn apply_in_order(document: &mut Document, updates: &[Vec<u8>]) {
+    for update in updates {
+        assert!(document.is_ready(&Document::check(update).unwrap()));
+        apply(document, update);
+    }
+}
+
+fn send(from: &mut Document, to: &mut Document) {
+    apply_in_order(to, &from.take_local());
+}
+
+/// Client 1, which has seeded `a`, and client 2, which has received it.
+fn pair(seed: &str) -> (Document, Document) {
+    let (mut host, mut guest) = (Document::new(1), Document::new(2));
+    host.seed(&path("a"), seed);
+    send(&mut host, &mut guest);
+    (host, guest)
+}
+
+fn copy_of(document: &mut Document, client: u32) -> Document {
+    let mut copy = Document::new(client);
+    apply_in_order(&mut copy, &document.diff(&Default::default()));
+    copy
+}
+
+/// Checks every rope and every index against what yrs holds.
+fn assert_mirrors_match(document: &mut Document) {
+    document.commit();
+    let each_id = |ids: super::ids::IdRange| (0..ids.len).map(move |unit| ids.start.plus(unit));
+    for (path, mirror) in &document.mirrors {
+        let strings = document.store.read(path.as_str());
+        let stored: String = strings.iter().map(|(_, string)| &**string).collect();
+        assert_eq!(mirror.rope, stored);
+        let stored_ids = strings.iter().map(ids_of).flat_map(each_id);
+        assert!(mirror.spans.ranges().flat_map(each_id).eq(stored_ids));
+    }
+    let bytes = document.texts().map(|(_, rope)| rope.len_bytes());
+    assert_eq!(document.text_bytes(), bytes.sum::<usize>());
+}
+
+/// How many seeds a property test tries; `SELVAGE_TEST_SEEDS` asks for a longer run.
+fn seed_count(usual: u64) -> u64 {
+    std::env::var("SELVAGE_TEST_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
+fn random_text(rng: &mut Rng, longest: usize) -> String {
+    let alphabet = ['a', 'b', 'c', 'd', '\n', 'é', '語', '😀', '🎉'];
+    let characters = 0..rng.usize(0..=longest);
+    characters.map(|_| rng.choice(alphabet).unwrap()).collect()
+}
+
+fn random_delta(rng: &mut Rng, rope: &Rope) -> Delta {
+    let length = rope.len_chars();
+    let hunks = (0..rng.choice([1, 1, 1, 3]).unwrap()).map(|_| {
+        // The ends are where writers meet most often.
+        let at = [0, length, rng.usize(0..=length), rng.usize(0..=length)][rng.usize(..4)];
+        Hunk {
+            at: CharOffset(at),
+            delete: rng.usize(0..=3).min(length - at) * rng.usize(0..=1),
+            insert: random_text(rng, 4),
+        }
+    });
+    Delta::from_hunks(hunks)
+}
+
+fn edit_randomly(rng: &mut Rng, document: &mut Document, name: &str) {
+    if let Some(rope) = document.text(name) {
+        let delta = random_delta(rng, rope);
+        document.edit(&path(name), &delta).unwrap();
+    }
+}
+
+/// A file from the folder of vectors and traces beside the repository, which only CI must have.
+fn shared_file(name: &str) -> Option<Vec<u8>> {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
+    let read = fs::read(file.join(name));
+    if let Err(error) = &read {
+        let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
+        assert!(!in_ci, "CI needs ../shared/{name}: {error}");
+        eprintln!("left out, as ../shared/{name} cannot be read: {error}");
+    }
+    read.ok()
+}
