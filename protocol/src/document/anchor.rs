@@ -10,7 +10,7 @@ use crate::{RoomPath, text::CharOffset};
 
 /// A position in a text that means the same at every replica: a yjs relative position.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Anchor {
+pub(crate) struct Anchor {
     /// The text that it claims to be in.
     path: Option<RoomPath>,
     /// Without one it is an end of the text.
@@ -21,7 +21,7 @@ pub struct Anchor {
 
 impl Anchor {
     /// Reads an anchor as awareness carries it. Answers `None` for one that can never resolve.
-    pub fn from_json(value: &Value) -> Option<Self> {
+    pub(crate) fn from_json(value: &Value) -> Option<Self> {
         let member = |name: &str| value.get(name).filter(|member| !member.is_null());
         let path = match member("tname") {
             Some(name) => Some(name.as_str()?.parse().ok()?),
@@ -36,15 +36,11 @@ impl Anchor {
             None => None,
         };
         let sticks_left = member("assoc").map_or(Some(0.0), Value::as_f64)? < 0.0;
-        Some(Self {
-            path,
-            item,
-            sticks_left,
-        })
+        Some(Self { path, item, sticks_left })
     }
 
     /// Writes it as yjs does, for the text at `path`.
-    pub fn to_json(&self, path: &str) -> Value {
+    pub(crate) fn to_json(&self, path: &str) -> Value {
         let path = self.path.as_ref().map_or(path, RoomPath::as_str);
         let mut value = json!({ "assoc": -i8::from(self.sticks_left), "tname": path });
         if let Some(Id { client, clock }) = self.item {

@@ -106,13 +106,7 @@ fn read_run(parser: &mut Parser, info: u8, start: Id) -> Result<Run, UpdateError
     if outside_texts || matches!(content, Content::Void) {
         return Ok(Run::void(ids));
     }
-    Ok(Run {
-        ids,
-        origin,
-        right_origin,
-        root,
-        content,
-    })
+    Ok(Run { ids, origin, right_origin, root, content })
 }
 
 fn range(start: Id, len: u32) -> Result<IdRange, UpdateError> {
@@ -127,9 +121,7 @@ fn range(start: Id, len: u32) -> Result<IdRange, UpdateError> {
 
 fn first_mention(clients: &mut BTreeSet<Client>, client: Client) -> Result<(), UpdateError> {
     let is_new = clients.insert(client);
-    is_new
-        .then_some(())
-        .ok_or(Malformed("a client is listed twice"))
+    is_new.then_some(()).ok_or(Malformed("a client is listed twice"))
 }
 
 /// The fields that updates and state vectors are made of.
@@ -142,9 +134,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn finish(self) -> Result<(), UpdateError> {
         let at_end = self.0.is_empty();
-        at_end
-            .then_some(())
-            .ok_or(Malformed("bytes follow its end"))
+        at_end.then_some(()).ok_or(Malformed("bytes follow its end"))
     }
 
     pub(super) fn take<const N: usize>(&mut self) -> Result<[u8; N], UpdateError> {
@@ -163,9 +153,7 @@ impl<'a> Parser<'a> {
     /// The number of things that follow, each of which takes at least a byte.
     pub(super) fn count(&mut self) -> Result<u32, UpdateError> {
         let count = u32::try_from(self.uint()?).ok();
-        count
-            .filter(|&count| count as usize <= self.0.0.len())
-            .ok_or(CUT_SHORT)
+        count.filter(|&count| count as usize <= self.0.0.len()).ok_or(CUT_SHORT)
     }
 
     pub(super) fn bytes(&mut self) -> Result<&'a [u8], UpdateError> {
@@ -191,15 +179,11 @@ impl<'a> Parser<'a> {
     }
 
     fn client(&mut self) -> Result<Client, UpdateError> {
-        Some(self.uint()?)
-            .filter(|&client| client < CLIENT_LIMIT)
-            .ok_or(Malformed("a client id is too high"))
+        Some(self.uint()?).filter(|&client| client < CLIENT_LIMIT).ok_or(Malformed("a client id is too high"))
     }
 
     fn clock(&mut self) -> Result<u32, UpdateError> {
         let clock = u32::try_from(self.uint()?).ok();
-        clock
-            .filter(|&clock| clock <= CLOCK_LIMIT)
-            .ok_or(Malformed("a clock is too high"))
+        clock.filter(|&clock| clock <= CLOCK_LIMIT).ok_or(Malformed("a clock is too high"))
     }
 }

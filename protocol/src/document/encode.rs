@@ -73,8 +73,7 @@ pub(super) fn pieces(update: Update) -> Vec<Vec<u8>> {
         }
         let (these_runs, these_deletions);
         (these_runs, runs) = runs.split_at(fitting);
-        (these_deletions, deletions) =
-            deletions.split_at(deletions.len().min(room / DELETION_OVERHEAD));
+        (these_deletions, deletions) = deletions.split_at(deletions.len().min(room / DELETION_OVERHEAD));
         pieces.push(whole(these_runs, these_deletions));
     }
     pieces

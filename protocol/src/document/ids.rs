@@ -65,8 +65,7 @@ impl IdSet {
     }
 
     pub(super) fn covers(&self, range: IdRange) -> bool {
-        self.last_from(range.start)
-            .is_some_and(|met| met.end() >= range.end())
+        self.last_from(range.start).is_some_and(|met| met.end() >= range.end())
     }
 
     /// Removes and returns the lowest range of `end`'s client, or as much of it as is below `end`.
@@ -86,9 +85,7 @@ impl IdSet {
 
     pub(super) fn ranges(&self) -> Vec<IdRange> {
         let ranges = self.0.iter();
-        ranges
-            .map(|(&start, &len)| IdRange { start, len })
-            .collect()
+        ranges.map(|(&start, &len)| IdRange { start, len }).collect()
     }
 
     fn last_from(&self, id: Id) -> Option<IdRange> {

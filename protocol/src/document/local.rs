@@ -46,23 +46,15 @@ impl Document {
                 Delta::replace(CharOffset(0), 0, text)
             }
         };
-        self.edit(path, &delta)
-            .expect("the text exists, and the delta was made for it");
+        self.edit(path, &delta).expect("the text exists, and the delta was made for it");
     }
 
     /// A root exists for others only once something has been inserted into it.
     fn announce_empty(&mut self, path: &RoomPath) {
         let (start, len) = (self.store.next_id(), 1);
         let ids = IdRange { start, len };
-        let run = Run {
-            root: Some(path.as_str().into()),
-            content: Content::Hidden,
-            ..Run::void(ids)
-        };
-        let update = Update {
-            runs: vec![run],
-            deletions: vec![ids],
-        };
+        let run = Run { root: Some(path.as_str().into()), content: Content::Hidden, ..Run::void(ids) };
+        let update = Update { runs: vec![run], deletions: vec![ids] };
         if self.store.integrate(&update).is_ok() {
             self.keep_for_taking(path, update);
         }
@@ -86,11 +78,9 @@ impl Document {
 
         let index = earlier.unwrap_or(self.uncommitted.len());
         match before {
-            Some(before) => self.uncommitted.push(Uncommitted {
-                path: path.clone(),
-                before,
-                delta: delta.clone(),
-            }),
+            Some(before) => {
+                self.uncommitted.push(Uncommitted { path: path.clone(), before, delta: delta.clone() })
+            }
             None => self.uncommitted[index].delta = self.uncommitted[index].delta.compose(delta),
         }
         let hunks = self.uncommitted[index].delta.hunks();
@@ -167,11 +157,7 @@ impl Uncommitted {
         let unit = |at: CharOffset| self.before.char_to_utf16_cu(at.0) as u32;
         let splices = self.delta.hunks().iter().map(|hunk| {
             let at = unit(hunk.at);
-            Splice {
-                at,
-                delete: unit(hunk.deleted_end()) - at,
-                insert: &hunk.insert,
-            }
+            Splice { at, delete: unit(hunk.deleted_end()) - at, insert: &hunk.insert }
         });
         let splices: Vec<Splice> = splices.collect();
         let root = self.path.as_str();

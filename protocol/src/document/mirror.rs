@@ -42,13 +42,7 @@ impl Mirror {
 
     /// Repeats `update` step by step. Gives up at a step that cannot be placed cheaply or that
     /// splits a surrogate pair; `delta` then holds the steps before.
-    fn follow(
-        &mut self,
-        root: &str,
-        update: &Update,
-        store: &Store,
-        delta: &mut Delta,
-    ) -> Option<()> {
+    fn follow(&mut self, root: &str, update: &Update, store: &Store, delta: &mut Delta) -> Option<()> {
         let mut contested = Vec::new();
         for run in &update.runs {
             let left = run.origin.and_then(|id| self.spans.offset_of(id));
@@ -98,19 +92,12 @@ impl Mirror {
     fn insert(&mut self, at: u32, run: &Run, origin: Origin, delta: &mut Delta) -> Option<()> {
         let start = self.char_at(at)?;
         let next = self.spans.at(at).1.map(|ids| ids.start);
-        let following = if next == run.right_origin {
-            Origin::After(run.ids.last())
-        } else {
-            Origin::Unknown
-        };
+        let following =
+            if next == run.right_origin { Origin::After(run.ids.last()) } else { Origin::Unknown };
         self.spans.insert(at, run.ids, origin, following);
         self.rope.insert(start, run.text());
         let step = Delta::replace(CharOffset(start), 0, run.text());
-        *delta = if delta.is_empty() {
-            step
-        } else {
-            delta.compose(&step)
-        };
+        *delta = if delta.is_empty() { step } else { delta.compose(&step) };
         Some(())
     }
 
@@ -223,10 +210,7 @@ fn fragments(run: &Run, update: &Update) -> Option<Vec<Run>> {
 }
 
 pub(super) fn ids_of((start, string): &(Id, Arc<str>)) -> IdRange {
-    IdRange {
-        start: *start,
-        len: utf16_len(string),
-    }
+    IdRange { start: *start, len: utf16_len(string) }
 }
 
 /// Splits after `units` UTF-16 units; `None` inside a pair or past the end.

@@ -26,8 +26,8 @@ use std::collections::HashMap;
 
 use ropey::Rope;
 
-pub use self::{anchor::Anchor, update::UpdateError};
-pub(crate) use self::{encode::merge_updates, ids::StateVector, update::CheckedUpdate};
+pub use self::update::UpdateError;
+pub(crate) use self::{anchor::Anchor, encode::merge_updates, ids::StateVector, update::CheckedUpdate};
 use self::{mirror::Mirror, store::Store, update::Update, waiting::Waiting};
 use crate::{RoomPath, text::Delta};
 
@@ -71,19 +71,12 @@ impl Document {
 
     /// Every text that has arrived, in no particular order.
     pub(crate) fn texts(&self) -> impl Iterator<Item = (&RoomPath, &Rope)> {
-        self.mirrors
-            .iter()
-            .map(|(path, mirror)| (path, &mirror.rope))
+        self.mirrors.iter().map(|(path, mirror)| (path, &mirror.rope))
     }
 
     /// The size of all texts together.
     pub(crate) fn text_bytes(&self) -> usize {
         self.text_bytes
-    }
-
-    /// Parses and validates a yjs V1 update.
-    pub(crate) fn check(update: &[u8]) -> Result<CheckedUpdate, UpdateError> {
-        CheckedUpdate::new(update)
     }
 
     /// Whether everything that `update` builds on is here, or inside the update itself.
@@ -112,9 +105,7 @@ impl Document {
         paths.sort_unstable();
         paths.dedup();
         let changes = paths.into_iter();
-        Ok(changes
-            .filter_map(|path| self.catch_up(path, followed))
-            .collect())
+        Ok(changes.filter_map(|path| self.catch_up(path, followed)).collect())
     }
 
     fn catch_up(&mut self, path: RoomPath, update: Option<&Update>) -> Option<TextChange> {
@@ -123,11 +114,7 @@ impl Document {
         self.text_bytes -= mirror.rope.len_bytes();
         let delta = mirror.catch_up(path.as_str(), update, &self.store);
         self.text_bytes += mirror.rope.len_bytes();
-        (before.is_none() || !delta.is_empty()).then_some(TextChange {
-            path,
-            before,
-            delta,
-        })
+        (before.is_none() || !delta.is_empty()).then_some(TextChange { path, before, delta })
     }
 
     /// The body of a SyncStep1.

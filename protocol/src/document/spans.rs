@@ -65,10 +65,7 @@ struct Place {
 
 impl Default for Spans {
     fn default() -> Self {
-        Self {
-            end_origin: Origin::Start,
-            ..Self::from_ranges(&[])
-        }
+        Self { end_origin: Origin::Start, ..Self::from_ranges(&[]) }
     }
 }
 
@@ -87,9 +84,8 @@ impl Spans {
         if blocks.is_empty() {
             blocks.push(Block::default());
         }
-        let homes = blocks
-            .iter()
-            .flat_map(|block| block.spans.iter().map(|span| (span.ids.start, block.key)));
+        let homes =
+            blocks.iter().flat_map(|block| block.spans.iter().map(|span| (span.ids.start, block.key)));
         Self {
             homes: homes.collect(),
             len: blocks.iter().map(|block| block.len).sum(),
@@ -157,9 +153,7 @@ impl Spans {
         self.len += ids.len;
         self.block_lengths.add(place.block, ids.len.cast_signed());
         match block.spans[..place.span].last_mut() {
-            Some(left)
-                if left.ids.end() == ids.start && origin == Origin::After(left.ids.last()) =>
-            {
+            Some(left) if left.ids.end() == ids.start && origin == Origin::After(left.ids.last()) => {
                 left.ids.len += ids.len;
             }
             _ => {
@@ -189,10 +183,7 @@ impl Spans {
     }
 
     fn place(&self, offset: u32) -> Place {
-        let block = self
-            .block_lengths
-            .index_at(offset)
-            .min(self.blocks.len() - 1);
+        let block = self.block_lengths.index_at(offset).min(self.blocks.len() - 1);
         let mut offset = offset - self.block_lengths.before(block);
         let spans = &self.blocks[block].spans;
         let mut span = 0;
@@ -200,11 +191,7 @@ impl Spans {
             offset -= spans[span].ids.len;
             span += 1;
         }
-        Place {
-            block,
-            span,
-            within: offset,
-        }
+        Place { block, span, within: offset }
     }
 
     /// The offset and the ids of the span that begins with `start`, in the block `key`.
@@ -254,8 +241,7 @@ impl Spans {
             let spans = self.blocks[index].spans.split_off(count / 2);
             let len = spans.iter().map(|span| span.ids.len).sum();
             self.blocks[index].len -= len;
-            self.homes
-                .extend(spans.iter().map(|span| (span.ids.start, key)));
+            self.homes.extend(spans.iter().map(|span| (span.ids.start, key)));
             self.blocks.insert(index + 1, Block { key, len, spans });
         } else {
             return;
@@ -274,9 +260,6 @@ impl Span {
             return self;
         }
         let (start, len) = (self.ids.start.plus(skipped), self.ids.len - skipped);
-        Self {
-            ids: IdRange { start, len },
-            origin: Origin::After(self.ids.start.plus(skipped - 1)),
-        }
+        Self { ids: IdRange { start, len }, origin: Origin::After(self.ids.start.plus(skipped - 1)) }
     }
 }

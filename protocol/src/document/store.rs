@@ -7,8 +7,8 @@ use std::{
 };
 
 use yrs::{
-    Assoc, BranchID, ClientID, Doc, ID, OffsetKind, Options, Out, ReadTxn, Snapshot, StickyIndex,
-    Text, Transact, TransactionMut, WriteTxn, types::Delta, updates::decoder::Decode,
+    Assoc, BranchID, ClientID, Doc, ID, OffsetKind, Options, Out, ReadTxn, Snapshot, StickyIndex, Text,
+    Transact, TransactionMut, WriteTxn, types::Delta, updates::decoder::Decode,
 };
 
 use super::{
@@ -22,6 +22,8 @@ use crate::varint::{Reader, put_bytes};
 const MAX_HISTORY_BYTES: usize = 512 << 20;
 /// The history is compacted when it has doubled, and grown by this much.
 const COMPACTION_SLACK_BYTES: usize = 1 << 20;
+/// Fewer deletions than this are applied in one pass.
+const MIN_SAMPLE_STRIDE: usize = 16;
 
 pub(super) struct Store {
     doc: Doc,
@@ -109,10 +111,12 @@ impl Store {
         let (of_old, of_new): (Vec<IdRange>, Vec<IdRange>) = deletions
             .filter(|&&range| !self.deleted.covers(range))
             .partition(|range| self.state.has(range.last()));
-        let deleting =
-            |ranges: &[IdRange]| (!ranges.is_empty()).then(|| encode::whole(&[], ranges));
+        let deleting = |ranges: &[IdRange]| (!ranges.is_empty()).then(|| encode::whole(&[], ranges));
         // Deleting goes first: to split a run, yrs moves all the later runs of its client.
-        let mut steps = Vec::from_iter(deleting(&of_old));
+        // It also copies the run, so a sample of many deletions first cuts long runs short.
+        let stride = of_old.len().isqrt().max(MIN_SAMPLE_STRIDE);
+        let sample: Vec<IdRange> = of_old.iter().copied().skip(stride).step_by(stride).collect();
+        let mut steps: Vec<Vec<u8>> = deleting(&sample).into_iter().chain(deleting(&of_old)).collect();
         // yrs gets one client at a time, in an order in which nothing has to wait.
         let same_client = |one: &Run, next: &Run| one.ids.start.client == next.ids.start.client;
         let batches = update.runs.chunk_by(same_client);

@@ -7,8 +7,9 @@ use super::{
     ids::{Id, IdRange, StateVector},
 };
 
-/// The most runs and deleted ranges in one update from outside.
-const MAX_PARTS: usize = 2_000_000;
+/// The most runs and deleted ranges in one update from outside. A paper written in 260,000 edits
+/// has far fewer.
+const MAX_PARTS: usize = 500_000;
 
 /// An update that is well formed, and so safe to apply.
 #[derive(Clone, Debug)]
@@ -24,7 +25,7 @@ pub enum UpdateError {
     /// The bytes break the yjs format, in the way named.
     #[error("the update is malformed: {0}")]
     Malformed(&'static str),
-    /// It has over two million insertions and deletions.
+    /// It has over half a million insertions and deletions.
     #[error("the update has over {MAX_PARTS} parts")]
     TooManyParts,
     /// It builds on updates that have not arrived, and 64 MiB of those were waiting already.
@@ -40,11 +41,9 @@ pub enum UpdateError {
 }
 
 impl CheckedUpdate {
+    /// Parses and validates a yjs V1 update.
     pub(crate) fn new(bytes: &[u8]) -> Result<Self, UpdateError> {
-        Ok(Self {
-            parsed: decode::update(bytes, MAX_PARTS)?,
-            bytes: bytes.to_vec(),
-        })
+        Ok(Self { parsed: decode::update(bytes, MAX_PARTS)?, bytes: bytes.to_vec() })
     }
 
     /// The update as it was received.
@@ -54,11 +53,6 @@ impl CheckedUpdate {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.parsed.is_empty()
-    }
-
-    /// How many structs and deleted ranges it has, which is what applying it costs.
-    pub(crate) fn cost(&self) -> usize {
-        self.parsed.parts()
     }
 
     pub(super) fn parsed(&self) -> &Update {
@@ -124,8 +118,7 @@ impl Update {
         if let Some(last) = self.runs.last_mut()
             && last.ids.end() == run.ids.start
         {
-            let continues =
-                run.origin == Some(last.ids.last()) && run.right_origin == last.right_origin;
+            let continues = run.origin == Some(last.ids.last()) && run.right_origin == last.right_origin;
             match (&mut last.content, &run.content) {
                 (Content::Text(text), Content::Text(more)) if continues => text.push_str(more),
                 (Content::Void, Content::Void) => {}
@@ -140,13 +133,7 @@ impl Update {
 
 impl Run {
     pub(super) fn void(ids: IdRange) -> Self {
-        Self {
-            ids,
-            origin: None,
-            right_origin: None,
-            root: None,
-            content: Content::Void,
-        }
+        Self { ids, origin: None, right_origin: None, root: None, content: Content::Void }
     }
 
     pub(super) fn origins(&self) -> impl Iterator<Item = Id> + use<> {
@@ -223,10 +210,6 @@ impl Run {
 
 /// The length of `text` in clocks.
 pub(super) fn utf16_len(text: &str) -> u32 {
-    let units = if text.is_ascii() {
-        text.len()
-    } else {
-        text.encode_utf16().count()
-    };
+    let units = if text.is_ascii() { text.len() } else { text.encode_utf16().count() };
     u32::try_from(units).unwrap_or(u32::MAX)
 }

@@ -29,11 +29,7 @@ pub(super) struct Waiting {
 impl Waiting {
     /// Takes in `update`, and gives out all that can now be applied after `state`: runs that are
     /// wholly new, each after its origins, and deletions of ids that will then be known.
-    pub(super) fn offer(
-        &mut self,
-        update: &Update,
-        state: &StateVector,
-    ) -> Result<Update, UpdateError> {
+    pub(super) fn offer(&mut self, update: &Update, state: &StateVector) -> Result<Update, UpdateError> {
         let is_new = |run: &&Run| !state.has(run.ids.last());
         let new_runs = update.runs.iter().filter(is_new);
         let added = new_runs.clone().map(weight).sum::<usize>();
@@ -51,10 +47,7 @@ impl Waiting {
             }
             self.keep(run.clone());
         }
-        let mut progress = Progress {
-            state,
-            added: StateVector::default(),
-        };
+        let mut progress = Progress { state, added: StateVector::default() };
         let mut ready = Update::default();
         while let Some(client) = clients.pop() {
             self.release(client, &mut progress, &mut ready);

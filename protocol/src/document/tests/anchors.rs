@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Anchor;
+use crate::document::Anchor;
 
 fn resolve(document: &mut Document, name: &str, anchor: &Value) -> Option<usize> {
     let at = document.resolve(name, &Anchor::from_json(anchor)?)?;

@@ -56,7 +56,7 @@ fn a_burst_of_typing_is_one_struct() {
     assert!(host.has_local());
     let updates = host.take_local();
     assert_eq!(updates.len(), 1);
-    assert_eq!(Document::check(&updates[0]).unwrap().cost(), 1);
+    assert_eq!(CheckedUpdate::new(&updates[0]).unwrap().parsed().parts(), 1);
     assert!(!host.has_local() && host.take_local().is_empty());
 }
 
@@ -96,7 +96,7 @@ fn an_early_update_waits_and_survives_a_snapshot() {
     replace(&mut host, "a", 4, 1, "");
     let second = host.take_local().concat();
 
-    assert!(!guest.is_ready(&Document::check(&second).unwrap()));
+    assert!(!guest.is_ready(&CheckedUpdate::new(&second).unwrap()));
     assert!(apply(&mut guest, &second).is_empty());
     let mut restored = Document::new(3);
     for piece in guest.snapshot() {
@@ -114,7 +114,7 @@ fn a_state_vector_advances_up_to_a_gap_and_meets_another() {
     let start = StateVector::parse(&guest.state_vector()).unwrap();
     let updates = ["d", "e"].map(|letter| {
         replace(&mut host, "a", 0, 0, letter);
-        Document::check(&host.take_local().concat()).unwrap()
+        CheckedUpdate::new(&host.take_local().concat()).unwrap()
     });
     let mut vector = start.clone();
     vector.advance(&updates[1]);

@@ -34,18 +34,18 @@ fn malformed_updates_are_refused() {
         ("00 01 05010000", "an insertion or a deletion is empty"),
         ("010105 ffffffff07 0001 00", "a clock is too high"),
         ("0101 8080808080808010 00 000100", "a client id is too high"),
-        (
-            "01010500 840500 0161 00",
-            "an insertion is placed by a later one",
-        ),
+        ("01010500 840500 0161 00", "an insertion is placed by a later one"),
         ("01010500 0b0101 61 00", "a kind of content is unknown"),
         (&deep_arrays, "a value is nested too deeply"),
     ];
     for (update, reason) in cases {
         let bytes = hex::decode(update.replace(' ', "")).unwrap();
-        let error = Document::check(&bytes).unwrap_err();
+        let error = CheckedUpdate::new(&bytes).unwrap_err();
         assert_eq!(error, UpdateError::Malformed(reason), "{update:.40}");
     }
+    let singles = (0..500_001).map(|clock| IdRange { start: Id::new(5, clock * 2), len: 1 });
+    let outsized = encode::whole(&[], &Vec::from_iter(singles));
+    assert_eq!(CheckedUpdate::new(&outsized).unwrap_err(), UpdateError::TooManyParts);
     for vector in [&[0xff, 0xff, 0xff, 0x7f][..], &[], &[1, 5], &[0, 0]] {
         assert!(StateVector::parse(vector).is_err());
     }
@@ -96,16 +96,13 @@ fn what_waits_is_bounded_and_never_blocks_what_is_ready() {
     let long = "x".repeat(4 << 20);
     let refusal = (10..30).find_map(|client| {
         let update = encode::whole(&[run(Id::new(client, 1), None, None, &long)], &[]);
-        guest.apply(&Document::check(&update).unwrap()).err()
+        guest.apply(&CheckedUpdate::new(&update).unwrap()).err()
     });
     assert_eq!(refusal, Some(UpdateError::TooMuchWaiting));
 
     for client in (30..50).step_by(2) {
         let (one, other) = (Id::new(client, 0), Id::new(client + 1, 0));
-        let cycle = [
-            run(one, Some(other), None, &long),
-            run(other, Some(one), None, &long),
-        ];
+        let cycle = [run(one, Some(other), None, &long), run(other, Some(one), None, &long)];
         assert!(apply(&mut guest, &encode::whole(&cycle, &[])).is_empty());
         replace(&mut host, "a", 0, 0, "-");
         send(&mut host, &mut guest);
@@ -124,14 +121,10 @@ fn survive(seed: u64, spoil: impl Fn(&mut Rng, &[u8]) -> Vec<u8>) {
         edit_randomly(rng, &mut one, "a");
         for update in one.take_local() {
             apply(&mut other, &update);
-            let source = if rng.bool() {
-                update.clone()
-            } else {
-                one.snapshot().concat()
-            };
+            let source = if rng.bool() { update.clone() } else { one.snapshot().concat() };
             for _ in 0..3 {
                 let spoiled = spoil(rng, &source);
-                if Document::check(&spoiled).is_ok() {
+                if CheckedUpdate::new(&spoiled).is_ok() {
                     apply(&mut victim, &spoiled);
                     assert_mirrors_match(&mut victim);
                 }
@@ -148,7 +141,7 @@ fn survive(seed: u64, spoil: impl Fn(&mut Rng, &[u8]) -> Vec<u8>) {
     assert!(victim.store.write(|_| None::<()>).is_err());
     assert_eq!(victim.store.len("a"), length);
     for piece in victim.snapshot() {
-        Document::check(&piece).unwrap();
+        CheckedUpdate::new(&piece).unwrap();
     }
 }
 

@@ -13,7 +13,7 @@ use std::{fs, path::Path};
 use fastrand::Rng;
 use ropey::Rope;
 
-use super::{Document, TextChange, mirror::ids_of};
+use super::{CheckedUpdate, Document, TextChange, mirror::ids_of};
 use crate::{
     RoomPath,
     text::{CharOffset, Delta, Hunk},
@@ -34,7 +34,7 @@ fn replace(document: &mut Document, name: &str, at: usize, delete: usize, insert
 
 /// Applies `update`, and checks that the reported changes lead to the new texts.
 fn apply(document: &mut Document, update: &[u8]) -> Vec<TextChange> {
-    let changes = document.apply(&Document::check(update).unwrap()).unwrap();
+    let changes = document.apply(&CheckedUpdate::new(update).unwrap()).unwrap();
     for change in &changes {
         let mut rope = change.before.clone().unwrap_or_default();
         change.delta.apply(&mut rope).unwrap();
@@ -46,7 +46,7 @@ fn apply(document: &mut Document, update: &[u8]) -> Vec<TextChange> {
 /// Applies `updates`, each of which must be ready in its turn.
 fn apply_in_order(document: &mut Document, updates: &[Vec<u8>]) {
     for update in updates {
-        assert!(document.is_ready(&Document::check(update).unwrap()));
+        assert!(document.is_ready(&CheckedUpdate::new(update).unwrap()));
         apply(document, update);
     }
 }

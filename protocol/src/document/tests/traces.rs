@@ -35,7 +35,7 @@ fn replay(name: &str, batch: usize) {
             replace(&mut typist, "a", *at, *delete, insert);
         }
         for update in typist.take_local() {
-            for change in receiver.apply(&Document::check(&update).unwrap()).unwrap() {
+            for change in receiver.apply(&CheckedUpdate::new(&update).unwrap()).unwrap() {
                 change.delta.apply(&mut replayed).unwrap();
             }
         }

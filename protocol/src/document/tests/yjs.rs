@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{Anchor, document::StateVector};
+use crate::document::{Anchor, StateVector};
 
 const HOW_TO_INSTALL: &str = "install Node 20 or later, and run `npm ci` in tests/node";
 
@@ -23,10 +23,7 @@ impl Yjs {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/node/yjs-peer.mjs");
         let mut command = Command::new("node");
         let command = command.arg(script).stdin(Stdio::piped());
-        let mut process = command
-            .stdout(Stdio::piped())
-            .spawn()
-            .expect(HOW_TO_INSTALL);
+        let mut process = command.stdout(Stdio::piped()).spawn().expect(HOW_TO_INSTALL);
         let answers = BufReader::new(process.stdout.take().unwrap());
         Self { process, answers }
     }
@@ -37,10 +34,7 @@ impl Yjs {
         let mut line = String::new();
         let length = sent.and_then(|()| self.answers.read_line(&mut line));
         let answered = length.is_ok_and(|length| length > 0);
-        assert!(
-            answered,
-            "yjs has exited; if it is missing, {HOW_TO_INSTALL}"
-        );
+        assert!(answered, "yjs has exited; if it is missing, {HOW_TO_INSTALL}");
         serde_json::from_str(&line).unwrap()
     }
 
