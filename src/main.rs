@@ -8,11 +8,7 @@ use clap::Parser;
 
 /// People and AI agents in one live, end-to-end encrypted room over a folder.
 #[derive(Parser)]
-#[command(
-    name = "selvage",
-    version,
-    after_help = "Example:\n  selvage serve    run a relay on this machine"
-)]
+#[command(name = "selvage", version, after_help = "Example:\n  selvage serve    run a relay on this machine")]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

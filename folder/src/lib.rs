@@ -1,7 +1,16 @@
 //! A Selvage room on disk: hosting, mirroring and the folder's local socket.
 
+mod client;
 pub mod disk;
+mod error;
 pub mod git;
+mod identity;
+mod keeper;
 pub mod local;
+pub mod messages;
 pub mod os;
 pub mod store;
+
+pub use client::{Local, Pushed, Pushes};
+pub use error::KeeperError;
+pub use identity::{display_name, identity, person};

@@ -30,12 +30,7 @@ pub(crate) const MAX_SOCKET_PATH_BYTES: usize = 103;
 pub fn spawn_detached(command: &mut Command, log_file: &Path) -> io::Result<Child> {
     create_private_parent(log_file)?;
     let log = private_file().append(true).create(true).open(log_file)?;
-    command
-        .stdin(Stdio::null())
-        .stdout(log.try_clone()?)
-        .stderr(log)
-        .process_group(0)
-        .spawn()
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0).spawn()
 }
 
 /// Moves this process to a session of its own, so that it has no controlling terminal. Failing
@@ -62,9 +57,7 @@ pub fn login_name() -> Option<String> {
     from_environment.or_else(|| {
         let user = user_id().to_string();
         let accounts = fs::read_to_string("/etc/passwd").ok()?;
-        let line = accounts
-            .lines()
-            .find(|line| line.split(':').nth(2) == Some(&user))?;
+        let line = accounts.lines().find(|line| line.split(':').nth(2) == Some(&user))?;
         line.split(':').next().map(str::to_owned)
     })
 }
@@ -73,11 +66,7 @@ pub fn login_name() -> Option<String> {
 pub fn machine_name() -> String {
     let system = rustix::system::uname();
     let name = system.nodename().to_string_lossy();
-    name.split('.')
-        .next()
-        .filter(|name| !name.is_empty())
-        .unwrap_or("localhost")
-        .to_owned()
+    name.split('.').next().filter(|name| !name.is_empty()).unwrap_or("localhost").to_owned()
 }
 
 fn user_id() -> u32 {
@@ -86,8 +75,7 @@ fn user_id() -> u32 {
 
 pub(crate) fn stat_of(metadata: &Metadata) -> Stat {
     use cap_std::fs::MetadataExt;
-    let nanoseconds =
-        |seconds: i64, rest: i64| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
+    let nanoseconds = |seconds: i64, rest: i64| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
     Stat {
         size: metadata.len(),
         mtime_ns: nanoseconds(metadata.mtime(), metadata.mtime_nsec()),
@@ -113,11 +101,7 @@ pub(crate) fn create_like(directory: &Dir, name: &str, old: Option<&Metadata>) -
 }
 
 /// Sets or clears the executable and the write bits. `None` leaves them alone.
-pub(crate) fn adjust_mode(
-    file: &File,
-    executable: Option<bool>,
-    read_only: Option<bool>,
-) -> io::Result<()> {
+pub(crate) fn adjust_mode(file: &File, executable: Option<bool>, read_only: Option<bool>) -> io::Result<()> {
     let old = file.metadata()?.mode() & 0o777;
     let mode = match executable {
         Some(true) if old & 0o100 == 0 => old | 0o100 | (old & 0o044) >> 2,
@@ -129,11 +113,7 @@ pub(crate) fn adjust_mode(
         Some(false) => mode | 0o200,
         None => mode,
     };
-    if mode == old {
-        Ok(())
-    } else {
-        file.set_permissions(fs::Permissions::from_mode(mode))
-    }
+    if mode == old { Ok(()) } else { file.set_permissions(fs::Permissions::from_mode(mode)) }
 }
 
 /// Whether the file's mode lets this user write it. Root is held to the mode as well.
@@ -200,12 +180,7 @@ pub(crate) fn private_file() -> fs::OpenOptions {
 
 /// Creates the missing directories above `path`, for their owner alone.
 pub(crate) fn create_private_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |parent| {
-        fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(parent)
-    })
+    path.parent().map_or(Ok(()), |parent| fs::DirBuilder::new().recursive(true).mode(0o700).create(parent))
 }
 
 /// Where sockets go when the state directory is too deep. It depends on no environment variable,
@@ -221,10 +196,7 @@ pub(crate) fn check_socket_directory(socket: &Path) -> io::Result<()> {
     if metadata.is_dir() && metadata.uid() == user_id() && metadata.mode() & 0o022 == 0 {
         return Ok(());
     }
-    let message = format!(
-        "{} is not private to this user; remove it",
-        directory.display()
-    );
+    let message = format!("{} is not private to this user; remove it", directory.display());
     Err(io::Error::new(io::ErrorKind::PermissionDenied, message))
 }
 
@@ -260,10 +232,7 @@ pub(crate) fn connect_blocking(
 pub(crate) fn peer_of_same_user(stream: &LocalStream) -> io::Result<Option<u32>> {
     let peer = stream.peer_cred()?;
     if peer.uid() != user_id() {
-        return Err(io::Error::new(
-            io::ErrorKind::PermissionDenied,
-            "the other end belongs to another user",
-        ));
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the other end belongs to another user"));
     }
     Ok(peer.pid().and_then(|pid| u32::try_from(pid).ok()))
 }

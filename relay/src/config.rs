@@ -82,10 +82,7 @@ impl Config {
             ("inbound rate", self.inbound_bytes_per_sec),
             ("inbound burst", self.inbound_burst_bytes),
             ("ping interval", self.keepalive.ping_interval_ms),
-            (
-                "awareness renewal interval",
-                self.keepalive.awareness_renew_ms,
-            ),
+            ("awareness renewal interval", self.keepalive.awareness_renew_ms),
             ("awareness expiry", self.keepalive.awareness_expire_ms),
         ];
         if let Some((name, _)) = must_be_positive.iter().find(|(_, value)| *value == 0) {
@@ -96,11 +93,7 @@ impl Config {
                 "the outbound queue must be at least {MIN_OUTBOUND_QUEUE_BYTES} bytes, to hold the largest frame"
             ));
         }
-        if self
-            .shard
-            .as_deref()
-            .is_some_and(|name| !is_shard_name(name))
-        {
+        if self.shard.as_deref().is_some_and(|name| !is_shard_name(name)) {
             return refuse(format!(
                 "a shard's name must be 1 to {MAX_SHARD_LENGTH} lowercase letters and digits"
             ));
@@ -112,7 +105,5 @@ impl Config {
 /// No hyphen is allowed, so that no shard's room ids start like another's.
 fn is_shard_name(name: &str) -> bool {
     (1..=MAX_SHARD_LENGTH).contains(&name.len())
-        && name
-            .bytes()
-            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
 }

@@ -51,11 +51,7 @@ impl Relay {
             stopping: CancellationToken::new(),
             hub: Hub::new(config, fill_random),
         });
-        let mut relay = Self {
-            shared,
-            local_addr: addr,
-            listeners: Mutex::default(),
-        };
+        let mut relay = Self { shared, local_addr: addr, listeners: Mutex::default() };
         relay.local_addr = relay.listen_also(addr).await?;
         Ok(relay)
     }
@@ -78,9 +74,7 @@ impl Relay {
     /// Makes a room that never expires, so that a restarted host's link works again. A room that
     /// already has this id keeps its seats, takes this token, and no longer expires either.
     pub fn restore_room(&self, room_id: impl AsRef<str>, token: impl AsRef<str>) {
-        self.shared
-            .hub
-            .restore_room(room_id.as_ref(), token.as_ref());
+        self.shared.hub.restore_room(room_id.as_ref(), token.as_ref());
     }
 
     /// Forgets a room. Its seats get the frames already relayed, and are then disconnected.
@@ -141,9 +135,7 @@ pub enum RelayError {
     )]
     AddressInUse(SocketAddr),
     /// The system refused the address for another reason.
-    #[error(
-        "cannot listen on {addr}: {cause}; give one of this machine's addresses, with a port above 1023"
-    )]
+    #[error("cannot listen on {addr}: {cause}; give one of this machine's addresses, with a port above 1023")]
     Listen {
         /// The address asked for.
         addr: SocketAddr,
@@ -199,9 +191,7 @@ async fn accept_until_stopped<F: Future<Output = ()> + Send + 'static>(
 
 async fn serve_client(mut stream: TcpStream, shared: Arc<Shared>) {
     // Boxed, so that a seat does not carry the HTTP machinery for the rest of its life.
-    let answering = shared
-        .stopping
-        .run_until_cancelled(web::answer(&mut stream, &shared));
+    let answering = shared.stopping.run_until_cancelled(web::answer(&mut stream, &shared));
     if let Some(Some(upgrade)) = Box::pin(answering).await {
         socket::serve(stream, upgrade, &shared).await;
     }

@@ -90,10 +90,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         let relay = Relay::bind(args.listen, config).await?;
         let mut report = format!("relay: ws://{}/session\n", relay.local_addr());
         if let Some(addr) = args.metrics {
-            report += &format!(
-                "metrics: http://{}/metrics\n",
-                relay.serve_metrics(addr).await?
-            );
+            report += &format!("metrics: http://{}/metrics\n", relay.serve_metrics(addr).await?);
         }
         // A relay whose output nobody reads still has rooms to serve.
         let _ = std::io::stdout().write_all(report.as_bytes());
@@ -123,31 +120,18 @@ impl Args {
 
 /// Reads an address to listen on, which may use a name such as `localhost`.
 pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let first = text
-        .to_socket_addrs()
-        .ok()
-        .and_then(|mut addresses| addresses.next());
+    let first = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     first.ok_or("give a host and a port, such as 127.0.0.1:8080")
 }
 
 /// The usual soft limit of 1024 open files is below even the default number of connections.
 fn allow_open_files(connections: u64) {
     let wanted = connections.saturating_add(SPARE_FILE_DESCRIPTORS);
-    let Rlimit {
-        current: Some(current),
-        maximum,
-    } = getrlimit(Resource::Nofile)
-    else {
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else {
         return;
     };
     let raised = maximum.unwrap_or(wanted).max(current);
-    let allowed = match setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: Some(raised),
-            maximum,
-        },
-    ) {
+    let allowed = match setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }) {
         Ok(()) => raised,
         Err(_) => current,
     };

@@ -18,11 +18,7 @@ fn start(adjust: impl FnOnce(&mut Config)) -> (Runtime, Relay, SocketAddr) {
     let mut config = Config::default();
     config.restore.push(("r-1".into(), "t".into()));
     adjust(&mut config);
-    let runtime = Builder::new_multi_thread()
-        .worker_threads(1)
-        .enable_all()
-        .build()
-        .unwrap();
+    let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let relay = runtime.block_on(Relay::bind(any_port(), config)).unwrap();
     let addr = relay.local_addr();
     (runtime, relay, addr)
@@ -38,10 +34,7 @@ fn a_restored_room_outlasts_the_grace_and_is_the_same_on_a_second_listener() {
     Client::seated(addr, ROOM).0.leave();
     let (_host, host_seat) = Client::seated(addr, ROOM);
     let second_addr = runtime.block_on(relay.listen_also(any_port())).unwrap();
-    assert_eq!(
-        Client::seated(second_addr, ROOM).1.others,
-        [host_seat.peer_id]
-    );
+    assert_eq!(Client::seated(second_addr, ROOM).1.others, [host_seat.peer_id]);
 }
 
 #[test]
@@ -69,8 +62,7 @@ fn dropping_the_relay_stops_it() {
 #[test]
 fn a_shutdown_delivers_what_was_already_relayed() {
     let (runtime, relay, addr) = start(|_| {});
-    let [mut sender, mut witness, mut late_reader] =
-        [0, 1, 2].map(|_| Client::seated(addr, ROOM).0);
+    let [mut sender, mut witness, mut late_reader] = [0, 1, 2].map(|_| Client::seated(addr, ROOM).0);
     sender.send(vec![7; 1000]);
     while !witness.try_next().unwrap().is_binary() {}
     drop((sender, witness));
@@ -111,13 +103,8 @@ fn a_late_head_gets_silence() {
     let mut stream = connect(addr);
     stream.write_all(b"GET /meta HTTP/1.1\r\n").unwrap();
     let mut answer = Vec::new();
-    let ending = stream
-        .read_to_end(&mut answer)
-        .map_err(|error| error.kind());
-    assert!(
-        matches!(ending, Ok(0) | Err(std::io::ErrorKind::ConnectionReset)),
-        "{ending:?}"
-    );
+    let ending = stream.read_to_end(&mut answer).map_err(|error| error.kind());
+    assert!(matches!(ending, Ok(0) | Err(std::io::ErrorKind::ConnectionReset)), "{ending:?}");
 }
 
 #[test]

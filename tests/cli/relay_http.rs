@@ -18,16 +18,9 @@ fn each_request_gets_its_status() {
         ("GET", "/two words", 400),
         ("GET", &too_long, 431),
     ] {
-        assert_eq!(
-            http(server.addr, method, target).status,
-            status,
-            "{method} {target:.20}"
-        );
+        assert_eq!(http(server.addr, method, target).status, status, "{method} {target:.20}");
     }
-    let (whole, head_only) = (
-        http(server.addr, "GET", "/meta"),
-        http(server.addr, "HEAD", "/meta"),
-    );
+    let (whole, head_only) = (http(server.addr, "GET", "/meta"), http(server.addr, "HEAD", "/meta"));
     assert_eq!((head_only.head, head_only.body.as_str()), (whole.head, ""));
 }
 
@@ -35,32 +28,13 @@ fn each_request_gets_its_status() {
 fn the_join_page_shows_each_tool_and_can_contact_nobody() {
     let server = serve(&[]);
     let page = http(server.addr, "GET", "/?room=r-0123&token=hush");
-    for text in [
-        "selvage join",
-        "selvage tui",
-        ":SelvageJoin",
-        "selvage lsp",
-        "session_join",
-    ] {
+    for text in ["selvage join", "selvage tui", ":SelvageJoin", "selvage lsp", "session_join"] {
         assert!(page.body.contains(text), "{text}");
     }
-    assert!(
-        !page.body.contains("hush"),
-        "only the browser fills in the link"
-    );
-    assert!(
-        page.head
-            .contains("Content-Security-Policy: default-src 'none';")
-    );
+    assert!(!page.body.contains("hush"), "only the browser fills in the link");
+    assert!(page.head.contains("Content-Security-Policy: default-src 'none';"));
     assert!(page.head.contains("Referrer-Policy: no-referrer"));
-    let nonce = page
-        .head
-        .split("'nonce-")
-        .nth(1)
-        .unwrap()
-        .split('\'')
-        .next()
-        .unwrap();
+    let nonce = page.head.split("'nonce-").nth(1).unwrap().split('\'').next().unwrap();
     assert!(page.body.contains(&format!("<script nonce=\"{nonce}\">")));
 }
 
@@ -75,10 +49,7 @@ fn a_served_folder_replaces_the_page_and_is_never_left() {
     symlink("..", sandbox.path("site/up")).unwrap();
     let server = serve(&["--serve-page", sandbox.path("site").to_str().unwrap()]);
 
-    assert_eq!(
-        http(server.addr, "GET", "/?room=r&token=t").body,
-        "<p>ours</p>"
-    );
+    assert_eq!(http(server.addr, "GET", "/?room=r&token=t").body, "<p>ours</p>");
     let script = http(server.addr, "GET", "/assets/my%20app.js");
     assert_eq!(script.body, "run()");
     assert!(script.head.contains("Content-Type: text/javascript"));
@@ -100,15 +71,9 @@ fn a_served_folder_replaces_the_page_and_is_never_left() {
 
 #[test]
 fn a_missing_page_folder_is_named() {
-    let finished =
-        Sandbox::new().run(&["serve", "--listen", "127.0.0.1:0", "--serve-page", "absent"]);
+    let finished = Sandbox::new().run(&["serve", "--listen", "127.0.0.1:0", "--serve-page", "absent"]);
     assert_eq!(finished.code, Some(1));
-    assert!(
-        finished
-            .stderr
-            .starts_with("selvage: cannot serve the page from absent"),
-        "{finished:?}"
-    );
+    assert!(finished.stderr.starts_with("selvage: cannot serve the page from absent"), "{finished:?}");
 }
 
 #[test]
@@ -127,10 +92,7 @@ fn metrics_count_the_traffic_on_their_own_port() {
     assert!(lost.try_next().is_err());
 
     let metrics = http(metrics_addr, "GET", "/metrics").body;
-    let samples: Vec<_> = metrics
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .collect();
+    let samples: Vec<_> = metrics.lines().filter(|line| !line.starts_with('#')).collect();
     let expected = [
         "selvage_connections 3",
         "selvage_rooms 1",

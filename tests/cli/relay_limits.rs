@@ -26,20 +26,10 @@ fn a_connection_beyond_the_limit_gets_503_until_another_ends() {
 
 #[test]
 fn rooms_and_seats_are_limited_and_given_back() {
-    let server = serve(&[
-        "--max-rooms",
-        "1",
-        "--max-peers-per-room",
-        "2",
-        "--room-grace-ms",
-        "0",
-    ]);
+    let server = serve(&["--max-rooms", "1", "--max-peers-per-room", "2", "--room-grace-ms", "0"]);
     let (host, room) = Client::seated(server.addr, "/session");
     let (guest, _) = Client::seated(server.addr, &room.target());
-    for (target, code) in [
-        ("/session", "x.server_full"),
-        (&room.target(), "x.room_full"),
-    ] {
+    for (target, code) in [("/session", "x.server_full"), (&room.target(), "x.room_full")] {
         let mut refused = Client::open(server.addr, target);
         refused.say_hello();
         refused.expect_refusal(code, 4000);
@@ -62,10 +52,7 @@ fn an_oversized_envelope_is_refused_with_the_bound() {
         "{event:?}"
     );
     seated.send(padded(300));
-    assert_eq!(
-        seated.event(),
-        ServerMessage::Response { id: 2, error: None }
-    );
+    assert_eq!(seated.event(), ServerMessage::Response { id: 2, error: None });
 
     let mut unseated = Client::open(server.addr, "/session");
     unseated.send(padded(301));
@@ -84,12 +71,7 @@ fn the_largest_frame_is_relayed_and_a_larger_one_drops_its_sender() {
     assert!(host.binary() == largest);
 
     // The header alone is enough: the relay does not wait for the payload.
-    let header = [
-        &[0x82, 0xff][..],
-        &(MAX_FRAME_BYTES as u64 + 1).to_be_bytes(),
-        &[0; 4],
-    ]
-    .concat();
+    let header = [&[0x82, 0xff][..], &(MAX_FRAME_BYTES as u64 + 1).to_be_bytes(), &[0; 4]].concat();
     guest.0.get_mut().write_all(&header).unwrap();
     assert_eq!(guest.close_code(), 1009);
     host.expect_left(&seat);
@@ -97,15 +79,9 @@ fn the_largest_frame_is_relayed_and_a_larger_one_drops_its_sender() {
 
 #[test]
 fn a_flooding_seat_is_told_why_it_is_closed() {
-    let server = serve(&[
-        "--inbound-bytes-per-sec",
-        "1",
-        "--inbound-burst-bytes",
-        "10240",
-    ]);
+    let server = serve(&["--inbound-bytes-per-sec", "1", "--inbound-burst-bytes", "10240"]);
     let (mut host, room) = Client::seated(server.addr, "/session");
-    let (mut flooder, seat) =
-        Client::seated(server.addr, &format!("{}&x.pass=guess", room.target()));
+    let (mut flooder, seat) = Client::seated(server.addr, &format!("{}&x.pass=guess", room.target()));
     for count in 0..200 {
         flooder.send(vec![count]);
     }
@@ -136,10 +112,5 @@ fn a_seat_that_stops_reading_is_dropped_and_holds_nobody_up() {
         }
         assert!(next.into_data() == frame);
     }
-    assert_eq!(
-        leavers,
-        [ServerMessage::PeerLeft {
-            peer_id: stalled_seat.peer_id
-        }]
-    );
+    assert_eq!(leavers, [ServerMessage::PeerLeft { peer_id: stalled_seat.peer_id }]);
 }

@@ -17,28 +17,17 @@ fn an_empty_room_can_be_rejoined_within_the_grace() {
     let (host, room) = Client::seated(server.addr, "/session");
     host.leave();
     let (_host, again) = Client::seated(server.addr, &room.target());
-    assert_eq!(
-        (again.room_id, again.token, again.others),
-        (room.room_id, None, vec![])
-    );
+    assert_eq!((again.room_id, again.token, again.others), (room.room_id, None, vec![]));
     assert_ne!(again.peer_id, room.peer_id);
 }
 
 #[test]
 fn rooms_have_distinct_ids_and_tokens() {
     let server = serve(&[]);
-    let rooms: Vec<_> = (0..100)
-        .map(|_| Client::seated(server.addr, "/session").1)
-        .collect();
+    let rooms: Vec<_> = (0..100).map(|_| Client::seated(server.addr, "/session").1).collect();
     let is_hex = |text: &str, length| text.len() == length && hex::decode(text).is_ok();
-    let ids: BTreeSet<_> = rooms
-        .iter()
-        .map(|room| room.room_id.strip_prefix("r-").unwrap())
-        .collect();
-    let tokens: BTreeSet<_> = rooms
-        .iter()
-        .map(|room| room.token.as_deref().unwrap())
-        .collect();
+    let ids: BTreeSet<_> = rooms.iter().map(|room| room.room_id.strip_prefix("r-").unwrap()).collect();
+    let tokens: BTreeSet<_> = rooms.iter().map(|room| room.token.as_deref().unwrap()).collect();
     assert_eq!((ids.len(), tokens.len()), (100, 100));
     assert!(ids.iter().all(|id| is_hex(id, 12)) && tokens.iter().all(|token| is_hex(token, 32)));
 }
@@ -77,20 +66,12 @@ fn seats_that_join_and_leave_at_once_agree_on_the_roster() {
         None
     };
     let stayers: Vec<_> = thread::scope(|scope| {
-        let visits: Vec<_> = (0..CROWD)
-            .map(|index| scope.spawn(move || visit(index % 2 == 0)))
-            .collect();
-        visits
-            .into_iter()
-            .filter_map(|visit| visit.join().unwrap())
-            .collect()
+        let visits: Vec<_> = (0..CROWD).map(|index| scope.spawn(move || visit(index % 2 == 0))).collect();
+        visits.into_iter().filter_map(|visit| visit.join().unwrap()).collect()
     });
 
     host.send(room.peer_id.clone().into_bytes());
-    let mut present: BTreeSet<_> = stayers
-        .iter()
-        .map(|(_, seat)| seat.peer_id.clone())
-        .collect();
+    let mut present: BTreeSet<_> = stayers.iter().map(|(_, seat)| seat.peer_id.clone()).collect();
     present.insert(room.peer_id.clone());
     let mut still_seated = Vec::new();
     for (mut client, seat) in stayers {
@@ -132,10 +113,7 @@ fn a_burst_from_many_senders_reaches_a_healthy_seat_whole_and_in_order() {
         for (number, sender) in (0..).zip(&mut senders) {
             scope.spawn(move || {
                 for count in 0..FRAMES {
-                    sender
-                        .0
-                        .write([&[number][..], &count.to_be_bytes()].concat().into())
-                        .unwrap();
+                    sender.0.write([&[number][..], &count.to_be_bytes()].concat().into()).unwrap();
                 }
                 sender.0.flush().unwrap();
             });
@@ -173,10 +151,7 @@ fn a_signal_closes_every_connection_and_frees_the_port() {
         assert_eq!((seated.close_code(), unseated.close_code()), (1001, 1001));
         drop((seated, unseated));
         assert!(server.process.wait().success());
-        assert_eq!(
-            server.process.stdout.whole(),
-            format!("relay: {}", server.url())
-        );
+        assert_eq!(server.process.stdout.whole(), format!("relay: {}", server.url()));
         assert_eq!(server.process.stderr.whole(), "");
 
         let restarted = serve(&["--listen", &server.addr.to_string()]);
@@ -190,10 +165,7 @@ fn a_signal_closes_every_connection_and_frees_the_port() {
 fn a_taken_port_is_one_clear_sentence() {
     let server = serve(&[]);
     let finished = Sandbox::new().run(&["serve", "--listen", &server.addr.to_string()]);
-    assert_eq!(
-        (finished.code, finished.stderr.lines().count()),
-        (Some(1), 1)
-    );
+    assert_eq!((finished.code, finished.stderr.lines().count()), (Some(1), 1));
     let expected = format!("selvage: {} is already in use;", server.addr);
     assert!(finished.stderr.starts_with(&expected), "{finished:?}");
 }

@@ -21,11 +21,7 @@ fn every_wire_vector_passes() {
     let Some(folder) = shared("vectors/wire") else {
         return;
     };
-    let mut paths: Vec<_> = folder
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
+    let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     assert!(paths.len() >= 25, "only {} vectors were found", paths.len());
     for path in paths {
@@ -92,10 +88,7 @@ impl Replay {
                 }
                 self.apply_if_asked(step, name, &frame);
             }
-            "expectClose" => assert_eq!(
-                self.clients.remove(name).unwrap().close_code(),
-                step["code"]
-            ),
+            "expectClose" => assert_eq!(self.clients.remove(name).unwrap().close_code(), step["code"]),
             "close" => {
                 let mut client = self.clients.remove(name).unwrap();
                 client.0.close(None).unwrap();
@@ -104,24 +97,15 @@ impl Replay {
             "wait" => std::thread::sleep(Duration::from_millis(step["ms"].as_u64().unwrap())),
             "http" => self.reply = Some(http(self.server.addr, "GET", text("target"))),
             "expectStatus" => assert_eq!(self.reply.as_ref().unwrap().status, step["status"]),
-            "expectBody" => self
-                .bindings
-                .expect(text("text"), &self.reply.as_ref().unwrap().body),
+            "expectBody" => self.bindings.expect(text("text"), &self.reply.as_ref().unwrap().body),
             "expectDoc" => {
                 let transaction = self.documents[name].transact();
-                let content = transaction
-                    .get_text(text("path"))
-                    .unwrap()
-                    .get_string(&transaction);
+                let content = transaction.get_text(text("path")).unwrap().get_string(&transaction);
                 assert_eq!(content, text("text"));
             }
             "expectSameState" => {
                 let names = step["conns"].as_array().unwrap();
-                let state = |name: &Value| {
-                    self.documents[name.as_str().unwrap()]
-                        .transact()
-                        .state_vector()
-                };
+                let state = |name: &Value| self.documents[name.as_str().unwrap()].transact().state_vector();
                 assert!(names.iter().all(|name| state(name) == state(&names[0])));
             }
             other => panic!("unknown operation {other}"),
@@ -134,10 +118,7 @@ impl Replay {
         }
         let update = Update::decode_v1(Cursor::new(&frame[2..]).read_buf().unwrap()).unwrap();
         let document = self.documents.entry(name.to_owned()).or_insert_with(|| {
-            Doc::with_options(Options {
-                offset_kind: OffsetKind::Utf16,
-                ..Options::default()
-            })
+            Doc::with_options(Options { offset_kind: OffsetKind::Utf16, ..Options::default() })
         });
         document.transact_mut().apply_update(update).unwrap();
     }
@@ -150,8 +131,7 @@ impl Replay {
                 stream.set_nonblocking(true).unwrap();
             }
             let next = client.try_next();
-            let is_quiet =
-                matches!(&next, Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock);
+            let is_quiet = matches!(&next, Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock);
             assert!(is_quiet, "{name} got {next:?} after the last step");
         }
     }
@@ -167,11 +147,7 @@ fn expect_described(frame: &[u8], description: &Value) {
     assert_eq!(message_type, description["message_type"]);
     if message_type == 0 {
         let sync_type: u64 = frame.read_var().unwrap();
-        assert!(
-            description
-                .get("sync_type")
-                .is_none_or(|expected| *expected == sync_type)
-        );
+        assert!(description.get("sync_type").is_none_or(|expected| *expected == sync_type));
         frame.read_buf().unwrap();
         return;
     }

@@ -13,10 +13,7 @@ pub(crate) struct Bindings(HashMap<String, String>);
 impl Bindings {
     #[track_caller]
     pub(crate) fn expect(&mut self, pattern: &str, received: &str) {
-        assert!(
-            self.accepts(pattern, received),
-            "expected {pattern}\nreceived {received}"
-        );
+        assert!(self.accepts(pattern, received), "expected {pattern}\nreceived {received}");
     }
 
     /// Replaces the placeholders in a target.
@@ -44,29 +41,19 @@ impl Bindings {
         match (pattern, value) {
             (Value::String(pattern), Value::String(text)) if pattern.starts_with('$') => {
                 let name = &pattern[1..];
-                name == "_"
-                    || self
-                        .0
-                        .entry(name.to_owned())
-                        .or_insert_with(|| text.clone())
-                        == text
+                name == "_" || self.0.entry(name.to_owned()).or_insert_with(|| text.clone()) == text
             }
             (Value::Object(patterns), Value::Object(members)) => {
                 patterns.len() == members.len()
                     && patterns.iter().all(|(name, pattern)| {
-                        members
-                            .get(name)
-                            .is_some_and(|value| self.fits(name, pattern, value))
+                        members.get(name).is_some_and(|value| self.fits(name, pattern, value))
                     })
             }
             (Value::Array(patterns), Value::Array(items)) if patterns.len() == items.len() => {
                 if UNORDERED.contains(&member) {
                     self.pairs_up(patterns, items.iter().collect())
                 } else {
-                    patterns
-                        .iter()
-                        .zip(items)
-                        .all(|(pattern, item)| self.fits("", pattern, item))
+                    patterns.iter().zip(items).all(|(pattern, item)| self.fits("", pattern, item))
                 }
             }
             _ => pattern == value,
@@ -80,8 +67,7 @@ impl Bindings {
         (0..items.len()).any(|index| {
             let (mut attempt, mut others) = (self.clone(), items.clone());
             let item = others.remove(index);
-            let is_paired =
-                attempt.fits("", pattern, item) && attempt.pairs_up(later_patterns, others);
+            let is_paired = attempt.fits("", pattern, item) && attempt.pairs_up(later_patterns, others);
             if is_paired {
                 *self = attempt;
             }
@@ -102,9 +88,6 @@ fn a_pattern_refuses_near_misses() {
         r#"{"b":"1","a":"1","peers":[1,2]}"#,
         r#"{"a":"1", "b":"1","peers":[1,2]}"#,
     ] {
-        assert!(
-            !Bindings::default().accepts(pattern, received),
-            "{received}"
-        );
+        assert!(!Bindings::default().accepts(pattern, received), "{received}");
     }
 }

@@ -29,10 +29,7 @@ fn rooms_spread_over_the_relays_and_only_a_dead_relays_rooms_are_lost() {
         room.exchange();
         *spread.entry(room.shard().to_owned()).or_insert(0) += 1;
     }
-    assert!(
-        spread.len() == 3 && spread.values().all(|count| *count >= 3),
-        "{spread:?}"
-    );
+    assert!(spread.len() == 3 && spread.values().all(|count| *count >= 3), "{spread:?}");
 
     relays[1].process.kill();
     for room in &mut rooms {
@@ -40,11 +37,7 @@ fn rooms_spread_over_the_relays_and_only_a_dead_relays_rooms_are_lost() {
         if room.shard() == "b" {
             assert!(room.host.try_next().is_err() && room.guest.try_next().is_err());
             assert_eq!(proxy.dial(&target).err(), Some(502));
-            assert!(
-                proxy
-                    .get(&target.replace("/session", "/"))
-                    .contains("selvage join")
-            );
+            assert!(proxy.get(&target.replace("/session", "/")).contains("selvage join"));
         } else {
             room.exchange();
             assert_eq!(proxy.dial(&target).unwrap().sit().others.len(), 2);
@@ -55,29 +48,20 @@ fn rooms_spread_over_the_relays_and_only_a_dead_relays_rooms_are_lost() {
         assert_ne!(room.shard(), "b");
         room.exchange();
     }
-    let mut stranger = proxy
-        .dial("/session?room=r-z-000000000000&token=0")
-        .unwrap();
+    let mut stranger = proxy.dial("/session?room=r-z-000000000000&token=0").unwrap();
     stranger.say_hello();
     stranger.expect_refusal("room_unknown", 4001);
 
-    let secrets: Vec<_> = rooms
-        .into_iter()
-        .flat_map(|room| [room.minted.room_id, room.minted.token.unwrap()])
-        .collect();
+    let secrets: Vec<_> =
+        rooms.into_iter().flat_map(|room| [room.minted.room_id, room.minted.token.unwrap()]).collect();
     let read = |name| fs::read_to_string(sandbox.path(name)).unwrap();
     wait_until("both outcomes are logged", || {
-        [" 101 ", " 502 "]
-            .iter()
-            .all(|status| read("access.log").contains(status))
+        [" 101 ", " 502 "].iter().all(|status| read("access.log").contains(status))
     });
     proxy.process.signal(Signal::TERM);
     proxy.process.wait();
     let logs = read("access.log") + &read("error.log") + &proxy.process.stderr.whole();
-    assert!(
-        secrets.iter().all(|secret| !logs.contains(secret)),
-        "{logs}"
-    );
+    assert!(secrets.iter().all(|secret| !logs.contains(secret)), "{logs}");
 }
 
 struct Room {
@@ -92,11 +76,7 @@ impl Room {
         let minted = host.sit();
         let mut guest = proxy.dial(&minted.target()).unwrap();
         host.expect_joined(&guest.sit());
-        Self {
-            host,
-            guest,
-            minted,
-        }
+        Self { host, guest, minted }
     }
 
     fn shard(&self) -> &str {
@@ -127,25 +107,13 @@ impl Proxy {
         let tls = issue_certificate(sandbox);
         // nginx cannot pick a port, so another program may take ours before nginx does.
         for _ in 0..5 {
-            let addr = TcpListener::bind("127.0.0.1:0")
-                .unwrap()
-                .local_addr()
-                .unwrap();
-            let configuration =
-                sandbox.write("nginx.conf", configure(sandbox.root(), addr, relays));
+            let addr = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+            let configuration = sandbox.write("nginx.conf", configure(sandbox.root(), addr, relays));
             let mut command = sandbox.command(program);
             // With no worker processes, killing this one leaves nothing behind.
-            command.args([
-                "-e",
-                "stderr",
-                "-g",
-                "daemon off; master_process off;",
-                "-c",
-            ]);
+            command.args(["-e", "stderr", "-g", "daemon off; master_process off;", "-c"]);
             let mut process = Process::spawn(command.arg(configuration));
-            wait_until("nginx starts", || {
-                sandbox.path("nginx.pid").exists() || !process.is_running()
-            });
+            wait_until("nginx starts", || sandbox.path("nginx.pid").exists() || !process.is_running());
             if process.is_running() {
                 return Self { process, addr, tls };
             }
@@ -171,12 +139,7 @@ impl Proxy {
 
     fn get(&self, target: &str) -> String {
         let mut stream = self.connect();
-        write!(
-            stream,
-            "GET {target} HTTP/1.0\r\nHost: {}\r\n\r\n",
-            self.addr
-        )
-        .unwrap();
+        write!(stream, "GET {target} HTTP/1.0\r\nHost: {}\r\n\r\n", self.addr).unwrap();
         let mut reply = String::new();
         stream.read_to_string(&mut reply).unwrap();
         reply
@@ -200,10 +163,7 @@ fn configure(root: &Path, addr: SocketAddr, relays: &[Server; 3]) -> String {
         ("/etc/ssl/selvage/", format!("{root}/")),
         ("\nhttp {", format!("\nhttp {{ {temporary_paths}")),
     ] {
-        assert!(
-            text.contains(shipped),
-            "deploy/nginx.conf no longer has {shipped}"
-        );
+        assert!(text.contains(shipped), "deploy/nginx.conf no longer has {shipped}");
         text = text.replace(shipped, &local);
     }
     text
@@ -221,12 +181,6 @@ fn issue_certificate(sandbox: &Sandbox) -> Arc<ClientConfig> {
         Finished::run(openssl.args(common.split(' ')).args(particular.split(' '))).success();
     }
     let mut roots = RootCertStore::empty();
-    roots
-        .add(CertificateDer::from_pem_file(sandbox.path("authority.pem")).unwrap())
-        .unwrap();
-    Arc::new(
-        ClientConfig::builder()
-            .with_root_certificates(roots)
-            .with_no_client_auth(),
-    )
+    roots.add(CertificateDer::from_pem_file(sandbox.path("authority.pem")).unwrap()).unwrap();
+    Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
 }

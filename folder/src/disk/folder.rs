@@ -39,11 +39,7 @@ impl Folder {
             let root = given.canonicalize()?;
             let directory = Dir::open_ambient_dir(&root, cap_std::ambient_authority())?;
             directory.entries()?;
-            Ok(Self {
-                root: Arc::new(root),
-                directory: Arc::new(directory),
-                ignores: Arc::default(),
-            })
+            Ok(Self { root: Arc::new(root), directory: Arc::new(directory), ignores: Arc::default() })
         };
         open().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => OpenError::Missing(given.to_owned()),
@@ -133,10 +129,7 @@ fn read_once(place: &Place) -> Result<Option<File>, DiskError> {
     if bytes.len() as u64 != stat.size || os::stat_of(&file.metadata()?) != stat {
         return Err(DiskError::Changed);
     }
-    Ok(Some(File {
-        text: decode(bytes)?,
-        stat,
-    }))
+    Ok(Some(File { text: decode(bytes)?, stat }))
 }
 
 impl DiskError {

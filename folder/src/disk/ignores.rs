@@ -35,21 +35,13 @@ impl Ignores {
     /// Whether `path`, an entry of the directory that these bind, is ignored.
     pub(super) fn matches(&self, path: &str, is_directory: bool) -> bool {
         std::iter::successors(self.0.as_deref(), |layer| layer.outer.0.as_deref())
-            .map(|layer| {
-                layer
-                    .patterns
-                    .matched(&path[layer.prefix_length..], is_directory)
-            })
+            .map(|layer| layer.patterns.matched(&path[layer.prefix_length..], is_directory))
             .find(|verdict| !verdict.is_none())
             .is_some_and(|verdict| verdict.is_ignore())
     }
 
     fn with(&self, patterns: Arc<Gitignore>, prefix_length: usize) -> Self {
-        Self(Some(Arc::new(Layer {
-            patterns,
-            prefix_length,
-            outer: self.clone(),
-        })))
+        Self(Some(Arc::new(Layer { patterns, prefix_length, outer: self.clone() })))
     }
 }
 
@@ -64,26 +56,16 @@ impl IgnoreCache {
         let Some(path) = Repository::at(root).map(|repository| repository.exclude_file()) else {
             return Ok(Ignores::default());
         };
-        let Some(metadata) = std::fs::metadata(&path)
-            .ok()
-            .filter(|metadata| metadata.is_file())
-        else {
+        let Some(metadata) = std::fs::metadata(&path).ok().filter(|metadata| metadata.is_file()) else {
             return Ok(Ignores::default());
         };
         let stat = os::stat_of(&Metadata::from_just_metadata(metadata));
-        let patterns = self.compiled(".git", stat, || {
-            Ok(os::read_tail(&path, MAX_IGNORE_FILE_BYTES)?.1)
-        })?;
+        let patterns = self.compiled(".git", stat, || Ok(os::read_tail(&path, MAX_IGNORE_FILE_BYTES)?.1))?;
         Ok(Ignores::default().with(patterns, 0))
     }
 
     /// Adds the `.gitignore` of `directory`, whose entries' paths start with `prefix`.
-    pub(super) fn enter(
-        &self,
-        outer: &Ignores,
-        directory: &Dir,
-        prefix: &str,
-    ) -> io::Result<Ignores> {
+    pub(super) fn enter(&self, outer: &Ignores, directory: &Dir, prefix: &str) -> io::Result<Ignores> {
         let Some(metadata) =
             unless_absent(directory.symlink_metadata(IGNORE_FILE))?.filter(Metadata::is_file)
         else {
@@ -91,15 +73,11 @@ impl IgnoreCache {
         };
         let patterns = self.compiled(prefix, os::stat_of(&metadata), || {
             let mut bytes = Vec::new();
-            open_file(directory, IGNORE_FILE)?
-                .take(MAX_IGNORE_FILE_BYTES)
-                .read_to_end(&mut bytes)?;
+            open_file(directory, IGNORE_FILE)?.take(MAX_IGNORE_FILE_BYTES).read_to_end(&mut bytes)?;
             Ok(bytes)
         });
-        Ok(unless_absent(patterns)?.map_or_else(
-            || outer.clone(),
-            |patterns| outer.with(patterns, prefix.len()),
-        ))
+        Ok(unless_absent(patterns)?
+            .map_or_else(|| outer.clone(), |patterns| outer.with(patterns, prefix.len())))
     }
 
     pub(super) fn clear(&self) {
@@ -116,20 +94,13 @@ impl IgnoreCache {
             return Ok(Arc::clone(patterns));
         }
         let mut builder = GitignoreBuilder::new(".");
-        builder
-            .case_insensitive(!cfg!(target_os = "linux"))
-            .map_err(io::Error::other)?;
-        for line in String::from_utf8_lossy(&read()?)
-            .trim_start_matches('\u{feff}')
-            .lines()
-        {
+        builder.case_insensitive(!cfg!(target_os = "linux")).map_err(io::Error::other)?;
+        for line in String::from_utf8_lossy(&read()?).trim_start_matches('\u{feff}').lines() {
             // Git also skips a pattern that it cannot parse.
             let _ = builder.add_line(None, &with_plain_braces(line));
         }
         let patterns = Arc::new(builder.build().map_err(io::Error::other)?);
-        self.0
-            .lock()
-            .insert(key.to_owned(), (stat, Arc::clone(&patterns)));
+        self.0.lock().insert(key.to_owned(), (stat, Arc::clone(&patterns)));
         Ok(patterns)
     }
 }

@@ -6,17 +6,7 @@ use super::MAX_FILE_BYTES;
 
 /// Why a file or directory is not shared. It displays as a short reason.
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    thiserror::Error,
+    Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
 )]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -93,16 +83,10 @@ fn name_encoding(bytes: &[u8]) -> LeftOut {
     let is_control = |byte: &u8| *byte < b' ' && !b"\t\n\r\x0c\x1b".contains(byte);
     // Without a BOM, UTF-16 shows as printable bytes that alternate with zeros.
     let alternates = |zero: usize| {
-        let units = sample
-            .chunks_exact(2)
-            .filter(|unit| unit[zero] == 0 && !is_control(&unit[1 - zero]));
+        let units = sample.chunks_exact(2).filter(|unit| unit[zero] == 0 && !is_control(&unit[1 - zero]));
         sample.len() >= 4 && units.count() * 3 > sample.len()
     };
-    if sample.starts_with(b"\xff\xfe")
-        || sample.starts_with(b"\xfe\xff")
-        || alternates(0)
-        || alternates(1)
-    {
+    if sample.starts_with(b"\xff\xfe") || sample.starts_with(b"\xfe\xff") || alternates(0) || alternates(1) {
         LeftOut::Utf16
     } else if bytes.contains(&0) || sample.iter().any(is_control) {
         LeftOut::Binary

@@ -19,14 +19,8 @@ const STALE_AFTER_SECONDS: u64 = 600;
 
 /// Whether the shape and the names of a file's path allow sharing it, whatever the disk holds.
 pub fn admits_name(path: &str) -> Result<(), LeftOut> {
-    let (directories, name) = path
-        .rsplit_once('/')
-        .map_or((None, path), |(above, name)| (Some(above), name));
-    for (depth, directory) in directories
-        .into_iter()
-        .flat_map(|above| above.split('/'))
-        .enumerate()
-    {
+    let (directories, name) = path.rsplit_once('/').map_or((None, path), |(above, name)| (Some(above), name));
+    for (depth, directory) in directories.into_iter().flat_map(|above| above.split('/')).enumerate() {
         check_directory(directory, depth)?;
     }
     check_file(name)
@@ -34,9 +28,7 @@ pub fn admits_name(path: &str) -> Result<(), LeftOut> {
 
 /// Whether changing the file at `path` changes which other files are shared.
 pub fn is_ignore_file(path: &str) -> bool {
-    path.rsplit('/')
-        .next()
-        .is_some_and(|name| folded(name) == IGNORE_FILE)
+    path.rsplit('/').next().is_some_and(|name| folded(name) == IGNORE_FILE)
 }
 
 /// Whether `path` is configuration that an editor, a shell or an agent runs without asking.
@@ -73,9 +65,7 @@ pub(super) fn check_directory(name: &str, depth: usize) -> Result<(), LeftOut> {
 pub(super) fn check_file(name: &str) -> Result<(), LeftOut> {
     check_shape(name)?;
     let lower = folded(name);
-    let extension = lower
-        .rsplit_once('.')
-        .map_or("", |(_, extension)| extension);
+    let extension = lower.rsplit_once('.').map_or("", |(_, extension)| extension);
     if lower == ".git" {
         Err(LeftOut::VersionControl)
     } else if is_temporary(name, extension) {
@@ -90,8 +80,7 @@ pub(super) fn check_file(name: &str) -> Result<(), LeftOut> {
 }
 
 fn check_shape(name: &str) -> Result<(), LeftOut> {
-    if matches!(name, "" | "." | "..") || name.len() > MAX_NAME_BYTES || name.contains(is_forbidden)
-    {
+    if matches!(name, "" | "." | "..") || name.len() > MAX_NAME_BYTES || name.contains(is_forbidden) {
         return Err(LeftOut::BadName);
     }
     Ok(())
@@ -105,18 +94,11 @@ pub(super) fn is_forbidden(character: char) -> bool {
 
 /// The name as a file system that ignores case sees it.
 fn folded(name: &str) -> Cow<'_, str> {
-    if name
-        .bytes()
-        .all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase())
-    {
+    if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
         return Cow::Borrowed(name);
     }
     // Going through upper case catches letters such as the long s. HFS+ skips the two joiners.
-    Cow::Owned(
-        name.to_uppercase()
-            .to_lowercase()
-            .replace(['\u{200c}', '\u{200d}'], ""),
-    )
+    Cow::Owned(name.to_uppercase().to_lowercase().replace(['\u{200c}', '\u{200d}'], ""))
 }
 
 #[rustfmt::skip]
@@ -153,8 +135,8 @@ fn is_binary(extension: &str) -> bool {
 }
 
 fn is_temporary(name: &str, extension: &str) -> bool {
-    let is_vim_swap = name.starts_with('.')
-        && (extension == "swpx" || extension.len() == 3 && extension.starts_with("sw"));
+    let is_vim_swap =
+        name.starts_with('.') && (extension == "swpx" || extension.len() == 3 && extension.starts_with("sw"));
     // Six random characters; `sediments` and `sedParser` are somebody's files.
     let is_sed = name.strip_prefix("sed").is_some_and(|random| {
         random.len() == 6
@@ -163,13 +145,11 @@ fn is_temporary(name: &str, extension: &str) -> bool {
     });
     // `notes.md.tmp.1234.1700000000000`, as Claude Code saves.
     let is_numbered = || {
-        name.rsplit_once(".tmp.")
-            .and_then(|(_, rest)| rest.split_once('.'))
-            .is_some_and(|(pid, _)| {
-                pid.parse::<u32>().is_ok()
-                    && extension.len() >= 8
-                    && extension.bytes().all(|byte| byte.is_ascii_hexdigit())
-            })
+        name.rsplit_once(".tmp.").and_then(|(_, rest)| rest.split_once('.')).is_some_and(|(pid, _)| {
+            pid.parse::<u32>().is_ok()
+                && extension.len() >= 8
+                && extension.bytes().all(|byte| byte.is_ascii_hexdigit())
+        })
     };
     name == "4913"
         || name.ends_with('~')
@@ -189,11 +169,7 @@ fn is_temporary(name: &str, extension: &str) -> bool {
 /// A fresh name for a file of ours. It holds the time, since a file that is swapped under this
 /// name brings its own dates along.
 pub(super) fn temporary_name() -> String {
-    format!(
-        ".selvage-{}-{:016x}.tmp",
-        seconds_now(),
-        RandomState::new().hash_one(0)
-    )
+    format!(".selvage-{}-{:016x}.tmp", seconds_now(), RandomState::new().hash_one(0))
 }
 
 /// Whether `name` is a file of ours that a killed process left behind.
@@ -203,15 +179,10 @@ pub(super) fn is_stale_temporary(name: &str) -> bool {
 }
 
 fn birth_of_our_temporary(name: &str) -> Option<u64> {
-    let (birth, random) = name
-        .strip_prefix(".selvage-")?
-        .strip_suffix(".tmp")?
-        .split_once('-')?;
+    let (birth, random) = name.strip_prefix(".selvage-")?.strip_suffix(".tmp")?.split_once('-')?;
     birth.parse().ok().filter(|_| random.len() == 16)
 }
 
 fn seconds_now() -> u64 {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .map_or(0, |since| since.as_secs())
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs())
 }

@@ -43,25 +43,15 @@ impl<'a> Place<'a> {
         let ignores = cache
             .outermost(folder.root())
             .and_then(|outermost| cache.enter(&outermost, &folder.directory, ""))
-            .map_err(|error| Blocked {
-                length: 0,
-                error: error.into(),
-            })?;
-        let mut place = Self {
-            directory: Arc::clone(&folder.directory),
-            missing: Vec::new(),
-            name: path,
-            ignores,
-        };
+            .map_err(|error| Blocked { length: 0, error: error.into() })?;
+        let mut place =
+            Self { directory: Arc::clone(&folder.directory), missing: Vec::new(), name: path, ignores };
         let mut depth = 0;
         while let Some((name, rest)) = place.name.split_once('/') {
             let prefix = &path[..path.len() - rest.len()];
             place
                 .descend(folder, name, prefix, depth)
-                .map_err(|error| Blocked {
-                    length: prefix.len() - 1,
-                    error,
-                })?;
+                .map_err(|error| Blocked { length: prefix.len() - 1, error })?;
             place.name = rest;
             depth += 1;
         }
@@ -79,16 +69,10 @@ impl<'a> Place<'a> {
         if self.ignores.matches(&prefix[..prefix.len() - 1], true) {
             return Err(LeftOut::Ignored.into());
         }
-        let found = if self.missing.is_empty() {
-            look_up(&self.directory, name)?
-        } else {
-            None
-        };
+        let found = if self.missing.is_empty() { look_up(&self.directory, name)? } else { None };
         let directory = match found {
             Some(metadata) if metadata.is_symlink() => return Err(LeftOut::Symlink.into()),
-            Some(metadata) if metadata.is_dir() => {
-                unless_absent(self.directory.open_dir_nofollow(name))?
-            }
+            Some(metadata) if metadata.is_dir() => unless_absent(self.directory.open_dir_nofollow(name))?,
             _ => None,
         };
         match directory {
@@ -106,11 +90,7 @@ impl<'a> Place<'a> {
 
     /// Whatever is at this place.
     pub(super) fn entry(&self) -> Result<Option<Metadata>, DiskError> {
-        if self.missing.is_empty() {
-            look_up(&self.directory, self.name)
-        } else {
-            Ok(None)
-        }
+        if self.missing.is_empty() { look_up(&self.directory, self.name) } else { Ok(None) }
     }
 
     /// The regular file at this place. A directory there counts as no file.
@@ -149,10 +129,7 @@ impl<'a> Place<'a> {
         match self.directory.open(".")?.sync_all() {
             // Some network file systems cannot sync a directory.
             Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported
-                ) =>
+                if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) =>
             {
                 Ok(())
             }
@@ -168,21 +145,10 @@ fn look_up(directory: &Dir, name: &str) -> Result<Option<Metadata>, DiskError> {
         return Ok(None);
     };
     let upper = name.to_uppercase();
-    let other_case = if upper == name {
-        name.to_lowercase()
-    } else {
-        upper
-    };
+    let other_case = if upper == name { name.to_lowercase() } else { upper };
     let answers_to_aliases = other_case != name
-        && directory
-            .symlink_metadata(&other_case)
-            .is_ok_and(|other| other.len() == metadata.len());
-    if answers_to_aliases
-        && !directory
-            .entries()?
-            .flatten()
-            .any(|entry| entry.file_name() == name)
-    {
+        && directory.symlink_metadata(&other_case).is_ok_and(|other| other.len() == metadata.len());
+    if answers_to_aliases && !directory.entries()?.flatten().any(|entry| entry.file_name() == name) {
         return Err(LeftOut::BadName.into());
     }
     Ok(Some(metadata))
@@ -194,13 +160,7 @@ fn is_checkout(directory: &Dir) -> bool {
 
 /// Opens an entry for reading, even if it has just become a symlink (which fails) or a FIFO.
 pub(super) fn open_file(directory: &Dir, name: &str) -> io::Result<cap_std::fs::File> {
-    directory.open_with(
-        name,
-        OpenOptions::new()
-            .read(true)
-            .follow(FollowSymlinks::No)
-            .nonblock(true),
-    )
+    directory.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))
 }
 
 pub(super) fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {

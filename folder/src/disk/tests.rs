@@ -15,9 +15,7 @@ pub(crate) fn put(root: &Path, path: &str, bytes: impl AsRef<[u8]>) {
 
 fn folder_with(files: &[(&str, &str)]) -> (tempfile::TempDir, Folder) {
     let directory = tempfile::tempdir().unwrap();
-    files
-        .iter()
-        .for_each(|(path, text)| put(directory.path(), path, text));
+    files.iter().for_each(|(path, text)| put(directory.path(), path, text));
     let folder = Folder::open(directory.path()).unwrap();
     (directory, folder)
 }
@@ -27,11 +25,7 @@ fn at(path: &str) -> RoomPath {
 }
 
 fn expecting(expect: Expect) -> WriteOptions {
-    WriteOptions {
-        expect,
-        durable: true,
-        ..WriteOptions::default()
-    }
+    WriteOptions { expect, durable: true, ..WriteOptions::default() }
 }
 
 fn listed(scan: &Scan) -> Vec<&str> {
@@ -39,10 +33,7 @@ fn listed(scan: &Scan) -> Vec<&str> {
 }
 
 fn reasons(scan: &Scan) -> Vec<(&str, LeftOut)> {
-    scan.left_out
-        .iter()
-        .map(|(path, reason)| (path.as_str(), *reason))
-        .collect()
+    scan.left_out.iter().map(|(path, reason)| (path.as_str(), *reason)).collect()
 }
 
 fn text(folder: &Folder, path: &str) -> String {
@@ -70,29 +61,8 @@ fn names_are_judged_without_a_disk() {
                 "a.tmp.js",
             ],
         ),
-        (
-            Err(BadName),
-            &[
-                "/etc/passwd",
-                "../x",
-                "a/../b",
-                "a//b",
-                "a/",
-                "./a",
-                "a\\b",
-                "a\u{202e}b",
-            ],
-        ),
-        (
-            Err(VersionControl),
-            &[
-                ".git",
-                ".GIT/config",
-                "a/.Git",
-                ".g\u{200c}it/hooks/x",
-                ".hg/x",
-            ],
-        ),
+        (Err(BadName), &["/etc/passwd", "../x", "a/../b", "a//b", "a/", "./a", "a\\b", "a\u{202e}b"]),
+        (Err(VersionControl), &[".git", ".GIT/config", "a/.Git", ".g\u{200c}it/hooks/x", ".hg/x"]),
         (
             Err(Secret),
             &[
@@ -124,15 +94,9 @@ fn names_are_judged_without_a_disk() {
         ),
     ];
     for (verdict, paths) in cases {
-        paths
-            .iter()
-            .for_each(|path| assert_eq!(admits_name(path), verdict, "{path}"));
+        paths.iter().for_each(|path| assert_eq!(admits_name(path), verdict, "{path}"));
     }
-    assert!(
-        [".nvim.lua", "a/.VSCode/tasks.json", ".claude/settings.json"]
-            .into_iter()
-            .all(runs_unasked)
-    );
+    assert!([".nvim.lua", "a/.VSCode/tasks.json", ".claude/settings.json"].into_iter().all(runs_unasked));
     assert!(!["nvim.lua", "CLAUDE.md"].into_iter().any(runs_unasked));
 }
 
@@ -157,10 +121,7 @@ fn a_scan_lists_files_and_says_why_others_are_left_out() {
     put(folder.root(), "large", vec![b'a'; (1 << 20) + 1]);
     symlink("a", folder.root().join("link")).unwrap();
     let scan = folder.scan(None);
-    assert_eq!(
-        listed(&scan),
-        [".gitignore", "a/.gitignore", "a/b/here", "a/keep.log"]
-    );
+    assert_eq!(listed(&scan), [".gitignore", "a/.gitignore", "a/b/here", "a/keep.log"]);
     let expected = [
         (".git", VersionControl),
         ("a/here", Ignored),
@@ -179,12 +140,9 @@ fn a_scan_lists_files_and_says_why_others_are_left_out() {
     assert_eq!(folder.scan(Some("no/such")), Scan::default());
     assert_eq!(reasons(&folder.scan(Some("link/b"))), [("link", Symlink)]);
     assert_eq!(reasons(&folder.scan(Some(".."))), [("..", BadName)]);
-    for (path, reason) in [
-        ("new/x.log", Ignored),
-        ("generated/x", Ignored),
-        ("mine", Ignored),
-        ("tree/x", NestedRepository),
-    ] {
+    for (path, reason) in
+        [("new/x.log", Ignored), ("generated/x", Ignored), ("mine", Ignored), ("tree/x", NestedRepository)]
+    {
         assert_eq!(folder.admits(&at(path)), Err(reason), "{path}");
     }
     put(folder.root(), "a/.gitignore", "b\n");
@@ -195,32 +153,23 @@ fn a_scan_lists_files_and_says_why_others_are_left_out() {
 #[test]
 fn braces_in_an_ignore_file_are_plain_characters() {
     let patterns = "{a,b}\n{{c\n\\{d\n";
-    let (_directory, folder) = folder_with(&[
-        (".gitignore", patterns),
-        ("a", ""),
-        ("{a,b}", ""),
-        ("{{c", ""),
-        ("{d", ""),
-    ]);
+    let (_directory, folder) =
+        folder_with(&[(".gitignore", patterns), ("a", ""), ("{a,b}", ""), ("{{c", ""), ("{d", "")]);
     assert_eq!(listed(&folder.scan(None)), [".gitignore", "a"]);
 }
 
 #[test]
 fn a_parallel_scan_is_complete_and_a_cut_keeps_the_shallow_files() {
     let (_directory, folder) = folder_with(&[("z", "")]);
-    let mut paths: Vec<_> = (0..900)
-        .map(|number| format!("{}/{}/{number}", number % 30, number % 7))
-        .collect();
+    let mut paths: Vec<_> =
+        (0..900).map(|number| format!("{}/{}/{number}", number % 30, number % 7)).collect();
     paths.iter().for_each(|path| put(folder.root(), path, ""));
     paths.push("z".into());
     paths.sort();
     let mut scan = folder.scan(None);
     assert_eq!(listed(&scan), paths);
     walk::fit(&mut scan, 2, 1000);
-    assert_eq!(
-        (listed(&scan), scan.left_out.len()),
-        (vec!["0/0/0", "z"], 899)
-    );
+    assert_eq!((listed(&scan), scan.left_out.len()), (vec!["0/0/0", "z"], 899));
     walk::fit(&mut scan, 2, 5);
     assert_eq!(listed(&scan), ["z"]);
 }
@@ -228,17 +177,11 @@ fn a_parallel_scan_is_complete_and_a_cut_keeps_the_shallow_files() {
 #[test]
 fn a_missing_folder_is_never_an_empty_one() {
     let (directory, folder) = folder_with(&[("a", "")]);
-    assert!(matches!(
-        Folder::open(folder.root().join("a")),
-        Err(OpenError::NotAFolder(_))
-    ));
+    assert!(matches!(Folder::open(folder.root().join("a")), Err(OpenError::NotAFolder(_))));
     drop(directory);
     assert_eq!(reasons(&folder.scan(None)), [("", Unreadable)]);
     assert!(folder.read(&at("a")).is_err());
-    assert!(matches!(
-        Folder::open(folder.root()),
-        Err(OpenError::Missing(_))
-    ));
+    assert!(matches!(Folder::open(folder.root()), Err(OpenError::Missing(_))));
 }
 
 #[test]
@@ -268,11 +211,7 @@ fn reading_gives_the_exact_text_or_names_the_encoding() {
 fn nothing_follows_a_symlink_or_waits_for_a_fifo() {
     let (outside, _) = folder_with(&[("x", "outside")]);
     let (_directory, folder) = folder_with(&[(".env", "secret"), ("real/x", "inside"), ("a", "")]);
-    for (link, target) in [
-        ("far", outside.path()),
-        ("in", Path::new("real")),
-        ("env", Path::new(".env")),
-    ] {
+    for (link, target) in [("far", outside.path()), ("in", Path::new("real")), ("env", Path::new(".env"))] {
         symlink(target, folder.root().join(link)).unwrap();
     }
     assert!(
@@ -294,17 +233,12 @@ fn nothing_follows_a_symlink_or_waits_for_a_fifo() {
         let path = at(path);
         for result in [
             folder.read(&path).map(drop),
-            folder
-                .write(&path, "new", expecting(Expect::Anything))
-                .map(drop),
+            folder.write(&path, "new", expecting(Expect::Anything)).map(drop),
             folder.remove(&path, Expect::Anything),
             folder.rename(&path, &at("b")).map(drop),
             folder.rename(&at("a"), &path).map(drop),
         ] {
-            assert!(
-                matches!(result, Err(DiskError::LeftOut(found)) if found == reason),
-                "{path}"
-            );
+            assert!(matches!(result, Err(DiskError::LeftOut(found)) if found == reason), "{path}");
         }
     }
     assert_eq!(listed(&folder.scan(None)), ["a", "real/x"]);
@@ -323,24 +257,17 @@ fn a_symlink_swapped_in_mid_path_is_never_followed() {
             }
         });
         for _ in 0..1000 {
-            has_leaked |=
-                matches!(folder.read(&at("d/x")), Ok(Some(file)) if file.text == "secret");
+            has_leaked |= matches!(folder.read(&at("d/x")), Ok(Some(file)) if file.text == "secret");
             let _ = folder.write(
                 &at("d/x"),
                 "shared",
-                WriteOptions {
-                    expect: Expect::Anything,
-                    ..WriteOptions::default()
-                },
+                WriteOptions { expect: Expect::Anything, ..WriteOptions::default() },
             );
         }
         is_done.store(true, Ordering::Relaxed);
     });
     assert!(!has_leaked);
-    assert_eq!(
-        fs::read_to_string(folder.root().join(".ssh/x")).unwrap(),
-        "secret"
-    );
+    assert_eq!(fs::read_to_string(folder.root().join(".ssh/x")).unwrap(), "secret");
 }
 
 #[test]
@@ -350,46 +277,19 @@ fn writing_keeps_the_mode_and_respects_what_is_there() {
     let mode = || fs::metadata(&real).unwrap().mode() & 0o777;
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
     let old = folder.read(&path).unwrap().unwrap().stat;
-    let new = folder
-        .write(&path, "new", expecting(Expect::Stat(old)))
-        .unwrap();
-    assert_eq!(
-        (folder.read(&path).unwrap(), mode()),
-        (
-            Some(File {
-                text: "new".into(),
-                stat: new
-            }),
-            0o640
-        )
-    );
+    let new = folder.write(&path, "new", expecting(Expect::Stat(old))).unwrap();
+    assert_eq!((folder.read(&path).unwrap(), mode()), (Some(File { text: "new".into(), stat: new }), 0o640));
     for stale in [Expect::Absent, Expect::Stat(old)] {
-        assert!(matches!(
-            folder.write(&path, "x", expecting(stale)),
-            Err(DiskError::Changed)
-        ));
-        assert!(matches!(
-            folder.remove(&path, stale),
-            Err(DiskError::Changed)
-        ));
+        assert!(matches!(folder.write(&path, "x", expecting(stale)), Err(DiskError::Changed)));
+        assert!(matches!(folder.remove(&path, stale), Err(DiskError::Changed)));
     }
-    let locked = WriteOptions {
-        executable: Some(true),
-        read_only: true,
-        ..expecting(Expect::Anything)
-    };
+    let locked = WriteOptions { executable: Some(true), read_only: true, ..expecting(Expect::Anything) };
     assert!(folder.write(&path, "one", locked).unwrap().executable);
-    assert!(matches!(
-        folder.write(&path, "x", expecting(Expect::Anything)),
-        Err(DiskError::ReadOnly)
-    ));
+    assert!(matches!(folder.write(&path, "x", expecting(Expect::Anything)), Err(DiskError::ReadOnly)));
     folder.write(&path, "two", locked).unwrap();
     assert_eq!((text(&folder, "a"), mode()), ("two".into(), 0o550));
     let stat = folder.set_read_only(&path, false).unwrap();
-    assert_eq!(
-        (folder.scan(None).files, mode(), entries(&folder)),
-        (vec![(path, stat)], 0o750, 1)
-    );
+    assert_eq!((folder.scan(None).files, mode(), entries(&folder)), (vec![(path, stat)], 0o750, 1));
 }
 
 #[test]
@@ -411,21 +311,10 @@ fn a_save_that_slips_in_before_the_swap_is_put_back() {
 #[test]
 fn moving_and_removing_create_and_prune_directories() {
     let (_directory, folder) = folder_with(&[("keep", "")]);
-    folder
-        .write(&at("a/b/c"), "text", expecting(Expect::Absent))
-        .unwrap();
-    assert!(matches!(
-        folder.write(&at("a"), "", expecting(Expect::Anything)),
-        Err(DiskError::Io(_))
-    ));
-    assert!(matches!(
-        folder.write(&at("keep/x"), "", expecting(Expect::Anything)),
-        Err(DiskError::Io(_))
-    ));
-    assert!(matches!(
-        folder.rename(&at("a/b/c"), &at("keep")),
-        Err(DiskError::Changed)
-    ));
+    folder.write(&at("a/b/c"), "text", expecting(Expect::Absent)).unwrap();
+    assert!(matches!(folder.write(&at("a"), "", expecting(Expect::Anything)), Err(DiskError::Io(_))));
+    assert!(matches!(folder.write(&at("keep/x"), "", expecting(Expect::Anything)), Err(DiskError::Io(_))));
+    assert!(matches!(folder.rename(&at("a/b/c"), &at("keep")), Err(DiskError::Changed)));
     let moved = folder.rename(&at("a/b/c"), &at("x/y")).unwrap();
     assert_eq!((text(&folder, "x/y"), entries(&folder)), ("text".into(), 2));
     folder.remove(&at("x/y"), Expect::Stat(moved)).unwrap();
@@ -435,8 +324,7 @@ fn moving_and_removing_create_and_prune_directories() {
 #[test]
 fn our_temporary_files_never_show_and_stale_ones_go() {
     let fresh = names::temporary_name();
-    let (_directory, folder) =
-        folder_with(&[(&fresh, ""), (".selvage-1000-0123456789abcdef.tmp", "")]);
+    let (_directory, folder) = folder_with(&[(&fresh, ""), (".selvage-1000-0123456789abcdef.tmp", "")]);
     assert_eq!(folder.scan(None), Scan::default());
     assert!(folder.root().join(fresh).exists());
     assert_eq!(entries(&folder), 1);

@@ -59,14 +59,11 @@ pub(super) fn walk(folder: &Folder, under: &str, detail: Detail) -> Scan {
     let mut scan = found.scan;
     if !found.directories.is_empty() {
         walk.queue.lock().waiting = found.directories;
-        let threads = thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(MAX_THREADS);
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let total = Mutex::new(&mut scan);
         let work = || {
             let mut part = walk.work();
-            part.files
-                .sort_unstable_by(|one, other| one.0.cmp(&other.0));
+            part.files.sort_unstable_by(|one, other| one.0.cmp(&other.0));
             let mut total = total.lock();
             total.files.append(&mut part.files);
             total.left_out.append(&mut part.left_out);
@@ -95,11 +92,9 @@ pub(super) fn fit(scan: &mut Scan, max_files: usize, max_path_bytes: usize) {
         files.iter().take(max_files).take_while(fits).count()
     };
     if fitting(&scan.files) < scan.files.len() {
-        scan.files
-            .sort_by_cached_key(|(path, _)| path.as_str().matches('/').count());
+        scan.files.sort_by_cached_key(|(path, _)| path.as_str().matches('/').count());
         let cut = scan.files.drain(fitting(&scan.files)..);
-        scan.left_out
-            .extend(cut.map(|(path, _)| (path.to_string(), LeftOut::ListingFull)));
+        scan.left_out.extend(cut.map(|(path, _)| (path.to_string(), LeftOut::ListingFull)));
         scan.files.sort_by(|one, other| one.0.cmp(&other.0));
     }
     scan.left_out.sort_unstable();
@@ -144,21 +139,12 @@ struct Entry<'a> {
 impl Walk<'_> {
     fn begin(&self, under: &str, found: &mut Found) -> Result<(), Blocked> {
         if !self.folder.is_present() {
-            return Err(Blocked {
-                length: 0,
-                error: LeftOut::Unreadable.into(),
-            });
+            return Err(Blocked { length: 0, error: LeftOut::Unreadable.into() });
         }
-        let here = |error| Blocked {
-            length: under.len(),
-            error,
-        };
+        let here = |error| Blocked { length: under.len(), error };
         if under.is_empty() {
-            let outer = self
-                .folder
-                .ignores
-                .outermost(self.folder.root())
-                .map_err(|error| here(error.into()))?;
+            let outer =
+                self.folder.ignores.outermost(self.folder.root()).map_err(|error| here(error.into()))?;
             found.directories.push(Directory {
                 parent: Arc::clone(&self.folder.directory),
                 path: String::new(),
@@ -179,8 +165,7 @@ impl Walk<'_> {
                 name: place.name,
                 kind,
             };
-            self.judge(&entry, || Ok(metadata), found)
-                .map_err(|reason| here(reason.into()))?;
+            self.judge(&entry, || Ok(metadata), found).map_err(|reason| here(reason.into()))?;
         }
         Ok(())
     }
@@ -212,29 +197,20 @@ impl Walk<'_> {
     }
 
     fn list(&self, directory: &Directory, found: &mut Found) -> io::Result<Result<(), LeftOut>> {
-        let Directory {
-            parent,
-            path,
-            outer,
-        } = directory;
+        let Directory { parent, path, outer } = directory;
         let allowance = MAX_ENTRIES.saturating_sub(self.entries.load(Ordering::Relaxed));
         if allowance == 0 {
             return Ok(Err(LeftOut::ListingFull));
         }
         let (opened, mut child) = match path.rsplit('/').next() {
             None | Some("") => (Arc::clone(parent), String::new()),
-            Some(name) => (
-                Arc::new(parent.open_dir_nofollow(name)?),
-                format!("{path}/"),
-            ),
+            Some(name) => (Arc::new(parent.open_dir_nofollow(name)?), format!("{path}/")),
         };
         if let Detail::Directories(on_directory) = self.detail {
             on_directory(path);
         }
-        let entries = opened
-            .entries()?
-            .take(allowance)
-            .map(|entry| entry.map(|entry| (entry.file_name(), entry)));
+        let entries =
+            opened.entries()?.take(allowance).map(|entry| entry.map(|entry| (entry.file_name(), entry)));
         let entries = entries.collect::<io::Result<Vec<_>>>()?;
         self.entries.fetch_add(entries.len(), Ordering::Relaxed);
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
@@ -243,11 +219,8 @@ impl Walk<'_> {
         } else if !path.is_empty() && has(".git") {
             return Ok(Err(LeftOut::NestedRepository));
         }
-        let ignores = if has(IGNORE_FILE) {
-            self.folder.ignores.enter(outer, &opened, &child)?
-        } else {
-            outer.clone()
-        };
+        let ignores =
+            if has(IGNORE_FILE) { self.folder.ignores.enter(outer, &opened, &child)? } else { outer.clone() };
         let prefix_length = child.len();
         for (name, listed) in &entries {
             child.truncate(prefix_length);
@@ -258,17 +231,9 @@ impl Walk<'_> {
             child.push_str(name);
             let mut kind = listed.file_type()?;
             if kind == FileType::unknown() {
-                kind = listed
-                    .metadata()
-                    .map_or(kind, |metadata| metadata.file_type());
+                kind = listed.metadata().map_or(kind, |metadata| metadata.file_type());
             }
-            let entry = Entry {
-                parent: &opened,
-                ignores: &ignores,
-                path: &child,
-                name,
-                kind,
-            };
+            let entry = Entry { parent: &opened, ignores: &ignores, path: &child, name, kind };
             if let Err(reason) = self.judge(&entry, || listed.metadata(), found) {
                 found.leave_out(&child, reason);
             }
@@ -282,13 +247,7 @@ impl Walk<'_> {
         metadata: impl FnOnce() -> io::Result<Metadata>,
         found: &mut Found,
     ) -> Result<(), LeftOut> {
-        let Entry {
-            parent,
-            ignores,
-            path,
-            name,
-            kind,
-        } = *entry;
+        let Entry { parent, ignores, path, name, kind } = *entry;
         if kind.is_dir() {
             names::check_directory(name, path.matches('/').count())?;
             if ignores.matches(path, true) {
@@ -325,10 +284,7 @@ impl Walk<'_> {
         if stat.size > MAX_FILE_BYTES {
             return Err(LeftOut::TooLarge);
         }
-        found
-            .scan
-            .files
-            .push((RoomPath::new(path).map_err(|_| LeftOut::BadName)?, stat));
+        found.scan.files.push((RoomPath::new(path).map_err(|_| LeftOut::BadName)?, stat));
         Ok(())
     }
 }
@@ -336,9 +292,7 @@ impl Walk<'_> {
 impl Found {
     fn leave_out(&mut self, path: &str, reason: LeftOut) {
         if reason != LeftOut::Temporary {
-            self.scan
-                .left_out
-                .push((path.replace(names::is_forbidden, "\u{fffd}"), reason));
+            self.scan.left_out.push((path.replace(names::is_forbidden, "\u{fffd}"), reason));
         }
     }
 }

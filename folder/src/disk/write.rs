@@ -23,11 +23,7 @@ use crate::os;
 /// Past this, the other program is saving without pause, and its next save will stand.
 const MAX_SWAPS: usize = 8;
 
-pub(super) fn write(
-    mut place: Place,
-    text: &str,
-    options: WriteOptions,
-) -> Result<Stat, DiskError> {
+pub(super) fn write(mut place: Place, text: &str, options: WriteOptions) -> Result<Stat, DiskError> {
     check_text(text)?;
     let old = place.file()?;
     if !options.expect.is_met_by(old.as_ref().map(os::stat_of)) {
@@ -47,11 +43,7 @@ pub(super) fn write(
     // A file system without modes still takes the text.
     let _ = os::adjust_mode(&file, options.executable, options.read_only.then_some(true));
     // File times tick coarsely. Stepping back makes a save within this same tick show in the stat.
-    if let Some(earlier) = file
-        .metadata()?
-        .modified()?
-        .checked_sub(Duration::from_micros(1))
-    {
+    if let Some(earlier) = file.metadata()?.modified()?.checked_sub(Duration::from_micros(1)) {
         let _ = file.set_modified(earlier);
     }
     if options.durable {
@@ -64,10 +56,7 @@ pub(super) fn write(
     if options.durable {
         place.sync()?;
     }
-    Ok(Stat {
-        ctime_ns,
-        ..written
-    })
+    Ok(Stat { ctime_ns, ..written })
 }
 
 pub(super) fn remove(folder: &Folder, path: &str, expect: Expect) -> Result<(), DiskError> {
@@ -101,31 +90,17 @@ pub(super) fn rename(folder: &Folder, from: &str, to: &str) -> Result<Stat, Disk
         return Err(DiskError::Changed);
     };
     target.prepare(false)?;
-    os::rename_new(
-        &source.directory,
-        source.name,
-        &target.directory,
-        target.name,
-    )
-    .map_err(lost_race)?;
+    os::rename_new(&source.directory, source.name, &target.directory, target.name).map_err(lost_race)?;
     prune_above(folder, from);
     let ctime_ns = os::stat_of(&target.file()?.ok_or(DiskError::Changed)?).ctime_ns;
-    Ok(Stat {
-        ctime_ns,
-        ..os::stat_of(&moved)
-    })
+    Ok(Stat { ctime_ns, ..os::stat_of(&moved) })
 }
 
 pub(super) fn set_read_only(place: &Place, read_only: bool) -> Result<Stat, DiskError> {
     let before = os::stat_of(&place.file()?.ok_or(DiskError::Changed)?);
-    let file = open_file(&place.directory, place.name)
-        .map_err(lost_race)?
-        .into_std();
+    let file = open_file(&place.directory, place.name).map_err(lost_race)?.into_std();
     os::adjust_mode(&file, None, Some(read_only))?;
-    Ok(Stat {
-        ctime_ns: os::stat_of(&Metadata::from_file(&file)?).ctime_ns,
-        ..before
-    })
+    Ok(Stat { ctime_ns: os::stat_of(&Metadata::from_file(&file)?).ctime_ns, ..before })
 }
 
 fn prune_above(folder: &Folder, mut path: &str) {
@@ -147,20 +122,11 @@ pub(super) struct Temporary<'a> {
 
 impl<'a> Temporary<'a> {
     pub(super) fn new(directory: &'a Dir) -> Self {
-        Self {
-            directory,
-            name: temporary_name(),
-            is_kept: false,
-        }
+        Self { directory, name: temporary_name(), is_kept: false }
     }
 
     /// Gives the file, whose state is `written`, its real `name`.
-    pub(super) fn install(
-        self,
-        name: &str,
-        expect: Expect,
-        written: Stat,
-    ) -> Result<(), DiskError> {
+    pub(super) fn install(self, name: &str, expect: Expect, written: Stat) -> Result<(), DiskError> {
         let directory = self.directory;
         let expected = match expect {
             Expect::Anything => return Ok(directory.rename(&self.name, directory, name)?),
@@ -215,12 +181,9 @@ impl Drop for Temporary<'_> {
 
 /// Whether `name` is the `expected` version of a file, but for the ctime, which renaming moves.
 fn holds(directory: &Dir, name: &str, expected: Stat) -> bool {
-    directory.symlink_metadata(name).is_ok_and(|found| {
-        Stat {
-            ctime_ns: expected.ctime_ns,
-            ..os::stat_of(&found)
-        } == expected
-    })
+    directory
+        .symlink_metadata(name)
+        .is_ok_and(|found| Stat { ctime_ns: expected.ctime_ns, ..os::stat_of(&found) } == expected)
 }
 
 fn lost_race(error: io::Error) -> DiskError {

@@ -54,11 +54,7 @@ impl Checkout {
         let mut last_disturbance = None;
         for line in reflog.split_inclusive(|byte| *byte == b'\n') {
             if let Some(kind) = classify(&String::from_utf8_lossy(line)) {
-                last_disturbance = Some(ReflogEntry {
-                    kind,
-                    checksum: crc32fast::hash(line),
-                    offset,
-                });
+                last_disturbance = Some(ReflogEntry { kind, checksum: crc32fast::hash(line), offset });
             }
             offset += line.len() as u64;
         }
@@ -87,11 +83,7 @@ impl Checkout {
                 .as_ref()
                 .is_none_or(|known| known.checksum != entry.checksum || known.offset < entry.offset)
         };
-        let logged = self
-            .last_disturbance
-            .as_ref()
-            .filter(is_new)
-            .map(|entry| entry.kind);
+        let logged = self.last_disturbance.as_ref().filter(is_new).map(|entry| entry.kind);
         if self.is_rebasing != earlier.is_rebasing || logged == Some(Disturbance::Rebased) {
             Some(Disturbance::Rebased)
         } else if now.branch != then.branch {
@@ -109,19 +101,9 @@ fn read_reflog(repository: &Repository) -> Option<(u64, Vec<u8>)> {
     if !repository.has_reftable() {
         return os::read_tail(&repository.own.join("logs/HEAD"), REFLOG_TAIL_BYTES).ok();
     }
-    let newest_first = command::output(
-        &repository.top,
-        &["reflog", "-1000", "--date=raw", "--format=%H %gd%x09%gs"],
-    )?;
-    Some((
-        0,
-        newest_first
-            .split_inclusive(|byte| *byte == b'\n')
-            .rev()
-            .flatten()
-            .copied()
-            .collect(),
-    ))
+    let newest_first =
+        command::output(&repository.top, &["reflog", "-1000", "--date=raw", "--format=%H %gd%x09%gs"])?;
+    Some((0, newest_first.split_inclusive(|byte| *byte == b'\n').rev().flatten().copied().collect()))
 }
 
 fn classify(line: &str) -> Option<Disturbance> {
@@ -129,11 +111,7 @@ fn classify(line: &str) -> Option<Disturbance> {
     match action.split(' ').next()? {
         "reset" => Some(Disturbance::Reset),
         "rebase" => Some(Disturbance::Rebased),
-        "pull"
-            if ["(start)", "(pick)", "(finish)"]
-                .iter()
-                .any(|step| action.ends_with(step)) =>
-        {
+        "pull" if ["(start)", "(pick)", "(finish)"].iter().any(|step| action.ends_with(step)) => {
             Some(Disturbance::Rebased)
         }
         "checkout" => {

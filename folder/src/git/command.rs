@@ -19,29 +19,15 @@ pub fn is_tracked(root: &Path, path: &str) -> bool {
 
 /// The text of `path` under `root` in the last commit, with the line endings that Git stored.
 pub fn show_head(root: &Path, path: &str) -> Option<String> {
-    String::from_utf8(output(
-        root,
-        &["cat-file", "blob", &format!("HEAD:./{path}")],
-    )?)
-    .ok()
+    String::from_utf8(output(root, &["cat-file", "blob", &format!("HEAD:./{path}")])?).ok()
 }
 
 /// The files under `root` that differ from the last commit: changed, deleted or new, and not
 /// ignored. `None` when Git cannot tell.
 pub fn changed_from_head(root: &Path) -> Option<Vec<RoomPath>> {
     let prefix = line(root, &["rev-parse", "--show-prefix"]).unwrap_or_default();
-    let status = output(
-        root,
-        &[
-            "status",
-            "--porcelain",
-            "-z",
-            "--untracked-files=all",
-            "--no-renames",
-            "--",
-            ".",
-        ],
-    )?;
+    let status =
+        output(root, &["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", "."])?;
     let mut paths: Vec<RoomPath> = status
         .split(|byte| *byte == 0)
         .filter_map(|entry| str::from_utf8(entry.get(3..)?).ok()?.strip_prefix(&prefix))
@@ -55,30 +41,17 @@ pub fn changed_from_head(root: &Path) -> Option<Vec<RoomPath>> {
 
 pub(super) fn line(directory: &Path, arguments: &[&str]) -> Option<String> {
     let text = String::from_utf8(output(directory, arguments)?).ok()?;
-    text.lines()
-        .next()
-        .filter(|line| !line.is_empty())
-        .map(str::to_owned)
+    text.lines().next().filter(|line| !line.is_empty()).map(str::to_owned)
 }
 
 pub(super) fn output(directory: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
     let mut command = Command::new("git");
     // Inside a Git hook these would point at another repository.
-    for variable in [
-        "GIT_DIR",
-        "GIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_COMMON_DIR",
-    ] {
+    for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
         command.env_remove(variable);
     }
     let output = command
-        .args([
-            "--no-optional-locks",
-            "--literal-pathspecs",
-            "-c",
-            "core.fsmonitor=false",
-        ])
+        .args(["--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"])
         .args(arguments)
         // A partial clone would otherwise go to the network for a missing file.
         .env("GIT_NO_LAZY_FETCH", "1")

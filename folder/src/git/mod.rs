@@ -57,34 +57,18 @@ pub(crate) struct Repository {
 impl Repository {
     /// The repository whose checkout holds `directory`.
     pub(crate) fn around(directory: &Path) -> Option<Self> {
-        directory
-            .canonicalize()
-            .ok()?
-            .ancestors()
-            .find_map(Self::at)
+        directory.canonicalize().ok()?.ancestors().find_map(Self::at)
     }
 
     /// The repository whose checkout starts at `top`.
     pub(crate) fn at(top: &Path) -> Option<Self> {
         let marker = top.join(".git");
         if marker.metadata().ok()?.is_dir() {
-            return Some(Self {
-                top: top.to_owned(),
-                own: marker.clone(),
-                common: marker,
-            });
+            return Some(Self { top: top.to_owned(), own: marker.clone(), common: marker });
         }
-        let own = top
-            .join(read_line(&marker)?.strip_prefix("gitdir: ")?)
-            .canonicalize()
-            .ok()?;
-        let common =
-            read_line(&own.join("commondir")).and_then(|path| own.join(path).canonicalize().ok());
-        Some(Self {
-            top: top.to_owned(),
-            common: common.unwrap_or_else(|| own.clone()),
-            own,
-        })
+        let own = top.join(read_line(&marker)?.strip_prefix("gitdir: ")?).canonicalize().ok()?;
+        let common = read_line(&own.join("commondir")).and_then(|path| own.join(path).canonicalize().ok());
+        Some(Self { top: top.to_owned(), common: common.unwrap_or_else(|| own.clone()), own })
     }
 
     pub(crate) fn exclude_file(&self) -> PathBuf {
@@ -104,13 +88,7 @@ impl Repository {
     /// Where HEAD, its reflog, the stash, the index lock and the exclude file change.
     pub(crate) fn directories_to_watch(&self) -> [PathBuf; 5] {
         let Self { own, common, .. } = self;
-        [
-            own.clone(),
-            own.join("logs"),
-            own.join("reftable"),
-            common.join("refs"),
-            common.join("info"),
-        ]
+        [own.clone(), own.join("logs"), own.join("reftable"), common.join("refs"), common.join("info")]
     }
 
     /// Whether the references are in Git's binary format, which only the command reads.
@@ -121,17 +99,13 @@ impl Repository {
     fn head(&self) -> Option<Head> {
         let content = read_line(&self.own.join("HEAD"))?;
         let (reference, commit) = if self.has_reftable() {
-            (
-                command::line(&self.top, &["symbolic-ref", "--quiet", "HEAD"]),
-                self.resolve("HEAD"),
-            )
+            (command::line(&self.top, &["symbolic-ref", "--quiet", "HEAD"]), self.resolve("HEAD"))
         } else if let Some(reference) = content.strip_prefix("ref: ") {
             (Some(reference.to_owned()), self.resolve(reference))
         } else {
             (None, Some(content).filter(|commit| is_hash(commit)))
         };
-        let branch =
-            reference.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).to_owned());
+        let branch = reference.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).to_owned());
         Some(Head { branch, commit })
     }
 
@@ -140,27 +114,17 @@ impl Repository {
             return command::line(&self.top, &["rev-parse", "--quiet", "--verify", reference]);
         }
         let packed = || {
-            let (_, bytes) =
-                os::read_tail(&self.common.join("packed-refs"), MAX_PACKED_REFS_BYTES).ok()?;
+            let (_, bytes) = os::read_tail(&self.common.join("packed-refs"), MAX_PACKED_REFS_BYTES).ok()?;
             let text = String::from_utf8_lossy(&bytes);
-            text.lines().find_map(|line| {
-                line.strip_suffix(reference)?
-                    .strip_suffix(' ')
-                    .map(str::to_owned)
-            })
+            text.lines().find_map(|line| line.strip_suffix(reference)?.strip_suffix(' ').map(str::to_owned))
         };
-        read_line(&self.common.join(reference))
-            .or_else(packed)
-            .filter(|commit| is_hash(commit))
+        read_line(&self.common.join(reference)).or_else(packed).filter(|commit| is_hash(commit))
     }
 }
 
 fn read_line(path: &Path) -> Option<String> {
     let (_, bytes) = os::read_tail(path, MAX_REF_BYTES).ok()?;
-    String::from_utf8_lossy(&bytes)
-        .lines()
-        .next()
-        .map(str::to_owned)
+    String::from_utf8_lossy(&bytes).lines().next().map(str::to_owned)
 }
 
 fn is_hash(text: &str) -> bool {

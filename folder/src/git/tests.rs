@@ -35,10 +35,7 @@ fn only_upheavals_are_disturbances() {
     let steps = [
         ("echo two > a; git commit -qam 'reset: a trap'", None),
         ("git checkout -qb side HEAD~", Some(Switched)),
-        (
-            "echo c > c; git add c; git commit -qm c; git commit -q --amend -m d",
-            None,
-        ),
+        ("echo c > c; git add c; git commit -qm c; git commit -q --amend -m d", None),
         ("git rebase -q main", Some(Rebased)),
         ("git checkout -q main", Some(Switched)),
         ("git pull -q --rebase . side", None),
@@ -47,21 +44,14 @@ fn only_upheavals_are_disturbances() {
         ("git gc -q", None),
         ("git reset -q --hard", Some(Reset)),
         ("git reset -q --hard", Some(Reset)),
-        (
-            "git reset -q --hard HEAD~; git commit -q --allow-empty -m after",
-            Some(Reset),
-        ),
+        ("git reset -q --hard HEAD~; git commit -q --allow-empty -m after", Some(Reset)),
         ("git merge -q --no-edit side", None),
     ];
     for (script, expected) in steps {
         let stored = serde_json::to_string(&Checkout::read(directory.path())).unwrap();
         shell(directory.path(), script);
         let earlier = serde_json::from_str(&stored).unwrap();
-        assert_eq!(
-            Checkout::read(directory.path()).disturbance_since(&earlier),
-            expected,
-            "{script}"
-        );
+        assert_eq!(Checkout::read(directory.path()).disturbance_since(&earlier), expected, "{script}");
     }
 }
 
@@ -71,28 +61,10 @@ fn head_is_read_through_packed_refs_and_worktrees() {
     let root = directory.path().canonicalize().unwrap();
     let commit = command::line(&root, &["rev-parse", "HEAD"]);
     assert!(commit.is_some());
-    shell(
-        &root,
-        "git worktree add -q -b topic/x tree; git pack-refs --all; git checkout -q --detach",
-    );
-    assert_eq!(
-        head(&root.join("d")),
-        Some(Head {
-            branch: None,
-            commit: commit.clone()
-        })
-    );
-    assert_eq!(
-        head(&root.join("tree")),
-        Some(Head {
-            branch: Some("topic/x".into()),
-            commit
-        })
-    );
-    assert_eq!(
-        (main_worktree(&root), main_worktree(&root.join("tree/d"))),
-        (None, Some(root.clone()))
-    );
+    shell(&root, "git worktree add -q -b topic/x tree; git pack-refs --all; git checkout -q --detach");
+    assert_eq!(head(&root.join("d")), Some(Head { branch: None, commit: commit.clone() }));
+    assert_eq!(head(&root.join("tree")), Some(Head { branch: Some("topic/x".into()), commit }));
+    assert_eq!((main_worktree(&root), main_worktree(&root.join("tree/d"))), (None, Some(root.clone())));
     shell(&root, "touch .git/worktrees/tree/index.lock");
     assert_eq!((is_busy(&root), is_busy(&root.join("tree"))), (false, true));
 }
@@ -101,21 +73,9 @@ fn head_is_read_through_packed_refs_and_worktrees() {
 fn the_command_answers_relative_to_the_folder() {
     let directory = repository();
     let root = directory.path().join("d");
-    shell(
-        &root,
-        "echo changed > b; echo changed > ../a; touch 'new é'",
-    );
+    shell(&root, "echo changed > b; echo changed > ../a; touch 'new é'");
     assert_eq!(user_name(&root).as_deref(), Some("Tester"));
-    assert_eq!(
-        ["b", "*", "new é"].map(|path| is_tracked(&root, path)),
-        [true, false, false]
-    );
-    assert_eq!(
-        (show_head(&root, "b"), show_head(&root, "a")),
-        (Some("inner\n".into()), None)
-    );
-    assert_eq!(
-        changed_from_head(&root).unwrap(),
-        ["b", "new é"].map(|path| path.parse().unwrap())
-    );
+    assert_eq!(["b", "*", "new é"].map(|path| is_tracked(&root, path)), [true, false, false]);
+    assert_eq!((show_head(&root, "b"), show_head(&root, "a")), (Some("inner\n".into()), None));
+    assert_eq!(changed_from_head(&root).unwrap(), ["b", "new é"].map(|path| path.parse().unwrap()));
 }

@@ -70,14 +70,8 @@ impl Client {
         let (sender, answer) = oneshot::channel();
         self.calls.waiting.lock().insert(id, sender);
         let _waiting = Waiting(&self.calls, id);
-        self.lines
-            .send(line)
-            .await
-            .map_err(|_| LocalError::Closed)?;
-        answer
-            .await
-            .map_err(|_| LocalError::Closed)?
-            .map_err(LocalError::Refused)
+        self.lines.send(line).await.map_err(|_| LocalError::Closed)?;
+        answer.await.map_err(|_| LocalError::Closed)?.map_err(LocalError::Refused)
     }
 
     /// Waits until the connection has ended.

@@ -64,10 +64,7 @@ impl Listener {
         let listener = os::listen(&socket)?;
         let (is_stopping, stopping) = watch::channel(false);
         runtime.spawn(accept(listener, Arc::new(on), stopping));
-        Ok(Self {
-            socket: Some(socket),
-            is_stopping,
-        })
+        Ok(Self { socket: Some(socket), is_stopping })
     }
 
     /// Stops, and waits up to a second for the answers already given to be written. Call it before
@@ -108,12 +105,7 @@ async fn accept(listener: LocalListener, on: Handler, stopping: watch::Receiver<
     }
 }
 
-async fn serve(
-    mut stream: LocalStream,
-    client: ClientId,
-    on: Handler,
-    stopping: watch::Receiver<bool>,
-) {
+async fn serve(mut stream: LocalStream, client: ClientId, on: Handler, stopping: watch::Receiver<bool>) {
     let Ok(pid) = os::peer_of_same_user(&stream) else {
         return;
     };
@@ -122,24 +114,14 @@ async fn serve(
     let mut has_called = false;
     let read = async {
         let mut reader = BufReader::new(reader);
-        while let Some(Call {
-            version,
-            id,
-            name,
-            body,
-        }) = wire::read(&mut reader).await
-        {
+        while let Some(Call { version, id, name, body }) = wire::read(&mut reader).await {
             let reply = Replier::new(id, subscriber.clone());
             if version == wire::VERSION {
                 has_called = true;
-                on(Incoming::Call {
-                    client,
-                    name,
-                    body,
-                    reply,
-                });
+                on(Incoming::Call { client, name, body, reply });
             } else {
-                let message = "another version of Selvage keeps this folder; stop it and start it again with this one";
+                let message =
+                    "another version of Selvage keeps this folder; stop it and start it again with this one";
                 reply.send(Err(wire::refusal("version", message)));
             }
         }

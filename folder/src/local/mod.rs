@@ -16,12 +16,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use selvage_protocol::Refusal;
+
 pub use self::{
     client::{Client, Events},
     listener::{ClientId, Incoming, Listener},
     once::call_once,
     outbox::{Replier, Subscriber},
-    wire::Refusal,
 };
 
 /// Why a call got no result.
@@ -51,9 +52,7 @@ pub enum LocalError {
 impl LocalError {
     fn from_connecting(error: io::Error, root: &Path) -> Self {
         match error.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => {
-                Self::NotRunning(root.to_owned())
-            }
+            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Self::NotRunning(root.to_owned()),
             _ => Self::from_transfer(error),
         }
     }

@@ -21,12 +21,8 @@ pub fn call_once(
     timeout: Duration,
 ) -> Result<Value, LocalError> {
     let began = Instant::now();
-    let remaining = || {
-        timeout
-            .checked_sub(began.elapsed())
-            .filter(|left| !left.is_zero())
-            .ok_or(LocalError::TimedOut)
-    };
+    let remaining =
+        || timeout.checked_sub(began.elapsed()).filter(|left| !left.is_zero()).ok_or(LocalError::TimedOut);
     let call = wire::encode_call(0, name, body)?;
     let stream = os::connect_blocking(&state.socket_path(), remaining()?)
         .map_err(|error| LocalError::from_connecting(error, state.root()))?;

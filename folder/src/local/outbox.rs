@@ -40,10 +40,7 @@ pub(super) struct Outbox {
 
 impl Replier {
     pub(super) fn new(id: u64, subscriber: Subscriber) -> Self {
-        Self {
-            id: Some(id),
-            subscriber,
-        }
+        Self { id: Some(id), subscriber }
     }
 
     /// Answers the call. It does no harm if the client has gone.
@@ -92,11 +89,7 @@ impl Drop for Replier {
 impl Subscriber {
     /// Pushes an event. Returns false once the client has gone, or has been dropped as stalled.
     pub fn push(&self, name: &str, body: Value) -> bool {
-        !self.is_closed()
-            && self.0.enqueue(wire::encode(&Sent::Event {
-                name: name.to_owned(),
-                body,
-            }))
+        !self.is_closed() && self.0.enqueue(wire::encode(&Sent::Event { name: name.to_owned(), body }))
     }
 
     /// The client that this reaches.
@@ -111,10 +104,7 @@ impl Subscriber {
 }
 
 impl Outbox {
-    pub(super) fn open(
-        client: ClientId,
-        pid: Option<u32>,
-    ) -> (Subscriber, mpsc::UnboundedReceiver<Vec<u8>>) {
+    pub(super) fn open(client: ClientId, pid: Option<u32>) -> (Subscriber, mpsc::UnboundedReceiver<Vec<u8>>) {
         let (lines, queue) = mpsc::unbounded_channel();
         (
             Subscriber(Arc::new(Self {
@@ -131,14 +121,11 @@ impl Outbox {
     /// A client never misses a line and carries on: one that cannot be sent ends the connection.
     fn enqueue(&self, line: Option<Vec<u8>>) -> bool {
         match line {
-            Some(line)
-                if self.queued.fetch_add(cost(&line), Ordering::SeqCst) <= MAX_QUEUED_BYTES =>
-            {
+            Some(line) if self.queued.fetch_add(cost(&line), Ordering::SeqCst) <= MAX_QUEUED_BYTES => {
                 self.lines.send(line).is_ok()
             }
             _ => {
-                self.queued
-                    .fetch_add(2 * MAX_QUEUED_BYTES, Ordering::SeqCst);
+                self.queued.fetch_add(2 * MAX_QUEUED_BYTES, Ordering::SeqCst);
                 self.stalled.notify_one();
                 false
             }

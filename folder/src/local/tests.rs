@@ -27,21 +27,13 @@ impl Served {
         let state = StateDir::at(directory.path().join(name)).folder(directory.path());
         let (sender, incoming) = mpsc::unbounded_channel();
         let listener = Listener::bind(&state, move |incoming| drop(sender.send(incoming))).unwrap();
-        Self {
-            _directory: directory,
-            state,
-            listener,
-            incoming,
-        }
+        Self { _directory: directory, state, listener, incoming }
     }
 
     async fn next_call(&mut self) -> (Value, Replier) {
         loop {
             if let Incoming::Call { body, reply, .. } =
-                tokio::time::timeout(PATIENCE, self.incoming.recv())
-                    .await
-                    .unwrap()
-                    .unwrap()
+                tokio::time::timeout(PATIENCE, self.incoming.recv()).await.unwrap().unwrap()
             {
                 return (body, reply);
             }
@@ -49,9 +41,7 @@ impl Served {
     }
 
     async fn raw(&self, line: &str) -> BufReader<LocalStream> {
-        let mut stream = LocalStream::connect(self.state.socket_path())
-            .await
-            .unwrap();
+        let mut stream = LocalStream::connect(self.state.socket_path()).await.unwrap();
         stream.write_all(line.as_bytes()).await.unwrap();
         BufReader::new(stream)
     }
@@ -63,11 +53,7 @@ async fn calls_are_answered_in_any_order_even_under_a_deep_state_directory() {
     let state = served.state.clone();
     let (client, mut events) = Client::connect(&state).await.unwrap();
     let answer = async {
-        let mut calls = [
-            served.next_call().await,
-            served.next_call().await,
-            served.next_call().await,
-        ];
+        let mut calls = [served.next_call().await, served.next_call().await, served.next_call().await];
         calls.sort_by_key(|(body, _)| body.as_u64());
         let [(_, first), (_, second), (_, third)] = calls;
         assert_eq!(first.pid(), Some(std::process::id()));
@@ -83,24 +69,12 @@ async fn calls_are_answered_in_any_order_even_under_a_deep_state_directory() {
         client.call("a", json!(3)),
         answer
     );
-    assert_eq!(
-        (first.unwrap(), second.unwrap()),
-        (Value::Null, json!("two\nlines"))
-    );
+    assert_eq!((first.unwrap(), second.unwrap()), (Value::Null, json!("two\nlines")));
     assert!(matches!(third, Err(LocalError::Refused(refusal)) if refusal.code == "unanswered"));
-    assert_eq!(
-        [events.recv().await, events.recv().await],
-        [Some(("news".into(), json!(7))), None]
-    );
+    assert_eq!([events.recv().await, events.recv().await], [Some(("news".into(), json!(7))), None]);
     client.closed().await;
-    assert!(matches!(
-        client.call("a", Value::Null).await,
-        Err(LocalError::Closed)
-    ));
-    assert!(matches!(
-        Client::connect(&state).await,
-        Err(LocalError::NotRunning(_))
-    ));
+    assert!(matches!(client.call("a", Value::Null).await, Err(LocalError::Closed)));
+    assert!(matches!(Client::connect(&state).await, Err(LocalError::NotRunning(_))));
 }
 
 #[tokio::test]
@@ -128,10 +102,7 @@ async fn a_live_socket_is_kept_and_a_dead_one_replaced() {
     drop(std::os::unix::net::UnixDatagram::bind(served.state.socket_path()).unwrap());
     // A child of another test may hold the socket for a moment, between fork and exec.
     let began = std::time::Instant::now();
-    while !matches!(
-        call_once(&served.state, "a", Value::Null, PATIENCE),
-        Err(LocalError::NotRunning(_))
-    ) {
+    while !matches!(call_once(&served.state, "a", Value::Null, PATIENCE), Err(LocalError::NotRunning(_))) {
         assert!(began.elapsed() < PATIENCE);
     }
     Listener::bind(&served.state, drop).unwrap();
@@ -140,27 +111,15 @@ async fn a_live_socket_is_kept_and_a_dead_one_replaced() {
 #[tokio::test]
 async fn another_version_is_refused_and_nonsense_ends_the_connection() {
     let served = Served::under("state");
-    let mut lines = served
-        .raw("{\"version\":2,\"id\":1}\nnonsense\n")
-        .await
-        .lines();
-    assert!(
-        lines
-            .next_line()
-            .await
-            .unwrap()
-            .unwrap()
-            .contains("another version")
-    );
+    let mut lines = served.raw("{\"version\":2,\"id\":1}\nnonsense\n").await.lines();
+    assert!(lines.next_line().await.unwrap().unwrap().contains("another version"));
     assert_eq!(lines.next_line().await.unwrap(), None);
 }
 
 #[tokio::test]
 async fn a_stalled_client_is_dropped() {
     let mut served = Served::under("state");
-    let _stream = served
-        .raw("{\"version\":1,\"id\":1,\"name\":\"subscribe\"}\n")
-        .await;
+    let _stream = served.raw("{\"version\":1,\"id\":1,\"name\":\"subscribe\"}\n").await;
     let subscriber = served.next_call().await.1.subscriber();
     assert!((0..100_000).any(|_| !subscriber.push("news", Value::Null)));
     assert!(

@@ -1,5 +1,6 @@
 //! The lines that cross the socket.
 
+use selvage_protocol::Refusal;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
@@ -9,20 +10,8 @@ use super::LocalError;
 pub(super) const VERSION: u32 = 1;
 pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
 
-/// Why a call was turned down.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Refusal {
-    /// A stable word for programs.
-    pub code: String,
-    /// A sentence for people.
-    pub message: String,
-}
-
 pub(super) fn refusal(code: &str, message: &str) -> Refusal {
-    Refusal {
-        code: code.to_owned(),
-        message: message.to_owned(),
-    }
+    Refusal { code: code.to_owned(), message: message.to_owned() }
 }
 
 /// A line from a client. Every version has `version` and `id`, so that any can be refused.
@@ -46,13 +35,7 @@ pub(super) enum Sent {
 }
 
 pub(super) fn encode_call(id: u64, name: &str, body: Value) -> Result<Vec<u8>, LocalError> {
-    encode(&Call {
-        version: VERSION,
-        id,
-        name: name.to_owned(),
-        body,
-    })
-    .ok_or(LocalError::TooLarge)
+    encode(&Call { version: VERSION, id, name: name.to_owned(), body }).ok_or(LocalError::TooLarge)
 }
 
 /// The line for `message`, unless it is too long.
@@ -63,14 +46,8 @@ pub(super) fn encode(message: &impl Serialize) -> Option<Vec<u8>> {
 }
 
 /// The next message. `None` at the end, and for a line that is too long or not understood.
-pub(super) async fn read<T: DeserializeOwned>(
-    reader: &mut (impl AsyncBufRead + Unpin),
-) -> Option<T> {
+pub(super) async fn read<T: DeserializeOwned>(reader: &mut (impl AsyncBufRead + Unpin)) -> Option<T> {
     let mut line = Vec::new();
-    reader
-        .take(MAX_LINE_BYTES as u64)
-        .read_until(b'\n', &mut line)
-        .await
-        .ok()?;
+    reader.take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await.ok()?;
     serde_json::from_slice(line.strip_suffix(b"\n")?).ok()
 }

@@ -10,17 +10,10 @@ use std::{
 use crate::os;
 
 /// Replaces `path` with what `fill` writes, and returns the new file, still open.
-pub(super) fn replace(
-    path: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<File> {
+pub(super) fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<File> {
     os::create_private_parent(path)?;
     let temporary = with_suffix(path, &format!(".{:016x}.tmp", random()));
-    let file = os::private_file()
-        .read(true)
-        .write(true)
-        .create_new(true)
-        .open(&temporary)?;
+    let file = os::private_file().read(true).write(true).create_new(true).open(&temporary)?;
     let install = || {
         let mut writer = BufWriter::with_capacity(64 << 10, &file);
         fill(&mut writer)?;
@@ -40,15 +33,9 @@ pub(super) fn replace(
 /// Removes what a killed [`replace`] of `path` left. Only for a file with a single writer.
 pub(super) fn remove_leftovers(path: &Path) {
     let prefix = format!("{}.", path.file_name().unwrap_or_default().display());
-    for entry in fs::read_dir(directory_of(path))
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
+    for entry in fs::read_dir(directory_of(path)).into_iter().flatten().flatten() {
         let name = entry.file_name();
-        let middle = name
-            .to_str()
-            .and_then(|name| name.strip_prefix(&prefix)?.strip_suffix(".tmp"));
+        let middle = name.to_str().and_then(|name| name.strip_prefix(&prefix)?.strip_suffix(".tmp"));
         if middle.is_some_and(|random| random.len() == 16) {
             let _ = fs::remove_file(entry.path());
         }
@@ -56,9 +43,7 @@ pub(super) fn remove_leftovers(path: &Path) {
 }
 
 fn directory_of(path: &Path) -> &Path {
-    path.parent()
-        .filter(|parent| !parent.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

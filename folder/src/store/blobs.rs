@@ -31,11 +31,7 @@ impl Blobs {
         if end < file.end {
             file.truncate(end)?;
         }
-        Ok(Self {
-            file,
-            offsets,
-            is_read_only: false,
-        })
+        Ok(Self { file, offsets, is_read_only: false })
     }
 
     /// The pack as it is now, for a process other than its writer. `None` if there is no pack.
@@ -44,11 +40,7 @@ impl Blobs {
             return Ok(None);
         };
         let (offsets, _) = index(&file).map_err(StoreError::io(path))?;
-        Ok(Some(Self {
-            file,
-            offsets,
-            is_read_only: true,
-        }))
+        Ok(Some(Self { file, offsets, is_read_only: true }))
     }
 
     /// Stores `text`, unless a sound copy is there already.
@@ -56,11 +48,7 @@ impl Blobs {
         self.check_writable()?;
         let hash = TextHash::of(text);
         if self.payload(hash).is_none() {
-            let payload = [
-                &hash.to_bytes()[..],
-                &lz4_flex::compress_prepend_size(text.as_bytes()),
-            ]
-            .concat();
+            let payload = [&hash.to_bytes()[..], &lz4_flex::compress_prepend_size(text.as_bytes())].concat();
             self.offsets.insert(hash, self.file.append(&payload)?);
         }
         Ok(hash)
@@ -122,9 +110,7 @@ impl Blobs {
 
     fn check_writable(&self) -> Result<(), StoreError> {
         if self.is_read_only {
-            return Err(StoreError::io(&self.file.path)(
-                io::ErrorKind::PermissionDenied.into(),
-            ));
+            return Err(StoreError::io(&self.file.path)(io::ErrorKind::PermissionDenied.into()));
         }
         Ok(())
     }
@@ -138,23 +124,20 @@ fn index(file: &RecordFile) -> io::Result<(HashMap<TextHash, u64>, u64)> {
     let mut offset = reader.seek(io::SeekFrom::Start(end))?;
     while offset + start.len() as u64 <= file.end {
         reader.read_exact(&mut start)?;
-        let step = match RecordHeader::parse(&start)
-            .map(|header| (RECORD_HEADER_BYTES + header.length) as u64)
-        {
-            Some(length) if offset + length > file.end => break,
-            Some(length) => {
-                offsets.insert(
-                    TextHash::from_bytes(std::array::from_fn(|index| {
-                        start[RECORD_HEADER_BYTES + index]
-                    })),
-                    offset,
-                );
-                end = offset + length;
-                length
-            }
-            // Damage: look for the next record, a byte at a time.
-            None => 1,
-        };
+        let step =
+            match RecordHeader::parse(&start).map(|header| (RECORD_HEADER_BYTES + header.length) as u64) {
+                Some(length) if offset + length > file.end => break,
+                Some(length) => {
+                    offsets.insert(
+                        TextHash::from_bytes(std::array::from_fn(|index| start[RECORD_HEADER_BYTES + index])),
+                        offset,
+                    );
+                    end = offset + length;
+                    length
+                }
+                // Damage: look for the next record, a byte at a time.
+                None => 1,
+            };
         reader.seek_relative(step as i64 - start.len() as i64)?;
         offset += step;
     }

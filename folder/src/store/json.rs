@@ -29,10 +29,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Optio
     file.read_to_end(&mut bytes).map_err(StoreError::io(path))?;
     // The parser's own message may quote the file, which may hold keys.
     let damaged = |error: serde_json::Error| {
-        StoreError::damaged(
-            path,
-            format!("at line {}, column {}", error.line(), error.column()),
-        )
+        StoreError::damaged(path, format!("at line {}, column {}", error.line(), error.column()))
     };
     let found: VersionOnly = serde_json::from_slice(&bytes).map_err(damaged)?;
     StoreError::check_version(path, found.version, version)?;

@@ -34,9 +34,7 @@ pub enum StoreError {
     #[error("cannot tell where to keep state, as HOME is not set; set SELVAGE_STATE_DIR")]
     NoHome,
     /// Another process keeps the folder.
-    #[error(
-        "this folder is already kept by {description} (process {pid}); run `selvage stop` in it first"
-    )]
+    #[error("this folder is already kept by {description} (process {pid}); run `selvage stop` in it first")]
     Held {
         /// That process, or 0 if it has not said.
         pid: u32,
@@ -71,28 +69,15 @@ pub enum StoreError {
 
 impl StoreError {
     fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |error| Self::Io {
-            path: path.to_owned(),
-            error,
-        }
+        move |error| Self::Io { path: path.to_owned(), error }
     }
 
     fn damaged(path: &Path, detail: impl ToString) -> Self {
-        Self::Damaged {
-            path: path.to_owned(),
-            detail: detail.to_string(),
-        }
+        Self::Damaged { path: path.to_owned(), detail: detail.to_string() }
     }
 
     fn check_version(path: &Path, version: u32, known: u32) -> Result<(), Self> {
-        if version > known {
-            Err(Self::Newer {
-                path: path.to_owned(),
-                version,
-            })
-        } else {
-            Ok(())
-        }
+        if version > known { Err(Self::Newer { path: path.to_owned(), version }) } else { Ok(()) }
     }
 }
 

@@ -50,9 +50,7 @@ impl RecordFile {
     }
 
     pub(super) fn open_read_only(path: &Path, magic: Magic) -> Result<Option<Self>, StoreError> {
-        open_existing(path)?
-            .map(|file| Self::checked(path, file, magic))
-            .transpose()
+        open_existing(path)?.map(|file| Self::checked(path, file, magic)).transpose()
     }
 
     fn checked(path: &Path, file: File, magic: Magic) -> Result<Self, StoreError> {
@@ -65,13 +63,7 @@ impl RecordFile {
             return Err(StoreError::damaged(path, "its header is wrong"));
         }
         StoreError::check_version(path, number_at(&header, 8), VERSION)?;
-        Ok(Self {
-            path: path.to_owned(),
-            file,
-            end,
-            magic,
-            has_debris: false,
-        })
+        Ok(Self { path: path.to_owned(), file, end, magic, has_debris: false })
     }
 
     /// Adds a record and returns its offset. After a failure the file is as it was.
@@ -81,8 +73,8 @@ impl RecordFile {
         }
         let mut record = Vec::with_capacity(RECORD_HEADER_BYTES + payload.len());
         let offset = self.end;
-        if let Err(error) = write_record(&mut record, payload)
-            .and_then(|()| os::write_at(&self.file, &record, offset))
+        if let Err(error) =
+            write_record(&mut record, payload).and_then(|()| os::write_at(&self.file, &record, offset))
         {
             self.has_debris = self.truncate(offset).is_err();
             return Err(StoreError::io(&self.path)(error));
@@ -117,30 +109,19 @@ impl RecordFile {
             Ok(())
         });
         let file = file.map_err(StoreError::io(&self.path))?;
-        Ok(Self {
-            path: self.path.clone(),
-            file,
-            end,
-            magic: self.magic,
-            has_debris: false,
-        })
+        Ok(Self { path: self.path.clone(), file, end, magic: self.magic, has_debris: false })
     }
 
     /// The payload of the record at `offset`, or `None` if it is damaged.
     pub(super) fn read(&self, offset: u64) -> io::Result<Option<Vec<u8>>> {
         let mut header = [0; RECORD_HEADER_BYTES];
         os::read_at(&self.file, &mut header, offset)?;
-        let Some(header) =
-            RecordHeader::parse(&header).filter(|header| header.length as u64 <= self.end)
+        let Some(header) = RecordHeader::parse(&header).filter(|header| header.length as u64 <= self.end)
         else {
             return Ok(None);
         };
         let mut payload = vec![0; header.length];
-        os::read_at(
-            &self.file,
-            &mut payload,
-            offset + RECORD_HEADER_BYTES as u64,
-        )?;
+        os::read_at(&self.file, &mut payload, offset + RECORD_HEADER_BYTES as u64)?;
         Ok(header.vouches_for(&payload).then_some(payload))
     }
 }
@@ -149,10 +130,8 @@ impl RecordHeader {
     /// The header that `bytes` start with, if it is sound.
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
         let bytes = bytes.get(..RECORD_HEADER_BYTES)?;
-        (crc32fast::hash(&bytes[..8]) == number_at(bytes, 8)).then(|| Self {
-            length: number_at(bytes, 0) as usize,
-            checksum: number_at(bytes, 4),
-        })
+        (crc32fast::hash(&bytes[..8]) == number_at(bytes, 8))
+            .then(|| Self { length: number_at(bytes, 0) as usize, checksum: number_at(bytes, 4) })
     }
 
     pub(super) fn vouches_for(&self, payload: &[u8]) -> bool {

@@ -28,10 +28,8 @@ impl RecordLog {
         let (records, end) = sound_records(&bytes);
         let mut damaged_copy = None;
         if holds_later_record(&bytes[end..]) {
-            let copy =
-                atomic::with_suffix(path, &format!(".damaged-{:08x}", crc32fast::hash(&bytes)));
-            atomic::replace(&copy, |writer| writer.write_all(&bytes))
-                .map_err(StoreError::io(&copy))?;
+            let copy = atomic::with_suffix(path, &format!(".damaged-{:08x}", crc32fast::hash(&bytes)));
+            atomic::replace(&copy, |writer| writer.write_all(&bytes)).map_err(StoreError::io(&copy))?;
             damaged_copy = Some(copy);
         }
         if end < bytes.len() {
@@ -64,10 +62,7 @@ impl RecordLog {
     }
 
     /// Replaces all the records in one durable step.
-    pub fn rewrite(
-        &mut self,
-        records: impl IntoIterator<Item = impl AsRef<[u8]>>,
-    ) -> Result<(), StoreError> {
+    pub fn rewrite(&mut self, records: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), StoreError> {
         self.file = self.file.replaced(records.into_iter().map(Ok))?;
         Ok(())
     }
@@ -103,15 +98,12 @@ fn sound_records(bytes: &[u8]) -> (Vec<Vec<u8>>, usize) {
 
 fn record_at(bytes: &[u8]) -> Option<&[u8]> {
     let header = RecordHeader::parse(bytes)?;
-    bytes[RECORD_HEADER_BYTES..]
-        .get(..header.length)
-        .filter(|payload| header.vouches_for(payload))
+    bytes[RECORD_HEADER_BYTES..].get(..header.length).filter(|payload| header.vouches_for(payload))
 }
 
 /// Whether a sound record follows the unsound one that `rest` starts with.
 fn holds_later_record(rest: &[u8]) -> bool {
-    let next = RecordHeader::parse(rest).map_or(1, |header| {
-        RECORD_HEADER_BYTES.saturating_add(header.length)
-    });
+    let next =
+        RecordHeader::parse(rest).map_or(1, |header| RECORD_HEADER_BYTES.saturating_add(header.length));
     (next..rest.len()).any(|start| record_at(&rest[start..]).is_some())
 }

@@ -45,14 +45,8 @@ impl StateDir {
         })
     }
 
-    pub(super) fn locate_by(
-        variable: impl Fn(&str) -> Option<OsString>,
-    ) -> Result<Self, StoreError> {
-        let path = |name| {
-            variable(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
+    pub(super) fn locate_by(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self, StoreError> {
+        let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let in_home = if cfg!(target_os = "macos") {
             "Library/Application Support/selvage"
         } else {
@@ -60,9 +54,7 @@ impl StateDir {
         };
         path("SELVAGE_STATE_DIR")
             .or_else(|| {
-                path("XDG_STATE_HOME")
-                    .filter(|base| base.is_absolute())
-                    .map(|base| base.join("selvage"))
+                path("XDG_STATE_HOME").filter(|base| base.is_absolute()).map(|base| base.join("selvage"))
             })
             .or_else(|| path("HOME").map(|home| home.join(in_home)))
             .map(Self::at)
@@ -95,13 +87,8 @@ impl StateDir {
 
     /// The nearest folder that has state, from `directory` upward.
     pub fn enclosing(&self, directory: &Path) -> Option<FolderState> {
-        let directory = directory
-            .ancestors()
-            .find_map(|ancestor| ancestor.canonicalize().ok())?;
-        directory
-            .ancestors()
-            .map(|root| self.folder(root))
-            .find(|state| state.directory.is_dir())
+        let directory = directory.ancestors().find_map(|ancestor| ancestor.canonicalize().ok())?;
+        directory.ancestors().map(|root| self.folder(root)).find(|state| state.directory.is_dir())
     }
 }
 
@@ -125,12 +112,7 @@ impl FolderState {
     pub fn socket_path(&self) -> PathBuf {
         // Every spelling of the state directory must lead to one socket.
         let resolve = |existing: &Path| {
-            Some(
-                existing
-                    .canonicalize()
-                    .ok()?
-                    .join(self.directory.strip_prefix(existing).ok()?),
-            )
+            Some(existing.canonicalize().ok()?.join(self.directory.strip_prefix(existing).ok()?))
         };
         let beside = self
             .directory
@@ -150,40 +132,25 @@ impl FolderState {
         let path = self.path("lock");
         let failed = StoreError::io(&path);
         os::create_private_parent(&path).map_err(&failed)?;
-        let file: File = os::private_file()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(&path)
-            .map_err(&failed)?;
+        let file: File =
+            os::private_file().write(true).create(true).truncate(false).open(&path).map_err(&failed)?;
         // The wait lets a keeper that is leaving go, and one that has just come say who it is.
         for _ in 0..LOCK_ATTEMPTS {
             match file.try_lock() {
                 Ok(()) => {
-                    let holder = Holder {
-                        pid: std::process::id(),
-                        description: description.to_owned(),
-                    };
-                    let content =
-                        serde_json::json!({ "version": LOCK_VERSION, "data": holder }).to_string();
+                    let holder = Holder { pid: std::process::id(), description: description.to_owned() };
+                    let content = serde_json::json!({ "version": LOCK_VERSION, "data": holder }).to_string();
                     // On a full disk the lock holds all the same, without a name.
-                    let _ = file
-                        .set_len(0)
-                        .and_then(|()| os::write_at(&file, content.as_bytes(), 0));
+                    let _ = file.set_len(0).and_then(|()| os::write_at(&file, content.as_bytes(), 0));
                     return Ok(Lock(file));
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
                 Err(TryLockError::Error(error)) => return Err(failed(error)),
             }
         }
-        let unknown = || Holder {
-            pid: 0,
-            description: "another Selvage".to_owned(),
-        };
-        let Holder { pid, description } = read_json(&path, LOCK_VERSION)
-            .ok()
-            .flatten()
-            .unwrap_or_else(unknown);
+        let unknown = || Holder { pid: 0, description: "another Selvage".to_owned() };
+        let Holder { pid, description } =
+            read_json(&path, LOCK_VERSION).ok().flatten().unwrap_or_else(unknown);
         Err(StoreError::Held { pid, description })
     }
 }

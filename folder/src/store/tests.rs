@@ -11,27 +11,14 @@ fn scratch(name: &str) -> (tempfile::TempDir, PathBuf) {
 #[test]
 fn the_state_directory_follows_the_environment() {
     let locate = |set: &[(&str, &str)]| {
-        StateDir::locate_by(|name| {
-            set.iter()
-                .find(|pair| pair.0 == name)
-                .map(|pair| pair.1.into())
-        })
-        .ok()
+        StateDir::locate_by(|name| set.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into())).ok()
     };
-    assert_eq!(
-        locate(&[("SELVAGE_STATE_DIR", "/s"), ("XDG_STATE_HOME", "/x")]),
-        Some(StateDir::at("/s"))
-    );
+    assert_eq!(locate(&[("SELVAGE_STATE_DIR", "/s"), ("XDG_STATE_HOME", "/x")]), Some(StateDir::at("/s")));
     assert_eq!(
         locate(&[("SELVAGE_STATE_DIR", ""), ("XDG_STATE_HOME", "/x")]),
         Some(StateDir::at("/x/selvage"))
     );
-    assert!(
-        locate(&[("XDG_STATE_HOME", "relative"), ("HOME", "/h")])
-            .unwrap()
-            .directory()
-            .starts_with("/h")
-    );
+    assert!(locate(&[("XDG_STATE_HOME", "relative"), ("HOME", "/h")]).unwrap().directory().starts_with("/h"));
     assert_eq!(locate(&[]), None);
 }
 
@@ -55,24 +42,15 @@ fn json_is_private_and_a_newer_or_damaged_file_is_left_alone() {
     let (_directory, path) = scratch("a.json");
     assert_eq!(read_json::<TextHash>(&path, 2).unwrap(), None);
     write_json(&path, 2, &TextHash::of("abc")).unwrap();
-    assert_eq!(
-        read_json::<String>(&path, 3).unwrap().unwrap(),
-        "ba7816bf8f01cfea414140de5dae2223"
-    );
+    assert_eq!(read_json::<String>(&path, 3).unwrap().unwrap(), "ba7816bf8f01cfea414140de5dae2223");
     assert_eq!(read_json(&path, 2).unwrap(), Some(TextHash::of("abc")));
     assert_eq!(
         [&path, path.parent().unwrap()].map(|path| fs::metadata(path).unwrap().mode() & 0o777),
         [0o600, 0o700]
     );
-    assert!(matches!(
-        write_json(&path, 1, &0),
-        Err(StoreError::Newer { version: 2, .. })
-    ));
+    assert!(matches!(write_json(&path, 1, &0), Err(StoreError::Newer { version: 2, .. })));
     fs::write(&path, "{\"vers").unwrap();
-    assert!(matches!(
-        write_json(&path, 2, &0),
-        Err(StoreError::Damaged { .. })
-    ));
+    assert!(matches!(write_json(&path, 2, &0), Err(StoreError::Damaged { .. })));
     assert_eq!(fs::read(&path).unwrap(), b"{\"vers");
 }
 
@@ -93,21 +71,14 @@ fn a_log_cut_at_any_byte_keeps_its_whole_records() {
         assert_eq!(found, whole);
         assert_eq!(log.damaged_copy(), None);
         log.append(b"next").unwrap();
-        assert_eq!(
-            RecordLog::read(&path).unwrap(),
-            [whole, &[b"next"]].concat()
-        );
+        assert_eq!(RecordLog::read(&path).unwrap(), [whole, &[b"next"]].concat());
     }
 }
 
 #[test]
 fn damage_in_the_middle_of_a_log_keeps_a_copy() {
     let (_directory, path) = scratch("log");
-    RecordLog::open(&path)
-        .unwrap()
-        .0
-        .rewrite(["one", "two", "three"])
-        .unwrap();
+    RecordLog::open(&path).unwrap().0.rewrite(["one", "two", "three"]).unwrap();
     let sound = fs::read(&path).unwrap();
     for position in (0..12).chain(27..42) {
         let mut bytes = sound.clone();
@@ -147,21 +118,14 @@ fn blobs_are_stored_once_and_compacted() {
 fn damage_to_a_blob_costs_only_that_one_until_it_is_put_again() {
     let (_directory, path) = scratch("blobs");
     let mut blobs = Blobs::open(&path).unwrap();
-    let (first, end, second) = (
-        blobs.put("first").unwrap(),
-        blobs.size(),
-        blobs.put("second").unwrap(),
-    );
+    let (first, end, second) = (blobs.put("first").unwrap(), blobs.size(), blobs.put("second").unwrap());
     let sound = fs::read(&path).unwrap();
     for position in 12..end as usize {
         let mut bytes = [&sound, &sound[12..45]].concat();
         bytes[position] ^= 1;
         fs::write(&path, bytes).unwrap();
         let mut blobs = Blobs::open(&path).unwrap();
-        assert_eq!(
-            (blobs.get(first), blobs.get(second)),
-            (None, Some("second".into()))
-        );
+        assert_eq!((blobs.get(first), blobs.get(second)), (None, Some("second".into())));
         blobs.put("first").unwrap();
         assert_eq!(Blobs::open(&path).unwrap().get(first).unwrap(), "first");
     }
@@ -172,22 +136,13 @@ fn the_trash_gives_text_back_and_keeps_within_its_bounds() {
     let (_directory, path) = scratch("trash");
     let trash = Trash::at(&path);
     assert_eq!(trash.list().unwrap(), []);
-    let ids = ["ancient", "old", "new\r\n"].map(|text| {
-        trash
-            .put(&"a".parse().unwrap(), text, "deleted\nby a peer")
-            .unwrap()
-    });
+    let ids = ["ancient", "old", "new\r\n"]
+        .map(|text| trash.put(&"a".parse().unwrap(), text, "deleted\nby a peer").unwrap());
     let (entry, text) = Trash::at(&path).get(&ids[2]).unwrap().unwrap();
-    assert_eq!(
-        (text.as_str(), &entry),
-        ("new\r\n", &trash.list().unwrap()[0])
-    );
+    assert_eq!((text.as_str(), &entry), ("new\r\n", &trash.list().unwrap()[0]));
     assert_eq!(trash.get("../trash").unwrap(), None);
     for (id, age) in ids.iter().zip([Trash::MAX_AGE * 2, Trash::MAX_AGE / 2]) {
-        fs::File::open(path.join(id))
-            .unwrap()
-            .set_modified(SystemTime::now() - age)
-            .unwrap();
+        fs::File::open(path.join(id)).unwrap().set_modified(SystemTime::now() - age).unwrap();
     }
     trash.prune(Trash::MAX_BYTES);
     assert_eq!(trash.list().unwrap().len(), 2);

@@ -59,18 +59,13 @@ impl Trash {
 
     /// The trash in `directory`, which is created by the first [`Trash::put`].
     pub fn at(directory: impl Into<PathBuf>) -> Self {
-        Self {
-            directory: directory.into(),
-            bytes_since_pruning: AtomicU64::new(PRUNE_EVERY_BYTES),
-        }
+        Self { directory: directory.into(), bytes_since_pruning: AtomicU64::new(PRUNE_EVERY_BYTES) }
     }
 
     /// Keeps `text`, durably, and returns its id.
     pub fn put(&self, path: &RoomPath, text: &str, reason: &str) -> Result<String, StoreError> {
         let size = text.len() as u64;
-        if self
-            .bytes_since_pruning
-            .fetch_add(size.max(MIN_ENTRY_BYTES), Ordering::Relaxed)
+        if self.bytes_since_pruning.fetch_add(size.max(MIN_ENTRY_BYTES), Ordering::Relaxed)
             >= PRUNE_EVERY_BYTES
         {
             self.bytes_since_pruning.store(0, Ordering::Relaxed);
@@ -86,13 +81,7 @@ impl Trash {
         };
         let file = self.directory.join(&id);
         atomic::replace(&file, |writer| {
-            serde_json::to_writer(
-                &mut *writer,
-                &Heading {
-                    version: VERSION,
-                    data,
-                },
-            )?;
+            serde_json::to_writer(&mut *writer, &Heading { version: VERSION, data })?;
             writer.write_all(b"\n")?;
             writer.write_all(text.as_bytes())
         })
@@ -106,10 +95,8 @@ impl Trash {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             result => result.map_err(StoreError::io(&self.directory))?,
         };
-        let mut entries: Vec<_> = files
-            .flatten()
-            .filter_map(|file| Some(self.open(file.file_name().to_str()?).ok()??.0))
-            .collect();
+        let mut entries: Vec<_> =
+            files.flatten().filter_map(|file| Some(self.open(file.file_name().to_str()?).ok()??.0)).collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
         Ok(entries)
     }
@@ -120,9 +107,7 @@ impl Trash {
             return Ok(None);
         };
         let (path, mut text) = (self.directory.join(id), String::new());
-        reader
-            .read_to_string(&mut text)
-            .map_err(StoreError::io(&path))?;
+        reader.read_to_string(&mut text).map_err(StoreError::io(&path))?;
         if text.len() as u64 != entry.size {
             return Err(StoreError::damaged(&path, "its length is wrong"));
         }
@@ -131,45 +116,26 @@ impl Trash {
 
     fn open(&self, id: &str) -> Result<Option<(Trashed, impl Read + use<>)>, StoreError> {
         let path = self.directory.join(id);
-        let Some(file) = (if is_id(id) {
-            open_existing(&path)?
-        } else {
-            None
-        }) else {
+        let Some(file) = (if is_id(id) { open_existing(&path)? } else { None }) else {
             return Ok(None);
         };
         let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-        reader
-            .read_until(b'\n', &mut line)
-            .map_err(StoreError::io(&path))?;
+        reader.read_until(b'\n', &mut line).map_err(StoreError::io(&path))?;
         let damaged = |error| StoreError::damaged(&path, error);
         let heading: Heading<serde_json::Value> = serde_json::from_slice(&line).map_err(damaged)?;
         StoreError::check_version(&path, heading.version, VERSION)?;
-        Ok(Some((
-            serde_json::from_value(heading.data).map_err(damaged)?,
-            reader,
-        )))
+        Ok(Some((serde_json::from_value(heading.data).map_err(damaged)?, reader)))
     }
 
     pub(super) fn prune(&self, max_bytes: u64) {
-        let files = fs::read_dir(&self.directory)
-            .into_iter()
-            .flatten()
-            .flatten();
+        let files = fs::read_dir(&self.directory).into_iter().flatten().flatten();
         let mut files: Vec<(SystemTime, u64, PathBuf)> = files
             .filter(|file| {
-                file.file_name()
-                    .to_str()
-                    .and_then(|name| name.split('.').next())
-                    .is_some_and(is_id)
+                file.file_name().to_str().and_then(|name| name.split('.').next()).is_some_and(is_id)
             })
             .filter_map(|file| {
                 let metadata = file.metadata().ok()?;
-                Some((
-                    metadata.modified().ok()?,
-                    metadata.len().max(MIN_ENTRY_BYTES),
-                    file.path(),
-                ))
+                Some((metadata.modified().ok()?, metadata.len().max(MIN_ENTRY_BYTES), file.path()))
             })
             .collect();
         files.sort_unstable();

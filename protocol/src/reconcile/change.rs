@@ -46,11 +46,7 @@ impl EditorChange {
     }
 }
 
-fn replaced_lines(
-    view: &Rope,
-    lines: Range<usize>,
-    with: &[String],
-) -> Option<(Range<usize>, String)> {
+fn replaced_lines(view: &Rope, lines: Range<usize>, with: &[String]) -> Option<(Range<usize>, String)> {
     if lines.start > lines.end || lines.end > view.len_lines() {
         return None;
     }
@@ -70,9 +66,10 @@ fn replaced_lines(
 /// The same edit in the smallest hunks, so that it disturbs the editor's cursor and marks least.
 pub(super) fn narrowed(delta: &Delta, view: &Rope) -> Delta {
     Delta::from_hunks(
-        delta.hunks().iter().flat_map(|hunk| {
-            diff_within(view, hunk.at.0..hunk.deleted_end().0, &hunk.insert, None)
-        }),
+        delta
+            .hunks()
+            .iter()
+            .flat_map(|hunk| diff_within(view, hunk.at.0..hunk.deleted_end().0, &hunk.insert, None)),
     )
 }
 
@@ -81,10 +78,7 @@ fn diff_within(view: &Rope, range: Range<usize>, new: &str, caret: Option<usize>
     let old = String::from(view.slice(range.clone()));
     let typed = caret.and_then(|caret| typed_at(&old, new, caret));
     let delta = typed.unwrap_or_else(|| Delta::between(&old, new));
-    let shifted = |hunk: &Hunk| Hunk {
-        at: CharOffset(range.start + hunk.at.0),
-        ..hunk.clone()
-    };
+    let shifted = |hunk: &Hunk| Hunk { at: CharOffset(range.start + hunk.at.0), ..hunk.clone() };
     delta.hunks().iter().map(shifted).collect()
 }
 
@@ -93,23 +87,13 @@ fn diff_within(view: &Rope, range: Range<usize>, new: &str, caret: Option<usize>
 fn typed_at(old: &str, new: &str, caret: usize) -> Option<Delta> {
     let (before, after) = old.split_at(ropey::str_utils::char_to_byte_idx(old, caret));
     let caret = before.chars().count();
-    if let Some(inserted) = new
-        .strip_prefix(before)
-        .and_then(|rest| rest.strip_suffix(after))
-    {
+    if let Some(inserted) = new.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)) {
         return Some(Delta::replace(CharOffset(caret), 0, inserted));
     }
-    if let Some(erased) = new
-        .strip_suffix(after)
-        .and_then(|kept| before.strip_prefix(kept))
-    {
+    if let Some(erased) = new.strip_suffix(after).and_then(|kept| before.strip_prefix(kept)) {
         let length = erased.chars().count();
         return Some(Delta::replace(CharOffset(caret - length), length, ""));
     }
     let erased = after.strip_suffix(new.strip_prefix(before)?)?;
-    Some(Delta::replace(
-        CharOffset(caret),
-        erased.chars().count(),
-        "",
-    ))
+    Some(Delta::replace(CharOffset(caret), erased.chars().count(), ""))
 }

@@ -111,10 +111,7 @@ impl Reconciler {
         let base = bases.into_iter().min_by_key(distance).unwrap_or(buffer);
         let merged = merge(base, &String::from(room), buffer);
         let mut target = room.clone();
-        merged
-            .delta
-            .apply(&mut target)
-            .expect("the merge was made for this text");
+        merged.delta.apply(&mut target).expect("the merge was made for this text");
         let reconciler = Self {
             view: Rope::from_str(buffer),
             version,
@@ -162,11 +159,7 @@ impl Reconciler {
         }
         self.caret = delta.end();
         let published = self.rebase(&delta);
-        self.history.push(Step {
-            before,
-            delta,
-            source: Source::User,
-        });
+        self.history.push(Step { before, delta, source: Source::User });
         published
     }
 
@@ -191,11 +184,7 @@ impl Reconciler {
             return None;
         }
         let sent = narrowed(&edit, &self.view);
-        self.phase = Phase::InFlight(Flight {
-            edit,
-            expected,
-            held: Vec::new(),
-        });
+        self.phase = Phase::InFlight(Flight { edit, expected, held: Vec::new() });
         Some((self.version, sent))
     }
 
@@ -203,11 +192,7 @@ impl Reconciler {
     /// for the room.
     #[must_use = "typing is lost unless this is applied to the room"]
     pub fn edit_answered(&mut self, answer: Answer) -> Delta {
-        let Flight {
-            edit,
-            expected,
-            mut held,
-        } = match mem::replace(&mut self.phase, Phase::Refused) {
+        let Flight { edit, expected, mut held } = match mem::replace(&mut self.phase, Phase::Refused) {
             Phase::InFlight(flight) => flight,
             other => {
                 self.phase = other;
@@ -216,20 +201,12 @@ impl Reconciler {
         };
         if answer == Answer::Refused {
             self.behind = edit.compose(&self.behind);
-            self.refusals = if held.is_empty() {
-                self.refusals.saturating_add(1)
-            } else {
-                0
-            };
+            self.refusals = if held.is_empty() { self.refusals.saturating_add(1) } else { 0 };
         } else {
             self.refusals = 0;
             self.caret = self.caret.map(|caret| edit.map(caret, Bias::Before));
             let before = mem::replace(&mut self.view, expected);
-            self.history.push(Step {
-                before,
-                delta: edit,
-                source: Source::Room,
-            });
+            self.history.push(Step { before, delta: edit, source: Source::Room });
             if let Answer::AppliedSilently(version) = answer {
                 (self.phase, self.version) = (Phase::Ready, version);
             } else {
@@ -237,10 +214,9 @@ impl Reconciler {
                 drop_partial_echoes(&mut held, &self.view);
             }
         }
-        held.into_iter()
-            .fold(Delta::default(), |published, (version, change)| {
-                published.compose(&self.editor_changed(version, change))
-            })
+        held.into_iter().fold(Delta::default(), |published, (version, change)| {
+            published.compose(&self.editor_changed(version, change))
+        })
     }
 
     /// Set while a refused edit waits for the editor's next change or for [`retry`](Self::retry):
@@ -274,10 +250,7 @@ impl Reconciler {
     /// Whether the buffer held this text lately, so that finding it on disk is only a save.
     pub fn held_recently(&self, text: &str) -> bool {
         let is_in_flight = |flight: &Flight| {
-            let mut reported = flight
-                .held
-                .iter()
-                .filter_map(|(_, change)| change.whole_text());
+            let mut reported = flight.held.iter().filter_map(|(_, change)| change.whole_text());
             flight.expected == text || reported.any(|reported| reported == text)
         };
         self.view == text || self.flight().is_some_and(is_in_flight) || self.history.contains(text)
@@ -297,9 +270,7 @@ impl Reconciler {
     /// Where a place in the view is in the room's text.
     pub fn to_room(&self, place: CharOffset, bias: Bias) -> CharOffset {
         let place = CharOffset(place.0.min(self.view.len_chars()));
-        let place = self
-            .flight()
-            .map_or(place, |flight| flight.edit.map(place, bias));
+        let place = self.flight().map_or(place, |flight| flight.edit.map(place, bias));
         self.behind.map(place, bias)
     }
 
@@ -307,11 +278,7 @@ impl Reconciler {
     pub fn to_view(&self, place: CharOffset, bias: Bias) -> CharOffset {
         let back = |delta: &Delta, before: &Rope, place| delta.invert(before).map(place, bias);
         let place = match self.flight() {
-            Some(flight) => back(
-                &flight.edit,
-                &self.view,
-                back(&self.behind, &flight.expected, place),
-            ),
+            Some(flight) => back(&flight.edit, &self.view, back(&self.behind, &flight.expected, place)),
             None => back(&self.behind, &self.view, place),
         };
         CharOffset(place.0.min(self.view.len_chars()))

@@ -87,11 +87,7 @@ struct Step {
 
 impl Stack {
     fn push(&mut self, reverse: Delta) {
-        self.steps.push_back(Step {
-            weight: reverse.weight(),
-            reverse,
-            later: Vec::new(),
-        });
+        self.steps.push_back(Step { weight: reverse.weight(), reverse, later: Vec::new() });
     }
 
     fn note(&mut self, mut delta: Delta) {
@@ -108,9 +104,7 @@ impl Stack {
 
     /// Takes off the newest step, as an edit of the current text.
     fn pop(&mut self) -> Option<Delta> {
-        let Step {
-            mut reverse, later, ..
-        } = self.steps.pop_back()?;
+        let Step { mut reverse, later, .. } = self.steps.pop_back()?;
         for (delta, _) in later {
             self.note(delta.transform(&reverse, Bias::After));
             reverse = reverse.transform(&delta, Bias::Before);

@@ -15,15 +15,9 @@ pub(super) struct Change {
 pub(super) fn differing_tokens(old: &[&str], new: &[&str]) -> Vec<Change> {
     let mut changes = Vec::new();
     let mut from = (0, 0);
-    for to in matching_tokens(old, new)
-        .into_iter()
-        .chain([(old.len(), new.len())])
-    {
+    for to in matching_tokens(old, new).into_iter().chain([(old.len(), new.len())]) {
         if to != from {
-            changes.push(Change {
-                old: from.0..to.0,
-                new: from.1..to.1,
-            });
+            changes.push(Change { old: from.0..to.0, new: from.1..to.1 });
         }
         from = (to.0 + 1, to.1 + 1);
     }
@@ -34,11 +28,7 @@ pub(super) fn differing_tokens(old: &[&str], new: &[&str]) -> Vec<Change> {
 /// or punctuation instead.
 pub(super) fn differing_words_first(old: &[&str], new: &[&str]) -> Vec<Change> {
     let [(old_places, old_words), (new_places, new_words)] = [old, new].map(|tokens| {
-        let with_words = tokens
-            .iter()
-            .copied()
-            .enumerate()
-            .filter(|(_, token)| has_words(token));
+        let with_words = tokens.iter().copied().enumerate().filter(|(_, token)| has_words(token));
         with_words.collect::<(Vec<usize>, Vec<&str>)>()
     });
     let anchors = matching_tokens(&old_words, &new_words).into_iter();
@@ -48,14 +38,10 @@ pub(super) fn differing_words_first(old: &[&str], new: &[&str]) -> Vec<Change> {
     for (old_end, new_end) in anchors.chain([(old.len(), new.len())]) {
         let (old_gap, new_gap) = (&old[old_start..old_end], &new[new_start..new_end]);
         if old_gap != new_gap {
-            changes.extend(
-                differing_tokens(old_gap, new_gap)
-                    .into_iter()
-                    .map(|change| Change {
-                        old: old_start + change.old.start..old_start + change.old.end,
-                        new: new_start + change.new.start..new_start + change.new.end,
-                    }),
-            );
+            changes.extend(differing_tokens(old_gap, new_gap).into_iter().map(|change| Change {
+                old: old_start + change.old.start..old_start + change.old.end,
+                new: new_start + change.new.start..new_start + change.new.end,
+            }));
         }
         (old_start, new_start) = (old_end + 1, new_end + 1);
     }
@@ -172,10 +158,7 @@ impl Class {
 impl Change {
     /// All of both texts.
     pub(super) fn whole(old: &str, new: &str) -> Self {
-        Self {
-            old: 0..old.len(),
-            new: 0..new.len(),
-        }
+        Self { old: 0..old.len(), new: 0..new.len() }
     }
 
     /// Without the characters that its two sides start or end with alike.

@@ -143,11 +143,7 @@ impl Delta {
                 last.delete = end.max(last.deleted_end().0) - last.at.0;
                 last.insert.push_str(insert);
             }
-            _ => self.hunks.push(Hunk {
-                at: CharOffset(at),
-                delete: end - at,
-                insert: insert.to_owned(),
-            }),
+            _ => self.hunks.push(Hunk { at: CharOffset(at), delete: end - at, insert: insert.to_owned() }),
         }
     }
 }

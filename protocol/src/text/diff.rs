@@ -22,9 +22,7 @@ impl Delta {
         let changes = join_long_rewrites(old, new, &changed_stretches(old, new));
         let changes = join_rewrites(old, new, &changes);
         let changes = tighten(old, new, changes);
-        let replacements = changes
-            .into_iter()
-            .map(|change| (change.old, &new[change.new]));
+        let replacements = changes.into_iter().map(|change| (change.old, &new[change.new]));
         Delta::from_byte_ranges(old, replacements)
     }
 
@@ -53,10 +51,8 @@ pub(super) fn changed_stretches(old: &str, new: &str) -> Vec<Change> {
     let start = old[..middle.old.start].rfind('\n').map_or(0, |at| at + 1);
     let tail = &old[middle.old.end..];
     let rest_of_line = tail.find('\n').map_or(tail.len(), |at| at + 1);
-    let whole_lines = Change {
-        old: start..middle.old.end + rest_of_line,
-        new: start..middle.new.end + rest_of_line,
-    };
+    let whole_lines =
+        Change { old: start..middle.old.end + rest_of_line, new: start..middle.new.end + rest_of_line };
     let blocks = differing_bytes(old, new, &whole_lines, lines);
     let refine = |block: &Change| match block.trimmed(old, new) {
         middle if middle.is_one_sided() => vec![middle],
@@ -76,10 +72,7 @@ fn join_long_rewrites(old: &str, new: &str, changes: &[Change]) -> Vec<Change> {
             false => letters(&old[change.trimmed(old, new).old]),
         };
         run.len() >= CHANGES_IN_A_LONG_REWRITE && {
-            let (before, after) = (
-                letters(&old[whole.old.clone()]),
-                letters(&new[whole.new.clone()]),
-            );
+            let (before, after) = (letters(&old[whole.old.clone()]), letters(&new[whole.new.clone()]));
             (before - run.iter().map(lost).sum::<usize>()) * 4 < before.min(after)
         }
     })
@@ -92,9 +85,7 @@ fn join_rewrites(old: &str, new: &str, changes: &[Change]) -> Vec<Change> {
             && is_unrelated(old, new, left)
             && is_unrelated(old, new, right)
     };
-    join_runs(changes, same_rewrite, |run, _| {
-        run.len() >= WORDS_IN_A_REWRITE
-    })
+    join_runs(changes, same_rewrite, |run, _| run.len() >= WORDS_IN_A_REWRITE)
 }
 
 fn is_unrelated(old: &str, new: &str, change: &Change) -> bool {
@@ -110,10 +101,7 @@ fn join_runs(
     let mut joined = Vec::new();
     for run in changes.chunk_by(same_run) {
         let (first, last) = (&run[0], &run[run.len() - 1]);
-        let whole = Change {
-            old: first.old.start..last.old.end,
-            new: first.new.start..last.new.end,
-        };
+        let whole = Change { old: first.old.start..last.old.end, new: first.new.start..last.new.end };
         if is_rewrite(run, &whole) {
             joined.push(whole);
         } else {
@@ -137,22 +125,16 @@ pub(super) fn slide(old: &str, new: &str, mut changes: Vec<Change>) -> Vec<Chang
     changes.retain(|change| !(change.old.is_empty() && change.new.is_empty()));
     let mut previous_end = 0;
     for index in 0..changes.len() {
-        let next_start = changes
-            .get(index + 1)
-            .map_or(old.len(), |next| next.old.start);
+        let next_start = changes.get(index + 1).map_or(old.len(), |next| next.old.start);
         let change = &mut changes[index];
         if change.is_one_sided() {
-            let (text, range) = if change.old.is_empty() {
-                (new, change.new.clone())
-            } else {
-                (old, change.old.clone())
-            };
+            let (text, range) =
+                if change.old.is_empty() { (new, change.new.clone()) } else { (old, change.old.clone()) };
             let behind = (change.old.start - previous_end).min(FARTHEST_SLIDE);
             let ahead = (next_start - change.old.end).min(FARTHEST_SLIDE);
             let from = text.ceil_char_boundary(range.start - behind);
             let to = text.floor_char_boundary(range.end + ahead);
-            let earliest =
-                range.start - common_suffix(&text[from..range.start], &text[..range.end]);
+            let earliest = range.start - common_suffix(&text[from..range.start], &text[..range.end]);
             let latest = range.start + common_prefix(&text[range.end..to], &text[range.start..]);
             let best = (earliest..=latest)
                 .filter(|&at| text.is_char_boundary(at))

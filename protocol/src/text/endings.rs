@@ -9,11 +9,7 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 /// A file's text without its byte order mark, and with CRLF as LF. A lone CR stays.
 pub fn to_room_text(file_text: &str) -> Cow<'_, str> {
     let text = file_text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file_text);
-    if text.contains("\r\n") {
-        Cow::Owned(text.replace("\r\n", "\n"))
-    } else {
-        Cow::Borrowed(text)
-    }
+    if text.contains("\r\n") { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) }
 }
 
 /// The room's text as it should be written over `earlier_file_text`.
@@ -48,9 +44,7 @@ pub fn to_file_text(room_text: &str, earlier_file_text: &str) -> String {
             let ending = &line[content.trim_end_matches('\r').len()..];
             origin.is_some_and(|origin| old[origin].ends_with(ending))
         } else {
-            *origin
-                .and_then(|origin| was_crlf.get(origin))
-                .unwrap_or(&usually_crlf)
+            *origin.and_then(|origin| was_crlf.get(origin)).unwrap_or(&usually_crlf)
         };
         file_text.extend([content, if crlf { "\r\n" } else { "\n" }]);
     }
@@ -72,16 +66,13 @@ fn origins(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
         // Lines pair up in order. Where one side has lines to spare, the less alike are left out.
         for line in change.new.clone() {
             let new_left = change.new.end - line;
-            let likeness =
-                |old_line: usize, new_line: usize| likeness(old[old_line], new[new_line]);
-            while change.old.end - next > new_left
-                && likeness(next + 1, line) > likeness(next, line)
-            {
+            let likeness = |old_line: usize, new_line: usize| likeness(old[old_line], new[new_line]);
+            while change.old.end - next > new_left && likeness(next + 1, line) > likeness(next, line) {
                 next += 1;
             }
             let old_left = change.old.end - next;
-            let is_new = old_left == 0
-                || new_left > old_left && likeness(next, line + 1) > likeness(next, line);
+            let is_new =
+                old_left == 0 || new_left > old_left && likeness(next, line + 1) > likeness(next, line);
             origins.push((!is_new).then_some(next));
             next += usize::from(!is_new);
         }

@@ -25,44 +25,27 @@ pub(super) fn matching_tokens(old: &[&str], new: &[&str]) -> Vec<Pair> {
     let input = interned(old, new);
     let shared = |side: &[Token], other: &[Token]| -> (Vec<usize>, Vec<Token>) {
         let mut is_in_other = vec![false; input.interner.num_tokens() as usize];
-        other
-            .iter()
-            .for_each(|token| is_in_other[token.0 as usize] = true);
+        other.iter().for_each(|token| is_in_other[token.0 as usize] = true);
         let tokens = side.iter().copied().enumerate();
-        tokens
-            .filter(|(_, token)| is_in_other[token.0 as usize])
-            .collect()
+        tokens.filter(|(_, token)| is_in_other[token.0 as usize]).collect()
     };
     let (old_places, old) = shared(&input.before, &input.after);
     let (new_places, new) = shared(&input.after, &input.before);
     let pairs = match_around_anchors(&old, &new, ANCHOR_WIDTHS).into_iter();
-    pairs
-        .map(|(old, new)| (old_places[old], new_places[new]))
-        .collect()
+    pairs.map(|(old, new)| (old_places[old], new_places[new])).collect()
 }
 
 fn match_around_anchors(old: &[Token], new: &[Token], widths: &[usize]) -> Vec<Pair> {
-    let prefix = old
-        .iter()
-        .zip(new)
-        .take_while(|(old, new)| old == new)
-        .count();
+    let prefix = old.iter().zip(new).take_while(|(old, new)| old == new).count();
     let ends = old[prefix..].iter().rev().zip(new[prefix..].iter().rev());
     let suffix = ends.take_while(|(old, new)| old == new).count();
-    let (old, new) = (
-        &old[prefix..old.len() - suffix],
-        &new[prefix..new.len() - suffix],
-    );
+    let (old, new) = (&old[prefix..old.len() - suffix], &new[prefix..new.len() - suffix]);
     let mut pairs: Vec<Pair> = (0..prefix).map(|at| (at, at)).collect();
     match widths {
         [width, narrower @ ..] if old.len().max(new.len()) > WINDOW => {
             let mut from = (0, 0);
-            for to in anchors(old, new, *width)
-                .into_iter()
-                .chain([(old.len(), new.len())])
-            {
-                let between =
-                    match_around_anchors(&old[from.0..to.0], &new[from.1..to.1], narrower);
+            for to in anchors(old, new, *width).into_iter().chain([(old.len(), new.len())]) {
+                let between = match_around_anchors(&old[from.0..to.0], &new[from.1..to.1], narrower);
                 pairs.extend(shifted(between, (prefix + from.0, prefix + from.1)));
                 from = to;
             }
@@ -79,16 +62,11 @@ fn anchors(old: &[Token], new: &[Token], width: usize) -> Vec<Pair> {
     let [in_old, in_new] = [old, new].map(|side| {
         let mut only_places = HashMap::new();
         for (at, run) in side.windows(width).enumerate() {
-            only_places
-                .entry(run)
-                .and_modify(|place| *place = None)
-                .or_insert(Some(at));
+            only_places.entry(run).and_modify(|place| *place = None).or_insert(Some(at));
         }
         only_places
     });
-    let unique = old
-        .windows(width)
-        .filter_map(|run| in_old[run].zip(*in_new.get(run)?));
+    let unique = old.windows(width).filter_map(|run| in_old[run].zip(*in_new.get(run)?));
     // Each candidate with the one before it in its chain, and the best last link of each length.
     let mut links: Vec<(Pair, Option<usize>)> = Vec::new();
     let mut tails: Vec<usize> = Vec::new();
@@ -117,14 +95,8 @@ fn match_by_windows(old: &[Token], new: &[Token]) -> Vec<Pair> {
             pairs.extend(shifted(found, from));
             break;
         }
-        found.truncate(
-            found
-                .partition_point(|pair| pair.0.max(pair.1) < WINDOW / 2)
-                .max(1),
-        );
-        let step = found
-            .last()
-            .map_or((WINDOW / 2, WINDOW / 2), |last| (last.0 + 1, last.1 + 1));
+        found.truncate(found.partition_point(|pair| pair.0.max(pair.1) < WINDOW / 2).max(1));
+        let step = found.last().map_or((WINDOW / 2, WINDOW / 2), |last| (last.0 + 1, last.1 + 1));
         pairs.extend(shifted(found, from));
         from = (from.0 + step.0, from.1 + step.1);
     }
@@ -139,25 +111,17 @@ fn diff_directly<T: Copy + Eq + Hash>(old: &[T], new: &[T]) -> Vec<Pair> {
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     diff.postprocess_no_heuristic(&input);
     let kept_old = (0..old.len()).filter(|&at| !diff.is_removed(at as u32));
-    kept_old
-        .zip((0..new.len()).filter(|&at| !diff.is_added(at as u32)))
-        .collect()
+    kept_old.zip((0..new.len()).filter(|&at| !diff.is_added(at as u32))).collect()
 }
 
 fn interned<T: Copy + Eq + Hash>(old: &[T], new: &[T]) -> InternedInput<T> {
     let interner = Interner::new(old.len());
-    let mut input = InternedInput {
-        before: Vec::new(),
-        after: Vec::new(),
-        interner,
-    };
+    let mut input = InternedInput { before: Vec::new(), after: Vec::new(), interner };
     input.update_before(old.iter().copied());
     input.update_after(new.iter().copied());
     input
 }
 
 fn shifted(pairs: Vec<Pair>, by: Pair) -> impl Iterator<Item = Pair> {
-    pairs
-        .into_iter()
-        .map(move |(old, new)| (old + by.0, new + by.1))
+    pairs.into_iter().map(move |(old, new)| (old + by.0, new + by.1))
 }

@@ -17,9 +17,7 @@ pub use delta::{Delta, Hunk, OutOfRange};
 pub use endings::{to_file_text, to_room_text};
 pub use merge::{Merged, Overlap, merge, merge_with_markers};
 pub use offset::{ByteOffset, CharOffset, LineColumn, Utf16Offset};
-pub use patch::{
-    DiffLine, LineHunk, LineKind, changed_words, line_counts, line_hunks, unified_patch,
-};
+pub use patch::{DiffLine, LineHunk, LineKind, changed_words, line_counts, line_hunks, unified_patch};
 pub use printable::printable;
 pub use ropey::Rope;
 pub use transform::Bias;

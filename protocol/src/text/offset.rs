@@ -72,9 +72,7 @@ impl CharOffset {
 
     /// Like [`Self::from_line_char`] for a byte column. Inside a character it rounds down.
     pub fn from_line_byte(text: &Rope, line: usize, column: ByteOffset) -> Self {
-        Self::within_line(text, line, |content| {
-            content.byte_to_char(column.0.min(content.len_bytes()))
-        })
+        Self::within_line(text, line, |content| content.byte_to_char(column.0.min(content.len_bytes())))
     }
 
     /// Like [`Self::from_line_char`] for a UTF-16 column. Inside a character it rounds down.

@@ -54,11 +54,7 @@ pub fn line_hunks(old: &str, new: &str, context: usize) -> Vec<LineHunk> {
     let hunks = groups.map(|group| {
         let lead = context.min(group[0].old.start);
         let (old_start, new_start) = (group[0].old.start - lead, group[0].new.start - lead);
-        let mut hunk = LineHunk {
-            old: old_start..old_start,
-            new: new_start..new_start,
-            lines: Vec::new(),
-        };
+        let mut hunk = LineHunk { old: old_start..old_start, new: new_start..new_start, lines: Vec::new() };
         for change in group {
             hunk.extend(LineKind::Context, &old[hunk.old.end..change.old.start]);
             hunk.extend(LineKind::Removed, &old[change.old.clone()]);
@@ -113,28 +109,21 @@ impl LineKind {
 /// How many lines were added, and how many removed.
 pub fn line_counts(old: &str, new: &str) -> (usize, usize) {
     let changes = differing_tokens(&lines(old), &lines(new));
-    changes.iter().fold((0, 0), |(added, removed), change| {
-        (added + change.new.len(), removed + change.old.len())
-    })
+    changes
+        .iter()
+        .fold((0, 0), |(added, removed), change| (added + change.new.len(), removed + change.old.len()))
 }
 
 /// The byte ranges of the words that differ, in the old line and in the new. Changed words with
 /// only blanks between them are one range.
 pub fn changed_words(old_line: &str, new_line: &str) -> (Vec<Range<usize>>, Vec<Range<usize>>) {
-    let add = |ranges: &mut Vec<Range<usize>>, line: &str, range: Range<usize>| match ranges
-        .last_mut()
-    {
+    let add = |ranges: &mut Vec<Range<usize>>, line: &str, range: Range<usize>| match ranges.last_mut() {
         _ if range.is_empty() => {}
         Some(last) if line[last.end..range.start].trim_start().is_empty() => last.end = range.end,
         _ => ranges.push(range),
     };
     let (mut removed, mut added) = (Vec::new(), Vec::new());
-    for change in differing_bytes(
-        old_line,
-        new_line,
-        &Change::whole(old_line, new_line),
-        words,
-    ) {
+    for change in differing_bytes(old_line, new_line, &Change::whole(old_line, new_line), words) {
         add(&mut removed, old_line, change.old);
         add(&mut added, new_line, change.new);
     }
@@ -153,11 +142,7 @@ pub fn unified_patch(path: &str, old: Option<&str>, new: Option<&str>) -> String
         (_, None) => patch.push_str("deleted file mode 100644\n"),
         _ => {}
     }
-    let hunks = line_hunks(
-        old.unwrap_or_default(),
-        new.unwrap_or_default(),
-        PATCH_CONTEXT,
-    );
+    let hunks = line_hunks(old.unwrap_or_default(), new.unwrap_or_default(), PATCH_CONTEXT);
     if hunks.is_empty() {
         return patch;
     }

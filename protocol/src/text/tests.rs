@@ -9,13 +9,9 @@ pub(crate) fn applied(text: &str, delta: &Delta) -> String {
 }
 
 fn random_text(random: &mut Rng, longest: usize) -> String {
-    let alphabet = [
-        "a", "b", "ab", " ", "\n", "\r\n", "\r", "é", "è", "😀", "😁", "(", "\u{feff}",
-    ];
+    let alphabet = ["a", "b", "ab", " ", "\n", "\r\n", "\r", "é", "è", "😀", "😁", "(", "\u{feff}"];
     let length = random.usize(..=longest);
-    (0..length)
-        .map(|_| alphabet[random.usize(..alphabet.len())])
-        .collect()
+    (0..length).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
 }
 
 fn random_delta(random: &mut Rng, text: &str) -> Delta {
@@ -23,11 +19,7 @@ fn random_delta(random: &mut Rng, text: &str) -> Delta {
     Delta::from_hunks((0..random.usize(..4)).map(|_| {
         let at = random.usize(..=length);
         let delete = random.usize(..=(length - at).min(3));
-        Hunk {
-            at: CharOffset(at),
-            delete,
-            insert: random_text(random, 2),
-        }
+        Hunk { at: CharOffset(at), delete, insert: random_text(random, 2) }
     }))
 }
 
@@ -39,14 +31,8 @@ fn deltas_obey_their_laws() {
         let (first, beside) = (random_delta(random, &text), random_delta(random, &text));
         let (edited, other) = (applied(&text, &first), applied(&text, &beside));
         let next = random_delta(random, &edited);
-        assert_eq!(
-            applied(&text, &first.compose(&next)),
-            applied(&edited, &next)
-        );
-        assert_eq!(
-            applied(&edited, &first.invert(&Rope::from_str(&text))),
-            text
-        );
+        assert_eq!(applied(&text, &first.compose(&next)), applied(&edited, &next));
+        assert_eq!(applied(&edited, &first.invert(&Rope::from_str(&text))), text);
         assert_eq!(
             applied(&edited, &beside.transform(&first, Bias::After)),
             applied(&other, &first.transform(&beside, Bias::Before)),
@@ -70,18 +56,11 @@ fn a_deletion_spares_text_inserted_inside_it() {
 #[test]
 fn a_delta_that_does_not_fit_changes_nothing() {
     let mut text = Rope::from_str("abc");
-    let hunk = |at, delete| Hunk {
-        at: CharOffset(at),
-        delete,
-        insert: "x".into(),
-    };
+    let hunk = |at, delete| Hunk { at: CharOffset(at), delete, insert: "x".into() };
     let delta = Delta::from_hunks([hunk(0, 1), hunk(usize::MAX, usize::MAX)]);
     assert!(delta.apply(&mut text).is_err());
     assert_eq!(text, "abc");
-    for json in [
-        r#"[[3,2,""],[4,0,"x"]]"#,
-        r#"[[18446744073709551615,1,""]]"#,
-    ] {
+    for json in [r#"[[3,2,""],[4,0,"x"]]"#, r#"[[18446744073709551615,1,""]]"#] {
         assert!(serde_json::from_str::<Delta>(json).is_err());
     }
 }
@@ -103,21 +82,10 @@ fn between_finds_the_edit_a_person_made() {
         ("😀", "😁", r#"[[0,1,"😁"]]"#),
         ("fn a\n", "fn b\nfn a\n", r#"[[0,0,"fn b\n"]]"#),
         ("x<r1>y", "x<r2><r1>y", r#"[[1,0,"<r2>"]]"#),
-        (
-            "the quick fox",
-            "a lazy hound",
-            r#"[[0,13,"a lazy hound"]]"#,
-        ),
-        (
-            "a\nb\nc\n",
-            " a\n b\n c\n",
-            r#"[[0,0," "],[2,0," "],[4,0," "]]"#,
-        ),
+        ("the quick fox", "a lazy hound", r#"[[0,13,"a lazy hound"]]"#),
+        ("a\nb\nc\n", " a\n b\n c\n", r#"[[0,0," "],[2,0," "],[4,0," "]]"#),
     ] {
-        assert_eq!(
-            serde_json::to_string(&Delta::between(old, new)).unwrap(),
-            expected
-        );
+        assert_eq!(serde_json::to_string(&Delta::between(old, new)).unwrap(), expected);
     }
 }
 
@@ -136,9 +104,7 @@ fn many_replacements_stay_separate() {
 fn an_unrelated_text_is_one_hunk() {
     let [old, new]: [String; 2] = [1, 2].map(|seed| {
         let mut random = Rng::with_seed(seed);
-        (0..2000)
-            .map(|_| format!("{:x}, ", random.u16(..4096)))
-            .collect()
+        (0..2000).map(|_| format!("{:x}, ", random.u16(..4096))).collect()
     });
     assert_eq!(Delta::between(&old, &new).hunks().len(), 1);
 }
@@ -171,8 +137,7 @@ fn offsets_convert_and_clamp() {
     let end = CharOffset(99).to_line_byte(&text);
     assert_eq!((end.line, end.column), (1, ByteOffset(2)));
     let places = [(0, 2), (0, 99), (1, 1), (usize::MAX, 0)];
-    let found =
-        places.map(|(line, at)| CharOffset::from_line_utf16(&text, line, Utf16Offset(at)).0);
+    let found = places.map(|(line, at)| CharOffset::from_line_utf16(&text, line, Utf16Offset(at)).0);
     assert_eq!(found, [1, 2, 4, 4]);
 }
 
@@ -221,10 +186,7 @@ fn patches_have_the_form_git_gives_them() {
 #[test]
 fn line_diffs_number_count_and_highlight() {
     let (old, new) = ("a\nb\nc\nd\ne\n", "A\nb\nc\nd\ne\nf\n");
-    let headers: Vec<_> = line_hunks(old, new, 1)
-        .iter()
-        .map(LineHunk::header)
-        .collect();
+    let headers: Vec<_> = line_hunks(old, new, 1).iter().map(LineHunk::header).collect();
     assert_eq!(headers, ["@@ -1,2 +1,2 @@", "@@ -5 +5,2 @@"]);
     assert_eq!(line_hunks(old, new, usize::MAX).len(), 1);
     assert_eq!(line_counts(old, new), (2, 1));

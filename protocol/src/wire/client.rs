@@ -3,9 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::{
-    CAPABILITIES, JsonError, Keepalive, PeerInfo, VERSION, canonical, count, parse_object,
-};
+use super::{CAPABILITIES, JsonError, Keepalive, PeerInfo, VERSION, canonical, count, parse_object};
 
 /// The request that takes a seat. It must be the first frame on a connection.
 pub fn hello(id: u64, name: &str, awareness_client_id: u64) -> String {
@@ -98,9 +96,7 @@ impl ServerMessage {
                 keepalive: usable(params.required("keepalive")?)?,
             },
             "peer.joined" => Self::PeerJoined(params.required("peer")?),
-            "peer.left" => Self::PeerLeft {
-                peer_id: params.required("peer_id")?,
-            },
+            "peer.left" => Self::PeerLeft { peer_id: params.required("peer_id")? },
             "peer.renamed" => Self::PeerRenamed {
                 peer_id: params.required("peer_id")?,
                 display_name: params.required("display_name")?,
@@ -125,17 +121,9 @@ impl ServerMessage {
 
 /// A clock of zero would make a client's timers spin, and a huge one would overflow them.
 fn usable(keepalive: Keepalive) -> Result<Keepalive, MessageError> {
-    let clocks = [
-        keepalive.ping_interval_ms,
-        keepalive.awareness_renew_ms,
-        keepalive.awareness_expire_ms,
-    ];
+    let clocks = [keepalive.ping_interval_ms, keepalive.awareness_renew_ms, keepalive.awareness_expire_ms];
     let is_usable = |clock: u64| clock > 0 && count(&clock.into()).is_some();
-    if clocks.into_iter().all(is_usable) {
-        Ok(keepalive)
-    } else {
-        Err(MessageError::Member("keepalive"))
-    }
+    if clocks.into_iter().all(is_usable) { Ok(keepalive) } else { Err(MessageError::Member("keepalive")) }
 }
 
 /// Why a relay's text frame could not be read.
@@ -156,10 +144,7 @@ pub enum MessageError {
 struct Members(Map<String, Value>);
 
 impl Members {
-    fn optional<T: DeserializeOwned>(
-        &mut self,
-        name: &'static str,
-    ) -> Result<Option<T>, MessageError> {
+    fn optional<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<Option<T>, MessageError> {
         let value = self.0.remove(name).map(serde_json::from_value);
         value.transpose().map_err(|_| MessageError::Member(name))
     }

@@ -33,8 +33,7 @@ impl Serialize for Sorted<'_> {
                     .filter(|(_, value)| !value.is_null())
                     .map(|(name, value)| (name, Sorted(value)))
                     .collect();
-                present
-                    .sort_by(|(left, _), (right, _)| left.encode_utf16().cmp(right.encode_utf16()));
+                present.sort_by(|(left, _), (right, _)| left.encode_utf16().cmp(right.encode_utf16()));
                 serializer.collect_map(present)
             }
             scalar => scalar.serialize(serializer),

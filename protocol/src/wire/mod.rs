@@ -40,11 +40,7 @@ pub struct Keepalive {
 
 impl Default for Keepalive {
     fn default() -> Self {
-        Self {
-            ping_interval_ms: 30_000,
-            awareness_renew_ms: 15_000,
-            awareness_expire_ms: 30_000,
-        }
+        Self { ping_interval_ms: 30_000, awareness_renew_ms: 15_000, awareness_expire_ms: 30_000 }
     }
 }
 

@@ -2,9 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{
-    CAPABILITIES, Keepalive, PeerInfo, VERSION, canonical, check_name, count, parse_object,
-};
+use super::{CAPABILITIES, Keepalive, PeerInfo, VERSION, canonical, check_name, count, parse_object};
 
 /// A request whose envelope is sound. Its params are judged later, since a wrong method is
 /// reported ahead of them.
@@ -59,20 +57,14 @@ impl Request {
 }
 
 fn read_hello(params: Option<&Map<String, Value>>) -> Result<Hello, Fault> {
-    let member =
-        |name: &str, is_sound: fn(&Value) -> bool| match params.and_then(|all| all.get(name)) {
-            Some(value) if !is_sound(value) => Err(Fault::new(
-                "bad_message",
-                format!("`{name}` has the wrong type"),
-            )),
-            value => Ok(value),
-        };
+    let member = |name: &str, is_sound: fn(&Value) -> bool| match params.and_then(|all| all.get(name)) {
+        Some(value) if !is_sound(value) => {
+            Err(Fault::new("bad_message", format!("`{name}` has the wrong type")))
+        }
+        value => Ok(value),
+    };
     member("client", Value::is_string)?;
-    member("capabilities", |value| {
-        value
-            .as_array()
-            .is_some_and(|items| items.iter().all(Value::is_string))
-    })?;
+    member("capabilities", |value| value.as_array().is_some_and(|items| items.iter().all(Value::is_string)))?;
     let awareness_client_id = member("awareness_client_id", |value| count(value).is_some())?;
     Ok(Hello {
         display_name: read_name(params, "bad_message")?,
@@ -80,10 +72,7 @@ fn read_hello(params: Option<&Map<String, Value>>) -> Result<Hello, Fault> {
     })
 }
 
-fn read_name(
-    params: Option<&Map<String, Value>>,
-    code_if_absent: &'static str,
-) -> Result<String, Fault> {
+fn read_name(params: Option<&Map<String, Value>>, code_if_absent: &'static str) -> Result<String, Fault> {
     let name = params.and_then(|params| params.get("display_name")?.as_str());
     let name = name.ok_or_else(|| Fault::new(code_if_absent, "`display_name` must be a string"))?;
     check_name(name).map_err(|error| Fault::new("bad_params", error.to_string()))?;

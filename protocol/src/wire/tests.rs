@@ -43,15 +43,7 @@ fn a_count_is_a_plain_safe_integer() {
     let read = |text| count(&serde_json::from_str(text).unwrap());
     assert_eq!(read("0"), Some(0));
     assert_eq!(read("9007199254740991"), Some((1 << 53) - 1));
-    for text in [
-        "9007199254740992",
-        "1.0",
-        "1e2",
-        "-0",
-        "-1",
-        "\"1\"",
-        "null",
-    ] {
+    for text in ["9007199254740992", "1.0", "1e2", "-0", "-1", "\"1\"", "null"] {
         assert_eq!(read(text), None, "{text}");
     }
 }
@@ -59,10 +51,7 @@ fn a_count_is_a_plain_safe_integer() {
 #[test]
 fn names_are_measured_in_utf16_units() {
     assert_eq!(check_name(&"𝄞".repeat(16)), Ok(()));
-    assert_eq!(
-        check_name(&format!("a{}", "𝄞".repeat(16))),
-        Err(NameError::TooLong)
-    );
+    assert_eq!(check_name(&format!("a{}", "𝄞".repeat(16))), Err(NameError::TooLong));
     assert_eq!(check_name(" \u{3000}"), Err(NameError::Blank));
     assert_eq!(check_name("A\u{9b}da"), Err(NameError::ControlCharacter));
 }
@@ -79,10 +68,7 @@ fn the_relay_reads_what_a_client_writes() {
     let Method::Hello(Ok(read)) = Request::parse(&hello(1, "Ada", 77)).unwrap().method else {
         panic!("not a hello");
     };
-    assert_eq!(
-        (read.display_name.as_str(), read.awareness_client_id),
-        ("Ada", Some(77))
-    );
+    assert_eq!((read.display_name.as_str(), read.awareness_client_id), ("Ada", Some(77)));
     let request = Request::parse(&rename(2, "Bob")).unwrap();
     assert_eq!(request.id, 2);
     assert!(matches!(request.method, Method::Rename(Ok(name)) if name == "Bob"));
@@ -101,11 +87,7 @@ fn a_wrongly_typed_hello_member_outranks_a_bad_name() {
 
 #[test]
 fn a_client_reads_what_the_relay_writes() {
-    let ada = PeerInfo {
-        awareness_client_id: None,
-        display_name: "Ada".into(),
-        peer_id: "p-1".into(),
-    };
+    let ada = PeerInfo { awareness_client_id: None, display_name: "Ada".into(), peer_id: "p-1".into() };
     let keepalive = Keepalive::default();
     let fault = Fault::new("bad_params", "why");
     let (code, message) = ("bad_params".to_owned(), "why".to_owned());
@@ -120,57 +102,25 @@ fn a_client_reads_what_the_relay_writes() {
                 keepalive,
             },
         ),
-        (
-            relay::peer_joined(&ada),
-            ServerMessage::PeerJoined(ada.clone()),
-        ),
-        (
-            relay::peer_left(&ada),
-            ServerMessage::PeerLeft {
-                peer_id: "p-1".into(),
-            },
-        ),
+        (relay::peer_joined(&ada), ServerMessage::PeerJoined(ada.clone())),
+        (relay::peer_left(&ada), ServerMessage::PeerLeft { peer_id: "p-1".into() }),
         (
             relay::peer_renamed(&ada),
-            ServerMessage::PeerRenamed {
-                peer_id: "p-1".into(),
-                display_name: "Ada".into(),
-            },
+            ServerMessage::PeerRenamed { peer_id: "p-1".into(), display_name: "Ada".into() },
         ),
-        (
-            relay::success(3),
-            ServerMessage::Response { id: 3, error: None },
-        ),
-        (
-            fault.response(4),
-            ServerMessage::Response {
-                id: 4,
-                error: Some((code.clone(), message.clone())),
-            },
-        ),
+        (relay::success(3), ServerMessage::Response { id: 3, error: None }),
+        (fault.response(4), ServerMessage::Response { id: 4, error: Some((code.clone(), message.clone())) }),
         (fault.event(), ServerMessage::Error { code, message }),
-        (
-            r#"{"event":"room.gone","v":"selvage/2"}"#.into(),
-            ServerMessage::RoomGone,
-        ),
-        (
-            r#"{"event":"x.new","v":"selvage/2"}"#.into(),
-            ServerMessage::Unknown,
-        ),
+        (r#"{"event":"room.gone","v":"selvage/2"}"#.into(), ServerMessage::RoomGone),
+        (r#"{"event":"x.new","v":"selvage/2"}"#.into(), ServerMessage::Unknown),
     ];
     for (text, expected) in cases {
         assert_eq!(ServerMessage::parse(&text), Ok(expected));
     }
 
-    let spinning = Keepalive {
-        awareness_renew_ms: 0,
-        ..keepalive
-    };
+    let spinning = Keepalive { awareness_renew_ms: 0, ..keepalive };
     let text = relay::seated("r-1", None, &ada, &[], spinning);
-    assert_eq!(
-        ServerMessage::parse(&text),
-        Err(MessageError::Member("keepalive"))
-    );
+    assert_eq!(ServerMessage::parse(&text), Err(MessageError::Member("keepalive")));
     let text = r#"{"event":"peer.left","v":"selvage/1"}"#;
     assert_eq!(ServerMessage::parse(text), Err(MessageError::Version));
 }

@@ -31,22 +31,13 @@ pub enum FrameKind {
 impl Frame {
     /// Copies `payload` into a new frame.
     pub fn new(kind: FrameKind, payload: &[u8]) -> Self {
-        let header = FrameHeader {
-            opcode: (kind as u8).into(),
-            ..FrameHeader::default()
-        };
+        let header = FrameHeader { opcode: (kind as u8).into(), ..FrameHeader::default() };
         let length = payload.len() as u64;
         let header_length = header.len(length);
         let mut encoded = Vec::with_capacity(header_length + payload.len());
-        header
-            .format(length, &mut encoded)
-            .expect("writing to a vector cannot fail");
+        header.format(length, &mut encoded).expect("writing to a vector cannot fail");
         encoded.extend_from_slice(payload);
-        Self {
-            encoded: encoded.into(),
-            header_length: header_length as u8,
-            kind,
-        }
+        Self { encoded: encoded.into(), header_length: header_length as u8, kind }
     }
 
     /// A text frame.
@@ -56,10 +47,7 @@ impl Frame {
 
     pub(crate) fn close(code: u16, reason: &str) -> Self {
         let reason = &reason[..reason.floor_char_boundary(MAX_CLOSE_REASON_BYTES)];
-        Self::new(
-            FrameKind::Close,
-            &[&code.to_be_bytes(), reason.as_bytes()].concat(),
-        )
+        Self::new(FrameKind::Close, &[&code.to_be_bytes(), reason.as_bytes()].concat())
     }
 
     /// What it is.

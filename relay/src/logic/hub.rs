@@ -112,10 +112,7 @@ impl<L: Link> Hub<L> {
     /// See [`Relay::restore_room`](crate::Relay::restore_room).
     pub fn restore_room(&self, room_id: &str, token: &str) {
         let state = &mut *self.state.lock();
-        let room = state
-            .rooms
-            .entry(room_id.into())
-            .or_insert_with(|| Room::new(String::new()));
+        let room = state.rooms.entry(room_id.into()).or_insert_with(|| Room::new(String::new()));
         token.clone_into(&mut room.token);
         room.is_permanent = true;
         if let Some(since) = room.empty_since.take() {
@@ -151,20 +148,11 @@ impl<L: Link> Hub<L> {
     pub fn statistics(&self, now: Instant) -> Statistics {
         let mut state = self.state.lock();
         state.forget_expired_rooms(&self.config, now);
-        Statistics {
-            rooms: state.rooms.len(),
-            ..state.statistics.clone()
-        }
+        Statistics { rooms: state.rooms.len(), ..state.statistics.clone() }
     }
 
     pub(crate) fn count_turned_away(&self, reason: &'static str) {
-        *self
-            .state
-            .lock()
-            .statistics
-            .turned_away
-            .entry(reason)
-            .or_default() += 1;
+        *self.state.lock().statistics.turned_away.entry(reason).or_default() += 1;
     }
 
     /// Seats a connection in the invite's room, or in a new one. `None` means that the relay is
@@ -186,10 +174,7 @@ impl<L: Link> Hub<L> {
             Some(invite) => state.admit(invite, &self.config)?,
             None => state.mint(&self.config)?,
         };
-        let room = state
-            .rooms
-            .get_mut(&room_id)
-            .expect("the room was just found or made");
+        let room = state.rooms.get_mut(&room_id).expect("the room was just found or made");
         if let Some(since) = room.empty_since.take() {
             state.empty_rooms.remove(&(since, room_id.clone()));
         }
@@ -200,11 +185,7 @@ impl<L: Link> Hub<L> {
             // Random, since a host's state may still name the seats of a relay that restarted.
             peer_id: format!("p-{}", state.random.hex::<8>()),
         };
-        let others: Vec<_> = room
-            .occupants
-            .iter()
-            .map(|occupant| &occupant.peer)
-            .collect();
+        let others: Vec<_> = room.occupants.iter().map(|occupant| &occupant.peer).collect();
         let token = invite.is_none().then_some(room.token.as_str());
         let answer = wire::seated(&room_id, token, &peer, &others, self.config.keepalive);
         link.send(Frame::text(&answer));
@@ -213,11 +194,7 @@ impl<L: Link> Hub<L> {
         state.seats_given += 1;
         state.statistics.seats += 1;
         let number = state.seats_given;
-        room.occupants.push(Occupant {
-            number,
-            peer,
-            link: link.clone(),
-        });
+        room.occupants.push(Occupant { number, peer, link: link.clone() });
         Ok(Some(Seat { room_id, number }))
     }
 
@@ -231,10 +208,7 @@ impl<L: Link> Hub<L> {
                 occupant.link.send(frame.clone());
             }
         }
-        let (copies, length) = (
-            room.occupants.len() as u64 - 1,
-            frame.payload().len() as u64,
-        );
+        let (copies, length) = (room.occupants.len() as u64 - 1, frame.payload().len() as u64);
         state.statistics.frames_received += 1;
         state.statistics.bytes_received += length;
         state.statistics.frames_relayed += copies;
@@ -247,9 +221,7 @@ impl<L: Link> Hub<L> {
             return;
         };
         room.occupants[index].peer.display_name = display_name;
-        room.send_to_all(&Frame::text(&wire::peer_renamed(
-            &room.occupants[index].peer,
-        )));
+        room.send_to_all(&Frame::text(&wire::peer_renamed(&room.occupants[index].peer)));
     }
 
     pub(super) fn leave(&self, seat: Seat, now: Instant) {
@@ -272,15 +244,9 @@ pub(super) fn shutdown_frame() -> Frame {
 }
 
 /// A seat's room, and its place among the occupants.
-fn find<'a, L>(
-    rooms: &'a mut HashMap<Arc<str>, Room<L>>,
-    seat: &Seat,
-) -> Option<(&'a mut Room<L>, usize)> {
+fn find<'a, L>(rooms: &'a mut HashMap<Arc<str>, Room<L>>, seat: &Seat) -> Option<(&'a mut Room<L>, usize)> {
     let room = rooms.get_mut(&seat.room_id)?;
-    let index = room
-        .occupants
-        .iter()
-        .position(|occupant| occupant.number == seat.number)?;
+    let index = room.occupants.iter().position(|occupant| occupant.number == seat.number)?;
     Some((room, index))
 }
 
@@ -290,18 +256,13 @@ impl<L: Link> State<L> {
             let message = "this relay has no such room; ask the host for a new link";
             return Err(Fault::new("room_unknown", message));
         };
-        if !invite
-            .token
-            .as_ref()
-            .is_some_and(|token| is_same_secret(token, &room.token))
-        {
+        if !invite.token.as_ref().is_some_and(|token| is_same_secret(token, &room.token)) {
             let message = "the link's token is missing or wrong; ask the host for the whole link";
             return Err(Fault::new("token_invalid", message));
         }
         let limit = config.max_peers_per_room;
         if room.occupants.len() >= limit {
-            let message =
-                format!("all {limit} seats in the room are taken; try again when someone leaves");
+            let message = format!("all {limit} seats in the room are taken; try again when someone leaves");
             return Err(Fault::new("x.room_full", message));
         }
         Ok(room_id.clone())
@@ -310,20 +271,14 @@ impl<L: Link> State<L> {
     fn mint(&mut self, config: &Config) -> Result<Arc<str>, Fault> {
         let limit = config.max_rooms;
         if self.rooms.len() >= limit {
-            let message =
-                format!("this relay has its limit of {limit} rooms; try later, or use another");
+            let message = format!("this relay has its limit of {limit} rooms; try later, or use another");
             return Err(Fault::new("x.server_full", message));
         }
-        let shard = config
-            .shard
-            .as_ref()
-            .map(|name| format!("{name}-"))
-            .unwrap_or_default();
+        let shard = config.shard.as_ref().map(|name| format!("{name}-")).unwrap_or_default();
         loop {
             let room_id: Arc<str> = format!("r-{shard}{}", self.random.hex::<6>()).into();
             if !self.rooms.contains_key(&room_id) {
-                self.rooms
-                    .insert(room_id.clone(), Room::new(self.random.hex::<16>()));
+                self.rooms.insert(room_id.clone(), Room::new(self.random.hex::<16>()));
                 return Ok(room_id);
             }
         }
@@ -341,12 +296,7 @@ impl<L: Link> State<L> {
 
 impl<L: Link> Room<L> {
     fn new(token: String) -> Self {
-        Self {
-            token,
-            occupants: Vec::new(),
-            empty_since: None,
-            is_permanent: false,
-        }
+        Self { token, occupants: Vec::new(), empty_since: None, is_permanent: false }
     }
 
     fn send_to_all(&self, frame: &Frame) {

@@ -27,8 +27,6 @@ pub trait Link: Clone {
 /// Compares in a time that does not depend on where the two differ.
 fn is_same_secret(given: &str, expected: &str) -> bool {
     let pairs = given.bytes().zip(expected.bytes());
-    let difference = pairs.fold(0, |seen, (left, right)| {
-        std::hint::black_box(seen | (left ^ right))
-    });
+    let difference = pairs.fold(0, |seen, (left, right)| std::hint::black_box(seen | (left ^ right)));
     given.len() == expected.len() && difference == 0
 }

@@ -38,22 +38,13 @@ impl Admission {
     pub fn read<L: Link>(hub: &Hub<L>, query: &str) -> Self {
         let (mut rooms, mut tokens) = (query_values(query, "room"), query_values(query, "token"));
         let invite = if rooms.len() > 1 || tokens.len() > 1 {
-            Err(Fault::new(
-                "token_invalid",
-                "the link repeats `room` or `token`",
-            ))
+            Err(Fault::new("token_invalid", "the link repeats `room` or `token`"))
         } else {
-            Ok(rooms.pop().map(|room_id| Invite {
-                room_id,
-                token: tokens.pop(),
-            }))
+            Ok(rooms.pop().map(|room_id| Invite { room_id, token: tokens.pop() }))
         };
         let passes = query_values(query, "x.pass");
         let has_host_pass = matches!(&passes[..], [pass] if is_same_secret(pass, hub.host_pass()));
-        Self {
-            invite,
-            has_host_pass,
-        }
+        Self { invite, has_host_pass }
     }
 
     pub(crate) fn has_host_pass(&self) -> bool {
@@ -65,11 +56,7 @@ impl<L: Link> Session<L> {
     /// Starts the session of a connection that has just been upgraded.
     pub fn open(hub: &Hub<L>, admission: Admission, link: L, now: Instant) -> Self {
         let budget = (!admission.has_host_pass).then(|| Budget::full(hub.config(), now));
-        let mut session = Self {
-            link,
-            stage: Stage::Ended,
-            budget,
-        };
+        let mut session = Self { link, stage: Stage::Ended, budget };
         match admission.invite {
             Ok(invite) => session.stage = Stage::AwaitingHello(invite),
             Err(fault) => session.refuse(hub, &fault, fault.close_code(), now),
@@ -91,8 +78,7 @@ impl<L: Link> Session<L> {
         match (frame.kind(), &self.stage) {
             (FrameKind::Binary, Stage::Seated(seat)) => hub.relay(seat, frame),
             (FrameKind::Binary, _) => {
-                let fault =
-                    Fault::new("bad_message", "the first frame must be text: session.hello");
+                let fault = Fault::new("bad_message", "the first frame must be text: session.hello");
                 self.report(hub, &fault, now);
             }
             (FrameKind::Text, _) => match str::from_utf8(payload) {
@@ -112,10 +98,7 @@ impl<L: Link> Session<L> {
     /// Refuses the connection if it has still not said hello.
     pub fn hello_is_overdue(&mut self, hub: &Hub<L>, now: Instant) {
         if self.is_awaiting_hello() {
-            let message = format!(
-                "no session.hello came within {:?}",
-                hub.config().hello_timeout
-            );
+            let message = format!("no session.hello came within {:?}", hub.config().hello_timeout);
             self.report(hub, &Fault::new("hello_required", message), now);
         }
     }
@@ -172,10 +155,7 @@ impl<L: Link> Session<L> {
                 self.link.send(Frame::text(&fault.response(id)));
             }
             _ => {
-                return Err(Fault::new(
-                    "hello_required",
-                    "the first request must be session.hello",
-                ));
+                return Err(Fault::new("hello_required", "the first request must be session.hello"));
             }
         }
         Ok(())
@@ -195,11 +175,7 @@ impl<L: Link> Session<L> {
         let (rate, burst) = (config.inbound_bytes_per_sec, config.inbound_burst_bytes);
         let message = format!("a connection may send {rate} bytes a second, and {burst} at once");
         let fault = Fault::new("x.rate_limited", message);
-        let code = if self.is_awaiting_hello() {
-            fault.close_code()
-        } else {
-            TRY_AGAIN_LATER
-        };
+        let code = if self.is_awaiting_hello() { fault.close_code() } else { TRY_AGAIN_LATER };
         self.refuse(hub, &fault, code, now);
     }
 

@@ -44,12 +44,7 @@ fn the_grace_starts_afresh_each_time_the_last_seat_leaves() {
     let at = |seconds| start + Duration::from_secs(seconds);
     let hub = hub(Config::default());
     let (mut host, link) = greet(&hub, "", at(0));
-    let ServerMessage::Seated {
-        room_id,
-        token: Some(token),
-        ..
-    } = link.first_event()
-    else {
+    let ServerMessage::Seated { room_id, token: Some(token), .. } = link.first_event() else {
         panic!("not minted");
     };
     let query = format!("room={room_id}&token={token}");
@@ -67,11 +62,7 @@ fn the_grace_starts_afresh_each_time_the_last_seat_leaves() {
 
 #[test]
 fn the_budget_refills_at_the_rate_and_only_up_to_the_burst() {
-    let hub = hub(Config {
-        inbound_bytes_per_sec: 2048,
-        inbound_burst_bytes: 4096,
-        ..Config::default()
-    });
+    let hub = hub(Config { inbound_bytes_per_sec: 2048, inbound_burst_bytes: 4096, ..Config::default() });
     let mut now = Instant::now();
     let (mut session, _) = greet(&hub, "", now);
     let keystroke = Frame::new(FrameKind::Binary, b"k");
@@ -108,17 +99,11 @@ fn a_hello_during_shutdown_is_not_refused_for_good() {
     let hub = hub(Config::default());
     hub.restore_room("r", "t");
     hub.shut_down();
-    assert_eq!(
-        greet(&hub, "room=r&token=t", Instant::now()).1.kinds(),
-        [FrameKind::Close]
-    );
+    assert_eq!(greet(&hub, "room=r&token=t", Instant::now()).1.kinds(), [FrameKind::Close]);
 }
 
 #[test]
 fn a_close_reason_is_cut_between_characters() {
     let frame = Frame::close(4000, &"é".repeat(100));
-    assert_eq!(
-        str::from_utf8(&frame.payload()[2..]),
-        Ok("é".repeat(61).as_str())
-    );
+    assert_eq!(str::from_utf8(&frame.payload()[2..]), Ok("é".repeat(61).as_str()));
 }

@@ -41,21 +41,12 @@ pub(crate) struct Upgrade {
 
 pub(crate) async fn serve(mut stream: TcpStream, upgrade: Upgrade, shared: &Shared) {
     let hub = &shared.hub;
-    let Upgrade {
-        admission,
-        early_bytes,
-        vacancy,
-    } = upgrade;
+    let Upgrade { admission, early_bytes, vacancy } = upgrade;
     // This fails only for a socket that is already dead, which the first read reports.
     let _ = stream.set_nodelay(true);
     let outbox = Arc::new(Outbox::new(hub.config(), admission.has_host_pass()));
     let session = Session::open(hub, admission, outbox.clone(), Instant::now());
-    let mut inbound = Inbound {
-        session,
-        reader: FrameReader::new(early_bytes),
-        outbox: &outbox,
-        shared,
-    };
+    let mut inbound = Inbound { session, reader: FrameReader::new(early_bytes), outbox: &outbox, shared };
 
     let outcome = {
         let (input, output) = stream.split();

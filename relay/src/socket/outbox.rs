@@ -86,11 +86,7 @@ impl Outbox {
             queue: Mutex::default(),
             changed: Notify::new(),
             max_bytes: config.outbound_queue_bytes,
-            max_stalled_frames: if has_host_pass {
-                usize::MAX
-            } else {
-                MAX_STALLED_FRAMES
-            },
+            max_stalled_frames: if has_host_pass { usize::MAX } else { MAX_STALLED_FRAMES },
             stall_timeout: config.stall_timeout,
         }
     }
@@ -124,8 +120,7 @@ impl Outbox {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     let stalled_for = stalled_since.get_or_insert_with(Instant::now).elapsed();
                     let patience = self.stall_timeout.saturating_sub(stalled_for);
-                    let is_at_risk =
-                        state == State::Closing || unsent_frames > self.max_stalled_frames;
+                    let is_at_risk = state == State::Closing || unsent_frames > self.max_stalled_frames;
                     if is_at_risk && patience.is_zero() {
                         return Outcome::TooSlow;
                     }
@@ -147,11 +142,8 @@ impl Outbox {
 
     fn write_some(&self, socket: &TcpStream, batch: &mut VecDeque<Bytes>) -> io::Result<()> {
         let frames_before = batch.len();
-        let slices: Vec<_> = batch
-            .iter()
-            .take(MAX_FRAMES_PER_WRITE)
-            .map(|bytes| IoSlice::new(bytes))
-            .collect();
+        let slices: Vec<_> =
+            batch.iter().take(MAX_FRAMES_PER_WRITE).map(|bytes| IoSlice::new(bytes)).collect();
         let written = match &slices[..] {
             [only] => socket.try_write(only)?,
             several => socket.try_write_vectored(several)?,

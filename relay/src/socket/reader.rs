@@ -42,11 +42,7 @@ pub(super) enum Violation {
 
 impl FrameReader {
     pub(super) fn new(early_bytes: Vec<u8>) -> Self {
-        Self {
-            buffer: early_bytes,
-            consumed: 0,
-            unfinished: None,
-        }
+        Self { buffer: early_bytes, consumed: 0, unfinished: None }
     }
 
     /// Waits for more bytes, and says whether the connection is still open. Safe to cancel.
@@ -94,11 +90,8 @@ impl FrameReader {
             if header.is_final && header.opcode != OpCode::Data(Data::Continue) {
                 return Ok(Some(Frame::new(kind, payload)));
             }
-            let message = self.unfinished.get_or_insert(Unfinished {
-                kind,
-                payload: Vec::new(),
-                fragments: 0,
-            });
+            let message =
+                self.unfinished.get_or_insert(Unfinished { kind, payload: Vec::new(), fragments: 0 });
             message.payload.extend_from_slice(payload);
             message.fragments += 1;
             if let Some(message) = self.unfinished.take_if(|_| header.is_final) {
@@ -152,10 +145,9 @@ impl Violation {
 
     pub(super) fn close_frame(self) -> Frame {
         match self {
-            Self::TooLarge => Frame::close(
-                1009,
-                &format!("a message may be at most {MAX_FRAME_BYTES} bytes"),
-            ),
+            Self::TooLarge => {
+                Frame::close(1009, &format!("a message may be at most {MAX_FRAME_BYTES} bytes"))
+            }
             Self::Malformed => Frame::close(1002, "malformed WebSocket frame"),
         }
     }

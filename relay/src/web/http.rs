@@ -64,10 +64,7 @@ impl Request {
             Err(_) => return Err("400 Bad Request"),
         };
         let values = |name: &'static str| {
-            let named = head
-                .headers
-                .iter()
-                .filter(move |header| header.name.eq_ignore_ascii_case(name));
+            let named = head.headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name));
             named.map(|header| header.value)
         };
         let lists = |name, word: &str| {
@@ -94,9 +91,7 @@ impl Request {
     pub(super) async fn answer(&self, stream: &mut TcpStream, response: Response) {
         match self.method.as_str() {
             "HEAD" => response.send(stream, false).await,
-            method if method == "GET" || response.status == NOT_FOUND => {
-                response.send(stream, true).await
-            }
+            method if method == "GET" || response.status == NOT_FOUND => response.send(stream, true).await,
             _ => {
                 let refusal = Response::plain("405 Method Not Allowed", "Use GET or HEAD.");
                 refusal.with("Allow", "GET, HEAD").send(stream, true).await;
@@ -124,11 +119,7 @@ impl Response {
     }
 
     pub(super) fn plain(status: &'static str, line: &str) -> Self {
-        Self::new(
-            status,
-            "text/plain; charset=utf-8",
-            Body::Text(format!("{line}\n")),
-        )
+        Self::new(status, "text/plain; charset=utf-8", Body::Text(format!("{line}\n")))
     }
 
     pub(super) fn not_found() -> Self {
@@ -136,28 +127,17 @@ impl Response {
     }
 
     pub(super) fn file(content_type: &str, file: std::fs::File, length: u64) -> Self {
-        Self::new(
-            "200 OK",
-            content_type,
-            Body::File {
-                file: file.into(),
-                length,
-            },
-        )
+        Self::new("200 OK", content_type, Body::File { file: file.into(), length })
     }
 
     fn new(status: &'static str, content_type: &str, body: Body) -> Self {
         // A page's address holds a token, which must reach neither a cache nor another site.
-        Self {
-            status,
-            headers: String::new(),
-            body,
-        }
-        .with("Content-Type", content_type)
-        .with("Cache-Control", "no-store")
-        .with("Referrer-Policy", "no-referrer")
-        .with("X-Content-Type-Options", "nosniff")
-        .with("Connection", "close")
+        Self { status, headers: String::new(), body }
+            .with("Content-Type", content_type)
+            .with("Cache-Control", "no-store")
+            .with("Referrer-Policy", "no-referrer")
+            .with("X-Content-Type-Options", "nosniff")
+            .with("Connection", "close")
     }
 
     pub(super) fn with(mut self, name: &str, value: &str) -> Self {
@@ -172,11 +152,7 @@ impl Response {
     }
 
     async fn write(self, stream: &mut TcpStream, with_body: bool) -> io::Result<()> {
-        let Self {
-            status,
-            headers,
-            body,
-        } = self;
+        let Self { status, headers, body } = self;
         let length = match &body {
             Body::Text(text) => text.len() as u64,
             Body::File { length, .. } => *length,
@@ -187,9 +163,7 @@ impl Response {
             Body::Text(text) => stream.write_all((head + &text).as_bytes()).await,
             Body::File { file, .. } => {
                 stream.write_all(head.as_bytes()).await?;
-                tokio::io::copy(&mut file.take(length), stream)
-                    .await
-                    .map(drop)
+                tokio::io::copy(&mut file.take(length), stream).await.map(drop)
             }
         }
     }

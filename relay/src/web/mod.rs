@@ -25,31 +25,20 @@ pub(crate) async fn answer(stream: &mut TcpStream, shared: &Shared) -> Option<Up
     let response = match (request.path.as_str(), &request.websocket_key) {
         ("/session", Some(key)) => match shared.vacancies.clone().try_acquire_owned() {
             Ok(vacancy) => {
-                stream
-                    .write_all(switching_protocols(key).as_bytes())
-                    .await
-                    .ok()?;
+                stream.write_all(switching_protocols(key).as_bytes()).await.ok()?;
                 let admission = Admission::read(&shared.hub, &request.query);
-                return Some(Upgrade {
-                    admission,
-                    early_bytes: request.early_bytes,
-                    vacancy,
-                });
+                return Some(Upgrade { admission, early_bytes: request.early_bytes, vacancy });
             }
             Err(_) => {
                 shared.hub.count_turned_away("too_many_connections");
-                Response::plain(
-                    "503 Service Unavailable",
-                    "This relay is full. Try again later.",
-                )
+                Response::plain("503 Service Unavailable", "This relay is full. Try again later.")
             }
         },
-        ("/session", None) => Response::plain(
-            "426 Upgrade Required",
-            "This address takes a WebSocket. Try: selvage join LINK",
-        )
-        .with("Upgrade", "websocket")
-        .with("Sec-WebSocket-Version", "13"),
+        ("/session", None) => {
+            Response::plain("426 Upgrade Required", "This address takes a WebSocket. Try: selvage join LINK")
+                .with("Upgrade", "websocket")
+                .with("Sec-WebSocket-Version", "13")
+        }
         ("/meta", _) => {
             let grace_ms = u64::try_from(config.room_grace.as_millis()).unwrap_or(u64::MAX);
             Response::ok("application/json", meta(config.keepalive, grace_ms))

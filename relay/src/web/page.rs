@@ -31,10 +31,7 @@ impl Page {
             folder.metadata(INDEX)?;
             Ok(Self::Folder(Arc::new(folder)))
         };
-        open().map_err(|cause| RelayError::Page {
-            path: path.to_owned(),
-            cause,
-        })
+        open().map_err(|cause| RelayError::Page { path: path.to_owned(), cause })
     }
 
     pub(super) async fn get(&self, path: &str) -> Response {
@@ -55,17 +52,9 @@ impl Page {
 /// The page sees the room's key, so its policy lets it load nothing and send nothing.
 fn join_page() -> Response {
     let nonce = secret();
-    let head = format!(
-        "<style nonce=\"{nonce}\">\n{}</style>",
-        include_str!("join.css")
-    );
-    let script = format!(
-        "<script nonce=\"{nonce}\">\n{}</script>",
-        include_str!("join.js")
-    );
-    let html = include_str!("join.html")
-        .replace("<!-- style -->", &head)
-        .replace("<!-- script -->", &script);
+    let head = format!("<style nonce=\"{nonce}\">\n{}</style>", include_str!("join.css"));
+    let script = format!("<script nonce=\"{nonce}\">\n{}</script>", include_str!("join.js"));
+    let html = include_str!("join.html").replace("<!-- style -->", &head).replace("<!-- script -->", &script);
     let policy = format!(
         "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; \
          base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -74,9 +63,7 @@ fn join_page() -> Response {
 }
 
 fn static_file(folder: &Dir, request_path: &str) -> io::Result<Response> {
-    let decoded = percent_decode_str(request_path)
-        .decode_utf8()
-        .map_err(io::Error::other)?;
+    let decoded = percent_decode_str(request_path).decode_utf8().map_err(io::Error::other)?;
     let mut path = decoded.trim_start_matches('/').to_owned();
     if decoded.ends_with('/') {
         path += INDEX;

@@ -30,12 +30,8 @@ pub(crate) fn wait_for<T>(description: &str, mut probe: impl FnMut() -> Option<T
         if let Some(value) = probe() {
             return value;
         }
-        assert!(
-            started.elapsed() < DEADLINE,
-            "gave up waiting until {description}"
-        );
-        let pause =
-            (started.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(200));
+        assert!(started.elapsed() < DEADLINE, "gave up waiting until {description}");
+        let pause = (started.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(200));
         std::thread::sleep(pause);
     }
 }
@@ -45,23 +41,13 @@ pub(crate) fn wait_for<T>(description: &str, mut probe: impl FnMut() -> Option<T
 pub(crate) fn shared(relative: &str) -> Option<PathBuf> {
     use std::io::Write;
 
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../shared")
-        .join(relative);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(relative);
     if path.exists() {
         return Some(path);
     }
     let is_ci = std::env::var("CI").is_ok_and(|value| value == "true");
-    assert!(
-        !is_ci,
-        "{} is missing, and CI=true requires it",
-        path.display()
-    );
+    assert!(!is_ci, "{} is missing, and CI=true requires it", path.display());
     // Written directly, since the test runner hides what a passing test prints with `eprintln!`.
-    let _ = writeln!(
-        std::io::stderr(),
-        "left out: the checks that need {}",
-        path.display()
-    );
+    let _ = writeln!(std::io::stderr(), "left out: the checks that need {}", path.display());
     None
 }

@@ -20,21 +20,11 @@ impl Process {
     #[track_caller]
     pub(crate) fn spawn(command: &mut Command) -> Self {
         let name = command.get_program().to_string_lossy().into_owned();
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut child = command
-            .spawn()
-            .unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
         let stdout = Lines::collect(child.stdout.take().unwrap());
         let stderr = Lines::collect(child.stderr.take().unwrap());
-        Self {
-            child,
-            name,
-            stdout,
-            stderr,
-        }
+        Self { child, name, stdout, stderr }
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -75,9 +65,7 @@ impl Process {
 
     #[track_caller]
     pub(crate) fn wait(&mut self) -> ExitStatus {
-        wait_for(&format!("{} exits", self.name), || {
-            self.child.try_wait().unwrap()
-        })
+        wait_for(&format!("{} exits", self.name), || self.child.try_wait().unwrap())
     }
 }
 
@@ -110,11 +98,7 @@ impl Lines {
         std::thread::spawn(move || {
             let (collected, changed) = &*writer;
             for line in BufReader::new(stream).split(b'\n').map_while(Result::ok) {
-                collected
-                    .lock()
-                    .unwrap()
-                    .lines
-                    .push(String::from_utf8_lossy(&line).into_owned());
+                collected.lock().unwrap().lines.push(String::from_utf8_lossy(&line).into_owned());
                 changed.notify_all();
             }
             collected.lock().unwrap().has_ended = true;
@@ -134,9 +118,7 @@ impl Lines {
     pub(crate) fn take_through(&mut self, needle: &str) -> String {
         let taken = self.taken;
         let find = |collected: &Collected| {
-            let offset = collected.lines[taken..]
-                .iter()
-                .position(|line| line.contains(needle))?;
+            let offset = collected.lines[taken..].iter().position(|line| line.contains(needle))?;
             Some((taken + offset, collected.lines[taken + offset].clone()))
         };
         let Some((index, line)) = self.wait(find) else {
@@ -149,13 +131,7 @@ impl Lines {
     /// Waits for a line that holds `needle`, whether already taken or not, and takes none.
     #[track_caller]
     pub(crate) fn find(&self, needle: &str) -> String {
-        let found = self.wait(|collected| {
-            collected
-                .lines
-                .iter()
-                .find(|line| line.contains(needle))
-                .cloned()
-        });
+        let found = self.wait(|collected| collected.lines.iter().find(|line| line.contains(needle)).cloned());
         found.unwrap_or_else(|| panic!("no line holds {needle:?} in:\n{}", self.so_far()))
     }
 
@@ -168,21 +144,15 @@ impl Lines {
     #[track_caller]
     pub(crate) fn whole(&self) -> String {
         let ended = self.wait(|collected| collected.has_ended.then_some(()));
-        assert!(
-            ended.is_some(),
-            "the stream stayed open after:\n{}",
-            self.so_far()
-        );
+        assert!(ended.is_some(), "the stream stayed open after:\n{}", self.so_far());
         self.so_far()
     }
 
     fn wait<T>(&self, probe: impl Fn(&Collected) -> Option<T>) -> Option<T> {
         let (collected, changed) = &*self.shared;
-        let is_pending =
-            |collected: &mut Collected| !collected.has_ended && probe(collected).is_none();
-        let (collected, _) = changed
-            .wait_timeout_while(collected.lock().unwrap(), DEADLINE, is_pending)
-            .unwrap();
+        let is_pending = |collected: &mut Collected| !collected.has_ended && probe(collected).is_none();
+        let (collected, _) =
+            changed.wait_timeout_while(collected.lock().unwrap(), DEADLINE, is_pending).unwrap();
         probe(&collected)
     }
 }

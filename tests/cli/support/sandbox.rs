@@ -39,16 +39,10 @@ impl Sandbox {
         let directory = tempfile::Builder::new().prefix("sv").tempdir().unwrap();
         let root = directory.path().canonicalize().unwrap();
         // The state directory is left for the program to make, with the modes that it wants.
-        for (_, relative) in DIRECTORIES
-            .iter()
-            .filter(|(_, relative)| *relative != "state")
-        {
+        for (_, relative) in DIRECTORIES.iter().filter(|(_, relative)| *relative != "state") {
             fs::create_dir_all(root.join(relative)).unwrap();
         }
-        Self {
-            _directory: directory,
-            root,
-        }
+        Self { _directory: directory, root }
     }
 
     pub(crate) fn root(&self) -> &Path {
@@ -78,10 +72,7 @@ impl Sandbox {
                 command.env_remove(name);
             }
         }
-        let built = Path::new(env!("CARGO_BIN_EXE_selvage"))
-            .parent()
-            .unwrap()
-            .to_owned();
+        let built = Path::new(env!("CARGO_BIN_EXE_selvage")).parent().unwrap().to_owned();
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let path = std::iter::once(built).chain(std::env::split_paths(&inherited));
         command
@@ -112,11 +103,7 @@ impl Finished {
         let mut process = Process::spawn(command);
         process.close_stdin();
         let code = process.wait().code();
-        Self {
-            code,
-            stdout: process.stdout.whole(),
-            stderr: process.stderr.whole(),
-        }
+        Self { code, stdout: process.stdout.whole(), stderr: process.stderr.whole() }
     }
 
     /// The output of a command that must have succeeded.
@@ -144,14 +131,8 @@ pub(crate) fn serve(flags: &[&str]) -> Server {
     }
     let mut process = Process::spawn(command.args(flags));
     let line = process.stdout.next_line();
-    let addr = line
-        .split_once("ws://")
-        .and_then(|(_, rest)| rest.strip_suffix("/session"));
-    Server {
-        process,
-        addr: addr.unwrap().parse().unwrap(),
-        _sandbox: sandbox,
-    }
+    let addr = line.split_once("ws://").and_then(|(_, rest)| rest.strip_suffix("/session"));
+    Server { process, addr: addr.unwrap().parse().unwrap(), _sandbox: sandbox }
 }
 
 impl Server {

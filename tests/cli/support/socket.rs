@@ -24,11 +24,7 @@ pub(crate) struct Seating {
 impl Seating {
     /// The path and query by which others join the room that this client minted.
     pub(crate) fn target(&self) -> String {
-        format!(
-            "/session?room={}&token={}",
-            self.room_id,
-            self.token.as_ref().unwrap()
-        )
+        format!("/session?room={}&token={}", self.room_id, self.token.as_ref().unwrap())
     }
 }
 
@@ -36,11 +32,7 @@ impl Client {
     #[track_caller]
     pub(crate) fn open(addr: SocketAddr, target: &str) -> Self {
         let stream = MaybeTlsStream::Plain(connect(addr));
-        Self(
-            tungstenite::client(format!("ws://{addr}{target}"), stream)
-                .unwrap()
-                .0,
-        )
+        Self(tungstenite::client(format!("ws://{addr}{target}"), stream).unwrap().0)
     }
 
     /// Opens `target`, and takes a seat there.
@@ -55,13 +47,7 @@ impl Client {
     pub(crate) fn sit(&mut self) -> Seating {
         self.say_hello();
         match self.event() {
-            ServerMessage::Seated {
-                room_id,
-                token,
-                own,
-                peers,
-                ..
-            } => Seating {
+            ServerMessage::Seated { room_id, token, own, peers, .. } => Seating {
                 room_id,
                 token,
                 peer_id: own.peer_id,
@@ -135,12 +121,7 @@ impl Client {
 
     #[track_caller]
     pub(crate) fn expect_left(&mut self, seat: &Seating) {
-        assert_eq!(
-            self.event(),
-            ServerMessage::PeerLeft {
-                peer_id: seat.peer_id.clone()
-            }
-        );
+        assert_eq!(self.event(), ServerMessage::PeerLeft { peer_id: seat.peer_id.clone() });
     }
 
     /// Closes, and waits until the relay has freed the seat.
@@ -171,16 +152,11 @@ pub(crate) struct Reply {
 #[track_caller]
 pub(crate) fn http(addr: SocketAddr, method: &str, target: &str) -> Reply {
     let mut stream = connect(addr);
-    let request =
-        format!("{method} {target} HTTP/1.1\r\nHost: {addr}\r\nConnection: close\r\n\r\n");
+    let request = format!("{method} {target} HTTP/1.1\r\nHost: {addr}\r\nConnection: close\r\n\r\n");
     stream.write_all(request.as_bytes()).unwrap();
     let mut reply = String::new();
     stream.read_to_string(&mut reply).unwrap();
     let (head, body) = reply.split_once("\r\n\r\n").unwrap();
     let status = head.split(' ').nth(1).unwrap().parse().unwrap();
-    Reply {
-        status,
-        head: head.to_owned(),
-        body: body.to_owned(),
-    }
+    Reply { status, head: head.to_owned(), body: body.to_owned() }
 }

@@ -77,18 +77,7 @@ impl Burst {
             Change::Gone => GONE,
         };
         let ready = (now + wait).min(since + MAX_WAIT);
-        if self
-            .waiting
-            .insert(
-                path.to_owned(),
-                Waiting {
-                    since,
-                    ready,
-                    change,
-                },
-            )
-            .is_none()
-        {
+        if self.waiting.insert(path.to_owned(), Waiting { since, ready, change }).is_none() {
             self.stir(now);
             if self.lock_expiry().is_some_and(|expiry| now < expiry) {
                 self.lock = self.lock.map(|(taken, _)| (taken, now));
@@ -110,23 +99,16 @@ impl Burst {
     }
 
     fn lock_expiry(&self) -> Option<Instant> {
-        self.lock
-            .map(|(taken, active)| (active + MAX_WAIT).min(taken + MAX_GIT_WAIT))
+        self.lock.map(|(taken, active)| (active + MAX_WAIT).min(taken + MAX_GIT_WAIT))
     }
 
     fn quiet_at(&self) -> Option<Instant> {
         let (began, grew) = self.span?;
         Some(if self.is_from_git {
             let quiet = grew + BULK_SETTLE;
-            self.lock_expiry()
-                .map_or(quiet, |expiry| expiry.max(quiet))
-                .min(began + MAX_GIT_WAIT)
+            self.lock_expiry().map_or(quiet, |expiry| expiry.max(quiet)).min(began + MAX_GIT_WAIT)
         } else {
-            let settle = if self.len() > BULK_PATHS {
-                BULK_SETTLE
-            } else {
-                SETTLE
-            };
+            let settle = if self.len() > BULK_PATHS { BULK_SETTLE } else { SETTLE };
             (grew + settle).min(began + MAX_WAIT)
         })
     }
@@ -144,9 +126,7 @@ impl Burst {
         }
         self.span = None;
         self.is_from_git = false;
-        let settled = self
-            .waiting
-            .extract_if(|_, waiting| waiting.ready <= now + SLACK);
+        let settled = self.waiting.extract_if(|_, waiting| waiting.ready <= now + SLACK);
         let paths = settled.map(|(path, _)| path).collect();
         self.waiting.shrink_to(1024);
         paths
@@ -182,22 +162,12 @@ mod tests {
 
     #[test]
     fn a_save_is_reported_just_after_the_writer_finishes() {
+        assert_eq!(play(&[(0, "a", Written), (1, "a", Finished)]), [(16, "a".into())]);
         assert_eq!(
-            play(&[(0, "a", Written), (1, "a", Finished)]),
-            [(16, "a".into())]
-        );
-        assert_eq!(
-            play(&[
-                (0, "a", Written),
-                (5, "a", Attributes),
-                (900, "a", Finished)
-            ]),
+            play(&[(0, "a", Written), (5, "a", Attributes), (900, "a", Finished)]),
             [(915, "a".into())]
         );
-        assert_eq!(
-            play(&[(0, "a", Gone), (60, "a", Created), (70, "a", Finished)]),
-            [(85, "a".into())]
-        );
+        assert_eq!(play(&[(0, "a", Gone), (60, "a", Created), (70, "a", Finished)]), [(85, "a".into())]);
     }
 
     #[test]
@@ -221,13 +191,7 @@ mod tests {
 
     #[test]
     fn a_lock_that_is_not_a_checkout_delays_no_save() {
-        assert_eq!(
-            play(&[(0, LOCK, Created), (3000, "a", Finished)]),
-            [(3015, "a".into())]
-        );
-        assert_eq!(
-            play(&[(0, "a", Finished), (5, LOCK, Created), (90, LOCK, Gone)]),
-            [(15, "a".into())]
-        );
+        assert_eq!(play(&[(0, LOCK, Created), (3000, "a", Finished)]), [(3015, "a".into())]);
+        assert_eq!(play(&[(0, "a", Finished), (5, LOCK, Created), (90, LOCK, Gone)]), [(15, "a".into())]);
     }
 }

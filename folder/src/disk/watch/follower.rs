@@ -43,11 +43,7 @@ pub(super) struct Follower {
 }
 
 impl Follower {
-    pub(super) fn new(
-        folder: Folder,
-        messages: Sender<Message>,
-        max_watches: usize,
-    ) -> notify::Result<Self> {
+    pub(super) fn new(folder: Folder, messages: Sender<Message>, max_watches: usize) -> notify::Result<Self> {
         let backlog = Arc::new(AtomicUsize::new(0));
         let unread = Arc::clone(&backlog);
         let handler = move |event: notify::Result<Event>| {
@@ -63,39 +59,25 @@ impl Follower {
         };
         let watches = Watches::new(handler, max_watches)?;
         let checkout = Checkout::read(folder.root());
-        let mut follower = Self {
-            folder,
-            watches,
-            burst: Burst::default(),
-            backlog,
-            repository: None,
-            checkout,
-        };
+        let mut follower =
+            Self { folder, watches, burst: Burst::default(), backlog, repository: None, checkout };
         follower.watches.renew(&follower.folder, EVERYTHING)?;
         follower.watch_git()?;
         Ok(follower)
     }
 
     /// Reports until it is told to stop, or the system refuses a watch.
-    pub(super) fn run(
-        mut self,
-        inbox: &Receiver<Message>,
-        report: &dyn Fn(Touched),
-    ) -> notify::Result<()> {
+    pub(super) fn run(mut self, inbox: &Receiver<Message>, report: &dyn Fn(Touched)) -> notify::Result<()> {
         loop {
             let now = Instant::now();
             let first = match self.burst.deadline(now) {
-                Some(deadline) => inbox
-                    .recv_timeout(deadline.saturating_duration_since(now))
-                    .ok(),
+                Some(deadline) => inbox.recv_timeout(deadline.saturating_duration_since(now)).ok(),
                 None => Some(inbox.recv().unwrap_or(Message::Stop)),
             };
             for message in first.into_iter().chain(inbox.try_iter().take(MAX_BACKLOG)) {
                 match message {
                     Message::Stop => return Ok(()),
-                    Message::Event(event) if self.burst.len() < MAX_BACKLOG => {
-                        self.handle(&event)?
-                    }
+                    Message::Event(event) if self.burst.len() < MAX_BACKLOG => self.handle(&event)?,
                     Message::Event(_) | Message::Lost => self.note(EVERYTHING, Change::Finished),
                 }
                 self.backlog.fetch_sub(1, Ordering::SeqCst);
@@ -117,9 +99,7 @@ impl Follower {
                 self.pair_move(event);
                 return Ok(());
             }
-            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(RenameMode::From)) => {
-                Change::Gone
-            }
+            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(RenameMode::From)) => Change::Gone,
             EventKind::Modify(ModifyKind::Metadata(_)) => Change::Attributes,
             EventKind::Create(CreateKind::File) if IS_INOTIFY => Change::Created,
             EventKind::Modify(ModifyKind::Data(_)) if IS_INOTIFY => Change::Written,
@@ -130,16 +110,11 @@ impl Follower {
             EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
         );
         for path in &event.paths {
-            if self
-                .repository
-                .as_ref()
-                .is_some_and(|repository| repository.owns(path))
-            {
+            if self.repository.as_ref().is_some_and(|repository| repository.owns(path)) {
                 self.handle_git(path, change, is_about_name)?;
             } else if let Some(inside) = self.inside(path) {
                 let reshapes = is_about_name || change == Change::Attributes;
-                let is_directory =
-                    reshapes && path.symlink_metadata().is_ok_and(|found| found.is_dir());
+                let is_directory = reshapes && path.symlink_metadata().is_ok_and(|found| found.is_dir());
                 self.handle_path(inside, change, is_about_name, is_directory)?;
             }
         }
@@ -182,14 +157,7 @@ impl Follower {
                 && (path.is_empty() || Place::of_entry(&self.folder, path).is_ok())
             {
                 self.watches.renew(&self.folder, path)?;
-                self.note(
-                    path,
-                    if is_directory {
-                        Change::Finished
-                    } else {
-                        Change::Gone
-                    },
-                );
+                self.note(path, if is_directory { Change::Finished } else { Change::Gone });
             }
         } else if self.burst.contains(path) || self.is_of_interest(path) {
             self.note(path, change);
@@ -201,9 +169,7 @@ impl Follower {
     /// become one.
     fn is_of_interest(&self, path: &str) -> bool {
         use LeftOut::{BadName, Dependency, Ignored, NestedRepository, Temporary, VersionControl};
-        let reason = Place::of_file(&self.folder, path)
-            .err()
-            .map(|error| error.reason());
+        let reason = Place::of_file(&self.folder, path).err().map(|error| error.reason());
         match reason {
             Some(Ignored) => names::is_ignore_file(path),
             Some(BadName | Dependency | NestedRepository | Temporary | VersionControl) => false,
@@ -213,76 +179,40 @@ impl Follower {
 
     fn watch_git(&mut self) -> notify::Result<()> {
         self.repository = Repository::around(self.folder.root());
-        let directories = self
-            .repository
-            .iter()
-            .flat_map(Repository::directories_to_watch);
-        directories
-            .into_iter()
-            .try_for_each(|directory| self.watches.add(&directory))
+        let directories = self.repository.iter().flat_map(Repository::directories_to_watch);
+        directories.into_iter().try_for_each(|directory| self.watches.add(&directory))
     }
 
-    fn handle_git(
-        &mut self,
-        path: &Path,
-        change: Change,
-        is_about_name: bool,
-    ) -> notify::Result<()> {
+    fn handle_git(&mut self, path: &Path, change: Change, is_about_name: bool) -> notify::Result<()> {
         let Some(repository) = &self.repository else {
             return Ok(());
         };
         if path == repository.index_lock() {
             if is_about_name {
-                let is_locked = if IS_INOTIFY {
-                    change != Change::Gone
-                } else {
-                    path.exists()
-                };
+                let is_locked = if IS_INOTIFY { change != Change::Gone } else { path.exists() };
                 self.burst.note_lock(is_locked, Instant::now());
             }
         } else if path == repository.exclude_file() {
             self.note(EVERYTHING, change);
-        } else if is_about_name
-            && repository
-                .directories_to_watch()
-                .iter()
-                .any(|watched| watched == path)
-        {
+        } else if is_about_name && repository.directories_to_watch().iter().any(|watched| watched == path) {
             // The exclude file may have come or gone with its directory.
             let holds_exclude = repository.exclude_file().starts_with(path);
             self.watch_git()?;
-            self.note(
-                if holds_exclude { EVERYTHING } else { GIT },
-                Change::Finished,
-            );
-        } else if [
-            "HEAD",
-            "stash",
-            "tables.list",
-            "rebase-merge",
-            "rebase-apply",
-        ]
-        .iter()
-        .any(|name| path.ends_with(name))
+            self.note(if holds_exclude { EVERYTHING } else { GIT }, Change::Finished);
+        } else if ["HEAD", "stash", "tables.list", "rebase-merge", "rebase-apply"]
+            .iter()
+            .any(|name| path.ends_with(name))
         {
             self.note(GIT, Change::Finished);
         }
         Ok(())
     }
 
-    fn report(
-        &mut self,
-        mut paths: BTreeSet<String>,
-        report: &dyn Fn(Touched),
-    ) -> notify::Result<()> {
+    fn report(&mut self, mut paths: BTreeSet<String>, report: &dyn Fn(Touched)) -> notify::Result<()> {
         // An ignore file decides about everything beside and below it.
         let ruled = paths.iter().filter(|path| names::is_ignore_file(path));
         let mut ruled: BTreeSet<String> = ruled
-            .map(|path| {
-                path.rsplit_once('/')
-                    .map_or(EVERYTHING, |(parent, _)| parent)
-                    .to_owned()
-            })
+            .map(|path| path.rsplit_once('/').map_or(EVERYTHING, |(parent, _)| parent).to_owned())
             .collect();
         ruled.extend(paths.take(EVERYTHING));
         for directory in outermost(&ruled) {
@@ -314,13 +244,6 @@ fn outermost(paths: &BTreeSet<String>) -> Vec<String> {
     if paths.contains(EVERYTHING) {
         return vec![EVERYTHING.to_owned()];
     }
-    let is_covered = |path: &str| {
-        path.match_indices('/')
-            .any(|(end, _)| paths.contains(&path[..end]))
-    };
-    paths
-        .iter()
-        .filter(|path| !is_covered(path))
-        .cloned()
-        .collect()
+    let is_covered = |path: &str| path.match_indices('/').any(|(end, _)| paths.contains(&path[..end]));
+    paths.iter().filter(|path| !is_covered(path)).cloned().collect()
 }

@@ -44,10 +44,8 @@ pub(super) fn run(
         if std::mem::replace(&mut checkout, Checkout::read(folder.root())) != checkout {
             report(Touched::Git);
         }
-        let changed: BTreeSet<_> = earlier
-            .symmetric_difference(&files)
-            .map(|(path, _)| path.to_string())
-            .collect();
+        let changed: BTreeSet<_> =
+            earlier.symmetric_difference(&files).map(|(path, _)| path.to_string()).collect();
         if !changed.is_empty() {
             report(Touched::Paths(changed.into_iter().collect()));
         }
@@ -56,14 +54,10 @@ pub(super) fn run(
 
 fn explain(cause: &notify::Error) -> String {
     let (cause, setting) = match &cause.kind {
-        notify::ErrorKind::MaxFilesWatch => (
-            "the system's limit on watched directories is reached".to_owned(),
-            "max_user_watches=524288",
-        ),
-        _ => (
-            format!("the system cannot watch this folder ({cause})"),
-            "max_user_instances=1024",
-        ),
+        notify::ErrorKind::MaxFilesWatch => {
+            ("the system's limit on watched directories is reached".to_owned(), "max_user_watches=524288")
+        }
+        _ => (format!("the system cannot watch this folder ({cause})"), "max_user_instances=1024"),
     };
     let advice = if cfg!(target_os = "linux") {
         format!("; run `sudo sysctl fs.inotify.{setting}` and start again")

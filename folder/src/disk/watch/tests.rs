@@ -17,14 +17,9 @@ impl Watched {
         let directory = repository();
         shell(directory.path(), script);
         let (sender, reports) = mpsc::channel();
-        let watcher = Watcher::start_within(directory.path(), max_watches, move |touched| {
-            drop(sender.send(touched))
-        });
-        Self {
-            directory,
-            reports,
-            _watcher: watcher.unwrap(),
-        }
+        let watcher =
+            Watcher::start_within(directory.path(), max_watches, move |touched| drop(sender.send(touched)));
+        Self { directory, reports, _watcher: watcher.unwrap() }
     }
 
     fn next(&self) -> Touched {
@@ -52,7 +47,10 @@ impl Watched {
 #[test]
 fn saves_show_and_temporary_files_reads_and_excluded_directories_do_not() {
     let watched = Watched::after("mkdir target logs; echo logs > .gitignore", usize::MAX);
-    watched.expect("cat d/b; echo x > target/x; echo x > logs/x; touch 4913; rm 4913; mv a a~; echo new > a; rm a~", &["a"]);
+    watched.expect(
+        "cat d/b; echo x > target/x; echo x > logs/x; touch 4913; rm 4913; mv a a~; echo new > a; rm a~",
+        &["a"],
+    );
     watched.expect("echo new > d/b___jb_tmp___; mv d/b d/b___jb_old___; mv d/b___jb_tmp___ d/b; rm d/b___jb_old___; rm a", &["a", "d/b"]);
 }
 
@@ -64,18 +62,13 @@ fn directories_are_followed_as_they_come_and_move() {
     watched.expect("mv new moved", &["new", "moved"]);
     watched.expect("echo y > moved/deep/y", &["moved/deep/y"]);
     watched.expect("touch moved/.git", &["moved"]);
-    watched.expect(
-        "echo z > moved/z; echo z > moved/deep/z; echo z > a",
-        &["a"],
-    );
+    watched.expect("echo z > moved/z; echo z > moved/deep/z; echo z > a", &["a"]);
 }
 
 #[test]
 fn ignore_files_are_followed() {
-    let watched = Watched::after(
-        "mkdir d/e f; echo e > d/.gitignore; echo f > .git/info/exclude",
-        usize::MAX,
-    );
+    let watched =
+        Watched::after("mkdir d/e f; echo e > d/.gitignore; echo f > .git/info/exclude", usize::MAX);
     watched.expect("rm d/.gitignore", &["d"]);
     watched.expect("echo x > f/x; echo x > d/e/x", &["d/e/x"]);
     watched.expect(": > .git/info/exclude", &["Everything"]);
@@ -85,10 +78,7 @@ fn ignore_files_are_followed() {
 #[test]
 fn a_checkout_is_one_report_after_the_move_of_head() {
     let fill = "for n in $(seq 2000); do echo $v > d/$n; done; git add .; git commit -qm $v";
-    let watched = Watched::after(
-        &format!("v=1; {fill}; git checkout -qb side; v=2; {fill}"),
-        usize::MAX,
-    );
+    let watched = Watched::after(&format!("v=1; {fill}; git checkout -qb side; v=2; {fill}"), usize::MAX);
     shell(watched.directory.path(), "git checkout -q main");
     assert_eq!(watched.next(), Touched::Git);
     assert!(matches!(watched.next(), Touched::Paths(paths) if paths.len() == 2000));
@@ -100,10 +90,7 @@ fn running_out_of_watches_is_said_and_polling_takes_over() {
     let watched = Watched::after("", 3);
     shell(watched.directory.path(), "mkdir -p x/y/z");
     while !matches!(watched.next(), Touched::Polling(why) if why.contains("max_user_watches")) {}
-    assert_eq!(
-        [watched.next(), watched.next()],
-        [Touched::Git, Touched::Everything]
-    );
+    assert_eq!([watched.next(), watched.next()], [Touched::Git, Touched::Everything]);
     put(watched.directory.path(), "x/y/z/file", "");
     assert_eq!(watched.next(), Touched::Paths(vec!["x/y/z/file".into()]));
 }

@@ -6,9 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use notify::{
-    Config, ErrorKind, EventHandler, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher,
-};
+use notify::{Config, ErrorKind, EventHandler, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
 use crate::disk::{
@@ -31,9 +29,7 @@ impl Watches {
     pub(super) fn new(handler: impl EventHandler, max_watches: usize) -> notify::Result<Self> {
         // Leaving reads out of the mask means that they wake nobody.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
-        let config = Config::default()
-            .with_follow_symlinks(false)
-            .with_event_kinds(kinds);
+        let config = Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
         Ok(Self {
             watcher: RecommendedWatcher::new(handler, config)?,
             directories: BTreeSet::new(),
@@ -55,15 +51,8 @@ impl Watches {
                 Ok(())
             };
         }
-        let prefix = if under.is_empty() {
-            String::new()
-        } else {
-            format!("{under}/")
-        };
-        let below = self
-            .directories
-            .range(prefix.clone()..)
-            .take_while(|path| path.starts_with(&prefix));
+        let prefix = if under.is_empty() { String::new() } else { format!("{under}/") };
+        let below = self.directories.range(prefix.clone()..).take_while(|path| path.starts_with(&prefix));
         let old: Vec<String> = below.cloned().chain([under.to_owned()]).collect();
         for path in old.iter().rev() {
             if self.directories.remove(path) {
@@ -88,20 +77,14 @@ impl Watches {
         if self.directories.len() >= self.max_watches {
             return Err(notify::Error::new(ErrorKind::MaxFilesWatch));
         }
-        self.watcher
-            .watch(directory, RecursiveMode::NonRecursive)
-            .or_else(|error| match &error.kind {
-                ErrorKind::PathNotFound => Ok(()),
-                ErrorKind::Io(cause) if cause.kind() != io::ErrorKind::OutOfMemory => Ok(()),
-                _ => Err(error),
-            })
+        self.watcher.watch(directory, RecursiveMode::NonRecursive).or_else(|error| match &error.kind {
+            ErrorKind::PathNotFound => Ok(()),
+            ErrorKind::Io(cause) if cause.kind() != io::ErrorKind::OutOfMemory => Ok(()),
+            _ => Err(error),
+        })
     }
 }
 
 fn absolute(folder: &Folder, path: &str) -> PathBuf {
-    if path.is_empty() {
-        folder.root().to_owned()
-    } else {
-        folder.root().join(path)
-    }
+    if path.is_empty() { folder.root().to_owned() } else { folder.root().join(path) }
 }

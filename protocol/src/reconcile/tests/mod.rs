@@ -25,14 +25,9 @@ fn opening_publishes_only_what_the_buffer_changed() {
         ("stale\n", &[][..], room),
         ("one\n", &["one\ntwo\n", "one\n"], room),
         ("ONE\n", &["one\ntwo\n", "one\n"], "ONE\ntwo\nthree\n"),
-        (
-            "one\ntwo\nthree\nfour\n",
-            &["one\n"],
-            "one\ntwo\nthree\nfour\n",
-        ),
+        ("one\ntwo\nthree\nfour\n", &["one\n"], "one\ntwo\nthree\nfour\n"),
     ] {
-        let (mut reconciler, merged) =
-            Reconciler::open(7, buffer, &room.into(), bases.iter().copied());
+        let (mut reconciler, merged) = Reconciler::open(7, buffer, &room.into(), bases.iter().copied());
         assert_eq!(applied(room, &merged.delta), expected);
         let (_, edit) = reconciler.next_edit().unwrap_or_default();
         assert_eq!(applied(buffer, &edit), expected);
@@ -45,10 +40,7 @@ fn a_viewers_typing_is_put_back() {
     reconciler.room_changed(&insert(0, "X"));
     let unpublished = reconciler.editor_changed(1, text("a mine"));
     reconciler.put_back(&unpublished, &"Xabc".into());
-    assert_eq!(
-        applied("a mine", &reconciler.next_edit().unwrap().1),
-        "Xabc"
-    );
+    assert_eq!(applied("a mine", &reconciler.next_edit().unwrap().1), "Xabc");
 }
 
 #[test]
@@ -57,10 +49,7 @@ fn the_caret_places_a_repeated_letter() {
         let mut reconciler = synced("aaa");
         reconciler.caret_moved(CharOffset(1));
         reconciler.room_changed(&insert(1, "X"));
-        assert_eq!(
-            applied("aXaa", &reconciler.editor_changed(1, text(typed))),
-            expected
-        );
+        assert_eq!(applied("aXaa", &reconciler.editor_changed(1, text(typed))), expected);
     }
 }
 
@@ -71,10 +60,7 @@ fn a_refused_edit_waits_for_a_change_or_a_retry() {
     for refusals in 1..3 {
         assert_eq!(reconciler.next_edit(), Some((0, insert(0, "X"))));
         assert!(reconciler.edit_answered(Answer::Refused).is_empty());
-        assert_eq!(
-            (reconciler.next_edit(), reconciler.refusals()),
-            (None, Some(refusals))
-        );
+        assert_eq!((reconciler.next_edit(), reconciler.refusals()), (None, Some(refusals)));
         reconciler.retry();
     }
 }
@@ -89,18 +75,11 @@ fn retyping_the_same_text_sends_nothing() {
 
 #[test]
 fn a_change_that_does_not_fit_asks_for_the_whole_text() {
-    let lines = EditorChange::Lines {
-        replaced: 0..9,
-        with: Vec::new(),
-    };
+    let lines = EditorChange::Lines { replaced: 0..9, with: Vec::new() };
     for misfit in [EditorChange::Edit(insert(9, "x")), lines] {
         let mut reconciler = synced("a");
         assert!(reconciler.editor_changed(1, misfit).is_empty());
-        assert!(
-            reconciler
-                .editor_changed(2, EditorChange::Edit(insert(0, "y")))
-                .is_empty()
-        );
+        assert!(reconciler.editor_changed(2, EditorChange::Edit(insert(0, "y"))).is_empty());
         assert!(reconciler.needs_whole_text());
         assert_eq!(reconciler.editor_changed(2, text("ya")), insert(0, "y"));
         assert!(reconciler.is_settled());
@@ -131,10 +110,7 @@ fn places_and_saves_are_known_while_an_edit_is_in_flight() {
     reconciler.room_changed(&insert(0, "XX"));
     assert!(reconciler.next_edit().is_some());
     reconciler.room_changed(&insert(0, "Y"));
-    assert_eq!(
-        reconciler.to_room(CharOffset(1), Bias::Before),
-        CharOffset(4)
-    );
+    assert_eq!(reconciler.to_room(CharOffset(1), Bias::Before), CharOffset(4));
     let places = [1, 4, 99].map(|at| reconciler.to_view(CharOffset(at), Bias::Before).0);
     assert_eq!(places, [0, 1, 2]);
     let known = ["a", "ab", "XXab", "YXXab"].map(|text| reconciler.held_recently(text));

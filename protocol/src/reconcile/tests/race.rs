@@ -67,25 +67,18 @@ fn race(habit: Habit) {
         for _ in 0..16 {
             world.editor_receives();
             world.editor_reports();
-            world
-                .to_seat
-                .extend(world.late_answer.take().map(Report::Answered));
+            world.to_seat.extend(world.late_answer.take().map(Report::Answered));
             while !world.to_seat.is_empty() {
                 world.seat_receives();
             }
             world.reconciler.retry();
             world.seat_sends();
         }
-        assert!(
-            world.to_editor.is_none() && world.reconciler.is_settled(),
-            "seed {seed}"
-        );
+        assert!(world.to_editor.is_none() && world.reconciler.is_settled(), "seed {seed}");
         assert_eq!(world.buffer, world.room, "seed {seed}");
         let present = tokens(&world.room);
-        let wrong: Vec<_> = BTreeSet::from_iter(present.clone())
-            .symmetric_difference(&world.living)
-            .cloned()
-            .collect();
+        let wrong: Vec<_> =
+            BTreeSet::from_iter(present.clone()).symmetric_difference(&world.living).cloned().collect();
         assert!(wrong.is_empty(), "seed {seed}: {wrong:?}");
         assert_eq!(present.len(), world.living.len(), "seed {seed}");
     }
@@ -93,10 +86,7 @@ fn race(habit: Habit) {
 
 /// Every token ends in a space or a line feed.
 fn tokens(text: &Rope) -> Vec<String> {
-    text.to_string()
-        .split_inclusive([' ', '\n'])
-        .map(str::to_owned)
-        .collect()
+    text.to_string().split_inclusive([' ', '\n']).map(str::to_owned).collect()
 }
 
 impl World {
@@ -128,9 +118,7 @@ impl World {
             3..=4 => self.user_types(),
             5..=8 => self.editor_receives(),
             9..=10 => self.editor_reports(),
-            11 => self
-                .to_seat
-                .extend(self.late_answer.take().map(Report::Answered)),
+            11 => self.to_seat.extend(self.late_answer.take().map(Report::Answered)),
             12 => self.reconciler.retry(),
             13 if self.habit == Habit::EchoesFirst => self.use_completion(),
             _ => self.seat_receives(),
@@ -149,8 +137,7 @@ impl World {
         let is_prompt = matches!(self.habit, Habit::Exact | Habit::EchoesFirst);
         if let Some(token) = tokens.get(index)
             && may_delete
-            && (is_prompt
-                || token.contains('1') == (author == 'r') && self.deletions_have_arrived())
+            && (is_prompt || token.contains('1') == (author == 'r') && self.deletions_have_arrived())
             && self.random.u8(..4) == 0
         {
             self.living.remove(token);
@@ -167,9 +154,7 @@ impl World {
     }
 
     fn deletions_have_arrived(&self) -> bool {
-        tokens(&self.room)
-            .iter()
-            .all(|token| self.living.contains(token))
+        tokens(&self.room).iter().all(|token| self.living.contains(token))
     }
 
     fn user_types(&mut self) {
@@ -177,9 +162,7 @@ impl World {
         delta.apply(&mut self.buffer).unwrap();
         self.version += 1;
         match self.habit {
-            Habit::Exact => self
-                .to_seat
-                .push_back(Report::Changed(self.version, EditorChange::Edit(delta))),
+            Habit::Exact => self.to_seat.push_back(Report::Changed(self.version, EditorChange::Edit(delta))),
             Habit::EchoesFirst => self.editor_reports(),
             Habit::EchoesLate | Habit::EchoesInParts => {}
         }
@@ -195,8 +178,7 @@ impl World {
         self.version += 2;
         self.reported_version = self.version;
         let change = EditorChange::PossibleRollback(self.buffer.to_string());
-        self.to_seat
-            .push_back(Report::Changed(self.version, change));
+        self.to_seat.push_back(Report::Changed(self.version, change));
         self.user_types();
     }
 
@@ -204,8 +186,7 @@ impl World {
         if self.habit != Habit::Exact && self.reported_version != self.version {
             self.reported_version = self.version;
             let change = EditorChange::Text(self.buffer.to_string());
-            self.to_seat
-                .push_back(Report::Changed(self.version, change));
+            self.to_seat.push_back(Report::Changed(self.version, change));
         }
     }
 
@@ -217,9 +198,7 @@ impl World {
             return self.to_seat.push_back(Report::Answered(Answer::Refused));
         }
         for hunk in edit.hunks().iter().rev() {
-            Delta::from_hunks([hunk.clone()])
-                .apply(&mut self.buffer)
-                .unwrap();
+            Delta::from_hunks([hunk.clone()]).apply(&mut self.buffer).unwrap();
             self.version += 1;
             if self.habit == Habit::EchoesInParts {
                 self.editor_reports();
@@ -234,16 +213,13 @@ impl World {
             _ => Answer::Applied,
         });
         if self.random.bool() {
-            self.to_seat
-                .extend(self.late_answer.take().map(Report::Answered));
+            self.to_seat.extend(self.late_answer.take().map(Report::Answered));
         }
     }
 
     fn seat_receives(&mut self) {
         let published = match self.to_seat.pop_front() {
-            Some(Report::Changed(version, change)) => {
-                self.reconciler.editor_changed(version, change)
-            }
+            Some(Report::Changed(version, change)) => self.reconciler.editor_changed(version, change),
             Some(Report::Answered(answer)) => self.reconciler.edit_answered(answer),
             None => return,
         };

@@ -42,11 +42,7 @@ impl Merger<'_> {
             let start = self.text.len();
             if self.write_cluster(&cluster, base) {
                 let merged = start..self.text.len();
-                self.conflicts.push(Conflict {
-                    ours,
-                    theirs,
-                    merged,
-                });
+                self.conflicts.push(Conflict { ours, theirs, merged });
             }
         }
         self.text.push_str(&base[at..]);
@@ -55,8 +51,7 @@ impl Merger<'_> {
     /// Whether the region starts a line of the base, and whether it ends one.
     fn surroundings(&self, [base, ..]: &Region) -> [bool; 2] {
         let (before, after) = (&self.texts[0][..base.start], &self.texts[0][base.end..]);
-        [before.chars().next_back(), after.chars().next()]
-            .map(|edge| edge.is_none_or(|it| it == '\n'))
+        [before.chars().next_back(), after.chars().next()].map(|edge| edge.is_none_or(|it| it == '\n'))
     }
 
     /// Writes what both sides put in the cluster's place, and says whether that is an overlap.
@@ -74,8 +69,7 @@ impl Merger<'_> {
         let overlaps = self.write_union(&first, &second, both_replace);
         // One side brought a separator of its own, and the other relied on the base's.
         let is_separated = base[cluster.old.end..].starts_with(char::is_whitespace);
-        let [first_ends, second_ends] =
-            [&first, &second].map(|it| it.ends_with(char::is_whitespace));
+        let [first_ends, second_ends] = [&first, &second].map(|it| it.ends_with(char::is_whitespace));
         if !cluster.collides
             && is_separated
             && first_ends != second_ends
@@ -90,20 +84,12 @@ impl Merger<'_> {
 /// Both sides' edits in the order of the base, with those that meet gathered together.
 fn clusters(texts: [&str; 3], line_edges: [bool; 2]) -> Vec<Cluster<'_>> {
     let base = texts[0];
-    let mut edits: Vec<Edit> = (1..3)
-        .flat_map(|side| edits(base, texts[side], side, line_edges))
-        .collect();
+    let mut edits: Vec<Edit> = (1..3).flat_map(|side| edits(base, texts[side], side, line_edges)).collect();
     edits.sort_by_key(|edit| (edit.old.start, edit.old.end));
     let mut clusters: Vec<Cluster> = Vec::new();
     for edit in edits {
-        let collides = clusters
-            .last()
-            .is_some_and(|last| last.collides_with(&edit, base));
-        let cluster = Cluster {
-            old: edit.old.clone(),
-            edits: vec![edit],
-            collides,
-        };
+        let collides = clusters.last().is_some_and(|last| last.collides_with(&edit, base));
+        let cluster = Cluster { old: edit.old.clone(), edits: vec![edit], collides };
         match clusters.last_mut() {
             Some(last) if collides => last.absorb(cluster),
             _ => clusters.push(cluster),
@@ -130,9 +116,8 @@ fn joined(clusters: Vec<Cluster<'_>>, joins: Vec<bool>) -> Vec<Cluster<'_>> {
 /// Finds words that both sides added, but that the diffs put in neighbouring places. Inserting `p`
 /// beside a word and deleting that word reads as a replacement, and must still meet the other `p`.
 fn displaced_words(clusters: &[Cluster], base: &str) -> Vec<bool> {
-    let is_blank_between = |left: &Cluster, right: &Cluster| {
-        base[left.old.end..right.old.start].trim_start().is_empty()
-    };
+    let is_blank_between =
+        |left: &Cluster, right: &Cluster| base[left.old.end..right.old.start].trim_start().is_empty();
     let mut joins = Vec::new();
     for clump in clusters.chunk_by(is_blank_between) {
         let mut edits = clump.iter().flat_map(|cluster| &cluster.edits);
@@ -142,11 +127,7 @@ fn displaced_words(clusters: &[Cluster], base: &str) -> Vec<bool> {
         let mut unpaired: HashMap<&str, (usize, &Edit)> = HashMap::new();
         for (index, cluster) in clump.iter().enumerate().filter(|_| can_shift) {
             for edit in &cluster.edits {
-                for word in edit
-                    .insert
-                    .split_whitespace()
-                    .filter(|word| has_words(word))
-                {
+                for word in edit.insert.split_whitespace().filter(|word| has_words(word)) {
                     match unpaired.remove(word) {
                         Some((first, other)) if other.side != edit.side => {
                             if edit.may_repeat(other) || other.may_repeat(edit) {

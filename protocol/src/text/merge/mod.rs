@@ -47,10 +47,7 @@ pub struct Overlap {
 /// insertion that the other side's extends or contains, so merging the same text twice is harmless.
 pub fn merge(base: &str, ours: &str, theirs: &str) -> Merged {
     let merger = Merger::run(base, ours, theirs);
-    Merged {
-        delta: Delta::between(ours, &merger.text),
-        overlaps: merger.overlaps(),
-    }
+    Merged { delta: Delta::between(ours, &merger.text), overlaps: merger.overlaps() }
 }
 
 /// The text of [`merge`], with Git's conflict markers around the lines of each overlap. `labels`
@@ -62,10 +59,7 @@ pub fn merge_with_markers(
     labels: (&str, &str),
 ) -> (String, Vec<Overlap>) {
     let merger = Merger::run(base, ours, theirs);
-    let openings = [
-        format!("<<<<<<< {}\n", printable(labels.0)),
-        "=======\n".to_owned(),
-    ];
+    let openings = [format!("<<<<<<< {}\n", printable(labels.0)), "=======\n".to_owned()];
     let is_whole_lines = |side: &String| side.is_empty() || side.ends_with('\n');
     let (mut marked, mut at) = (String::new(), 0);
     let mut conflicts = merger.conflicts.iter().peekable();

@@ -33,8 +33,7 @@ impl Merger<'_> {
             Grain::Words => Grain::Edits,
             Grain::Edits => return self.merge_edits(region, &comparison),
         };
-        let starts =
-            [0, 1, 2].map(|side| token_starts(&comparison.tokens[side], region[side].start));
+        let starts = [0, 1, 2].map(|side| token_starts(&comparison.tokens[side], region[side].start));
         let in_bytes = |tokens: [usize; 3]| [0, 1, 2].map(|side| starts[side][tokens[side]]);
         let mut from = in_bytes([0; 3]);
         for (start, length) in comparison.agreements() {
@@ -53,9 +52,8 @@ impl Merger<'_> {
     fn merge_edits<'a>(&mut self, region: &Region, comparison: &Comparison<'a>) {
         // Edits beside a shared insertion can pair white space and brackets up differently on each
         // side, which hides that one side includes the other.
-        let only_words = |tokens: &Vec<&'a str>| {
-            Vec::from_iter(tokens.iter().copied().filter(|token| has_words(token)))
-        };
+        let only_words =
+            |tokens: &Vec<&'a str>| Vec::from_iter(tokens.iter().copied().filter(|token| has_words(token)));
         let by_words = Comparison::new(comparison.tokens.each_ref().map(only_words));
         let includes = |larger: usize, smaller: usize| {
             // A deletion that lines up with the other side's edit is left to be seen as an overlap.
@@ -94,9 +92,7 @@ impl<'a> Comparison<'a> {
     fn includes(&self, larger: usize, smaller: usize) -> bool {
         let distance = |diff: usize| -> usize {
             let changes = self.diffs[diff].iter();
-            changes
-                .map(|change| change.old.len() + change.new.len())
-                .sum()
+            changes.map(|change| change.old.len() + change.new.len()).sum()
         };
         if distance(smaller) + distance(0) != distance(larger) {
             return false;
@@ -125,8 +121,7 @@ impl<'a> Comparison<'a> {
     /// The runs of tokens that all three diffs pair up alike: each one's starts and its length.
     fn agreements(&self) -> Vec<([usize; 3], usize)> {
         let across = counterparts(&self.diffs[0], self.tokens[1].len());
-        let [in_ours, in_theirs] =
-            [1, 2].map(|side| counterparts(&self.diffs[side], self.tokens[0].len()));
+        let [in_ours, in_theirs] = [1, 2].map(|side| counterparts(&self.diffs[side], self.tokens[0].len()));
         let mut runs: Vec<([usize; 3], usize)> = Vec::new();
         for (base, pair) in in_ours.into_iter().zip(in_theirs).enumerate() {
             let (Some(ours), Some(theirs)) = pair else {

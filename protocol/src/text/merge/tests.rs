@@ -28,25 +28,12 @@ fn separate_and_shared_changes_merge_without_overlap() {
         ["", "p\nq mine\nr\n", "p\nq\nr\ns\n", "p\nq mine\nr\ns\n"],
         ["你好世界", "您好世界", "你好世间", "您好世间"],
         ["😀 😀", "😁 😀", "😀 😂", "😁 😂"],
-        [
-            "if a {\nb\n}\n",
-            "if a {\nb c\n}\n",
-            "if a {\n  b\n}\n",
-            "if a {\n  b c\n}\n",
-        ],
+        ["if a {\nb\n}\n", "if a {\nb c\n}\n", "if a {\n  b\n}\n", "if a {\n  b c\n}\n"],
     ] {
         for (ours, theirs) in [(ours, theirs), (theirs, ours)] {
             let case = (base, ours, theirs);
-            assert_eq!(
-                merged(base, ours, theirs),
-                (expected.into(), false),
-                "{case:?}"
-            );
-            assert_eq!(
-                merged(base, expected, theirs).0,
-                expected,
-                "again: {case:?}"
-            );
+            assert_eq!(merged(base, ours, theirs), (expected.into(), false), "{case:?}");
+            assert_eq!(merged(base, expected, theirs).0, expected, "again: {case:?}");
         }
     }
 }
@@ -58,55 +45,24 @@ fn an_overlap_keeps_both_sides() {
         ["x = 5;", "x = 10;", "x = 100;", "x = 100;"],
         ["a\n", "a\nf();\n", "a\ng();\n", "a\nf();\ng();\n"],
         ["", "t1\n", "t12\n", "t1\nt12\n"],
-        [
-            "the quick fox\n",
-            "a slow dog\n",
-            "one big cat\n",
-            "a slow dog one big cat\n",
-        ],
+        ["the quick fox\n", "a slow dog\n", "one big cat\n", "a slow dog one big cat\n"],
         ["a\nb c\nd\n", "a\nb mine c\nd\n", "a\nd\n", "a\nmine \nd\n"],
         ["", "f {\n}\n", "g {\n}\n", "f {\n}\ng {\n}\n"],
-        [
-            "",
-            "pulled\nmine\n",
-            "pulled\nyours\n",
-            "pulled\nmine\nyours\n",
-        ],
+        ["", "pulled\nmine\n", "pulled\nyours\n", "pulled\nmine\nyours\n"],
     ] {
         let case = (base, ours, theirs);
-        assert_eq!(
-            merged(base, ours, theirs),
-            (expected.into(), true),
-            "{case:?}"
-        );
-        assert_eq!(
-            merged(base, expected, theirs).0,
-            expected,
-            "again: {case:?}"
-        );
+        assert_eq!(merged(base, ours, theirs), (expected.into(), true), "{case:?}");
+        assert_eq!(merged(base, expected, theirs).0, expected, "again: {case:?}");
     }
 }
 
 #[test]
 fn markers_surround_whole_lines() {
     let labels = ("room", "copy");
-    let (text, overlaps) = merge_with_markers(
-        "a\nx = 0;\nz\n",
-        "top\na\nx = 1;\nz\n",
-        "a\nx = 2;\nZ\n",
-        labels,
-    );
-    assert_eq!(
-        text,
-        "top\na\n<<<<<<< room\nx = 1;\n=======\nx = 2;\n>>>>>>> copy\nZ\n"
-    );
-    assert_eq!(
-        overlaps,
-        [Overlap {
-            ours: 2..3,
-            theirs: 1..2
-        }]
-    );
+    let (text, overlaps) =
+        merge_with_markers("a\nx = 0;\nz\n", "top\na\nx = 1;\nz\n", "a\nx = 2;\nZ\n", labels);
+    assert_eq!(text, "top\na\n<<<<<<< room\nx = 1;\n=======\nx = 2;\n>>>>>>> copy\nZ\n");
+    assert_eq!(overlaps, [Overlap { ours: 2..3, theirs: 1..2 }]);
     assert_eq!(overlaps[0].to_string(), "line 3");
     let (text, _) = merge_with_markers("a\nb c\nd", "a\nd", "a\nb C\nd", labels);
     assert_eq!(text, "a\n<<<<<<< room\n=======\nb C\n>>>>>>> copy\nd");
@@ -142,11 +98,7 @@ fn race(pulled: usize, their_edits: usize) {
         let theirs = edit(random, &shared, 't', their_edits);
         let [base_text, our_text, their_text] = [&base, &ours, &theirs].map(|it| it.concat());
         let (text, _) = merged(&base_text, &our_text, &their_text);
-        let mut words = base
-            .iter()
-            .chain(&ours)
-            .chain(&theirs)
-            .filter(|it| *it != "}\n");
+        let mut words = base.iter().chain(&ours).chain(&theirs).filter(|it| *it != "}\n");
         let wrong = words.find(|word| {
             let is_deleted = base.contains(word) && !(ours.contains(word) && theirs.contains(word));
             // Where both sides typed into a pulled line, both versions of it may be kept.

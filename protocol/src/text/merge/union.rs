@@ -21,13 +21,7 @@ impl Merger<'_> {
     }
 
     /// Writes what the texts share once, looking for it with each of `splits` in turn.
-    fn write_by(
-        &mut self,
-        splits: &[Split],
-        first: &str,
-        second: &str,
-        both_replace: bool,
-    ) -> bool {
+    fn write_by(&mut self, splits: &[Split], first: &str, second: &str, both_replace: bool) -> bool {
         if let Some(larger) = larger_of(first, second) {
             self.text.push_str(larger);
             return both_replace;
@@ -62,15 +56,9 @@ impl Merger<'_> {
         let shared = first.len() - changes.iter().map(|it| it.old.len()).sum::<usize>();
         let are_alike = shared * 3 >= first.len().min(second.len()) * 2;
         let is_meant = |run: &str| has_words(run) && (are_alike || self.is_novel(run));
-        let end = Change {
-            old: first.len()..first.len(),
-            new: second.len()..second.len(),
-        };
+        let end = Change { old: first.len()..first.len(), new: second.len()..second.len() };
         let mut disagreements = Vec::new();
-        let mut open = Change {
-            old: 0..0,
-            new: 0..0,
-        };
+        let mut open = Change { old: 0..0, new: 0..0 };
         for change in changes.into_iter().chain([end]) {
             if is_meant(&first[open.old.end..change.old.start]) {
                 disagreements.push(std::mem::replace(&mut open, change));
@@ -92,11 +80,7 @@ fn spaced_words(text: &str) -> Vec<&str> {
 
 /// The text that is the other one with some more typing, if there is one.
 fn larger_of<'a>(first: &'a str, second: &'a str) -> Option<&'a str> {
-    let (smaller, larger) = if first.len() < second.len() {
-        (first, second)
-    } else {
-        (second, first)
-    };
+    let (smaller, larger) = if first.len() < second.len() { (first, second) } else { (second, first) };
     // 1 within 21 is another number, not the same one typed further.
     let splits_a_number = |at: usize| {
         let is_digit = |character: char| character.is_ascii_digit();
@@ -110,9 +94,7 @@ fn larger_of<'a>(first: &'a str, second: &'a str) -> Option<&'a str> {
     let is_typing = |change: &Change| {
         let [starts_in_word, ends_in_word] =
             [change.new.start, change.new.end].map(|at| joins_words(&larger[..at], &larger[at..]));
-        change.old.is_empty()
-            && (starts_in_word || !ends_in_word)
-            && !splits_a_number(change.new.start)
+        change.old.is_empty() && (starts_in_word || !ends_in_word) && !splits_a_number(change.new.start)
     };
     (changes.len() <= 1 + smaller.len() / 4 && changes.iter().all(is_typing)).then_some(larger)
 }

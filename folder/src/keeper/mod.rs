@@ -1,0 +1,4 @@
+//! The one process that keeps a folder.
+
+pub(crate) mod service;
+mod services;

@@ -1,0 +1,9 @@
+//! The services that every keeper runs.
+
+use super::service::{Context, Service};
+use crate::store::StoreError;
+
+pub(super) fn start(context: &Context) -> Result<Vec<Box<dyn Service>>, StoreError> {
+    let mut services: Vec<Box<dyn Service>> = Vec::new();
+    Ok(services)
+}

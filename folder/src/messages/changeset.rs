@@ -1,0 +1,185 @@
+//! Everything that changes files other than by typing.
+
+use std::time::Duration;
+
+use selvage_protocol::{Author, Notice, Request, RoomPath, text::Overlap, unique_id};
+use serde::{Deserialize, Serialize};
+
+use crate::store::TextHash;
+
+/// Changes to some files, which the host merges three ways with what the room has. The host
+/// remembers ids across restarts, so sending one again changes nothing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Changeset {
+    /// Unique to this changeset.
+    pub id: String,
+    /// Whom to credit in place of the sender. From another machine, only its disk or an agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<Author>,
+    /// What it is for; may be empty.
+    pub message: String,
+    /// Applied in order.
+    pub files: Vec<FileChange>,
+    /// Whether one overlap or refused file publishes nothing at all. Otherwise an overlap keeps
+    /// both sides' text, and a refused file is skipped.
+    #[serde(default)]
+    pub strict: bool,
+    /// Whether to go ahead inside someone else's claim.
+    #[serde(default)]
+    pub force: bool,
+}
+
+impl Changeset {
+    /// A changeset with a new id, neither strict nor forced.
+    pub fn new(message: impl Into<String>, files: Vec<FileChange>) -> Self {
+        Self { id: unique_id(), author: None, message: message.into(), files, strict: false, force: false }
+    }
+}
+
+impl Request for Changeset {
+    const NAME: &'static str = "changeset";
+    const TIMEOUT: Duration = Duration::from_secs(25);
+    type Reply = Outcome;
+}
+
+/// One file's part in a changeset. Texts may have a file's line endings or the room's.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileChange {
+    /// Creates or changes a file.
+    Write {
+        /// The file.
+        path: RoomPath,
+        /// What the writer started from; absent for a new file.
+        base: Option<String>,
+        /// What the writer ended with.
+        text: String,
+        /// Sets or clears the executable bit.
+        executable: Option<bool>,
+    },
+    /// Deletes a file. Its text goes to the host's trash.
+    Delete {
+        /// The file.
+        path: RoomPath,
+        /// What the deleter saw, if it looked. Later changes are an overlap.
+        base: Option<String>,
+    },
+    /// Moves a file, with the edits that are still on their way to it.
+    Move {
+        /// Where it is.
+        from: RoomPath,
+        /// Where it goes, which must be free.
+        to: RoomPath,
+    },
+}
+
+impl FileChange {
+    /// Every path that it changes; the last is the one that its outcome names.
+    pub fn paths(&self) -> impl Iterator<Item = &RoomPath> {
+        let source = if let Self::Move { from, .. } = self { Some(from) } else { None };
+        source.into_iter().chain([self.path()])
+    }
+
+    /// The path that its outcome names.
+    pub fn path(&self) -> &RoomPath {
+        match self {
+            Self::Write { path, .. } | Self::Delete { path, .. } | Self::Move { to: path, .. } => path,
+        }
+    }
+}
+
+/// What the host did with a changeset.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// The folder's revision with it in; absent when a strict changeset was turned down.
+    pub revision: Option<u64>,
+    /// One for each file, in order.
+    pub files: Vec<FileOutcome>,
+}
+
+/// What the host did with one file of a changeset.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FileOutcome {
+    /// The file.
+    pub path: RoomPath,
+    /// Why it was not applied. Codes: those of [`code`], and `missing` and `read_only`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<selvage_protocol::Refusal>,
+    /// Where the room had changed the same text differently.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overlaps: Vec<Overlap>,
+    /// Lines added.
+    pub added: usize,
+    /// Lines removed.
+    pub removed: usize,
+}
+
+/// The codes of the refusals that concern files.
+pub mod code {
+    /// The path is ignored, secret, behind a symlink, or otherwise never shared.
+    pub const NOT_SHARED: &str = "not_shared";
+    /// The file is over 1 MiB.
+    pub const TOO_LARGE: &str = "too_large";
+    /// The file is not UTF-8 text.
+    pub const BINARY: &str = "binary";
+    /// Something other than a regular file is there.
+    pub const NOT_A_FILE: &str = "not_a_file";
+    /// A file is already there.
+    pub const EXISTS: &str = "exists";
+    /// The room changed the same text meanwhile.
+    pub const OVERLAP: &str = "overlap";
+    /// The host's disk or state directory failed.
+    pub const DISK: &str = "disk";
+    /// The room can take no more live text.
+    pub const ROOM_FULL: &str = "room_full";
+}
+
+/// The host's word that a changeset changed these files. Edits to live texts came just before it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FilesChanged {
+    /// The changeset's id, as in [`Origin::Changeset`](selvage_protocol::Origin::Changeset).
+    pub id: String,
+    /// One more than the last notice's, unless one was missed.
+    pub revision: u64,
+    /// Whom it is credited to.
+    pub author: Author,
+    /// What it was for; may be empty.
+    pub message: String,
+    /// The files that really changed.
+    pub files: Vec<ChangedFile>,
+}
+
+impl Notice for FilesChanged {
+    const NAME: &'static str = "files_changed";
+}
+
+/// One file of a [`FilesChanged`]. [`Fetch`](super::Fetch) gets the text for either hash.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ChangedFile {
+    /// The file.
+    pub path: RoomPath,
+    /// Where it was, if it moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<RoomPath>,
+    /// Absent for a new file, or when the host never read the old one.
+    pub before: Option<TextHash>,
+    /// Absent for a file that is deleted, or no longer shared.
+    pub after: Option<TextHash>,
+    /// The text for `after`, when the changeset is small.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// Whether the file did not exist.
+    pub is_new: bool,
+    /// Whether the change was also made to a live text.
+    pub is_live: bool,
+    /// Whether the file is executable.
+    pub executable: bool,
+    /// Lines added.
+    pub added: usize,
+    /// Lines removed.
+    pub removed: usize,
+}

@@ -1,0 +1,223 @@
+//! What only programs on a keeper's own machine may ask it.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use selvage_protocol::{Author, Link, Notice, Request, Role, RoomPath, Server};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{DiskBehind, FolderFacts, LeftOutGroup};
+
+/// Asks for the room's links, and for every notice that the keeper pushes from now on, [`Links`]
+/// among them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Subscribe {}
+
+impl Request for Subscribe {
+    const NAME: &'static str = "subscribe";
+    type Reply = Links;
+}
+
+/// How to enter a keeper's room. Pushed again when that changes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Links {
+    /// For seats on this machine.
+    pub local: Link,
+    /// For giving to others.
+    pub shared: Link,
+    /// Whether the keeper asked only to watch, as its seats then should.
+    pub watches: bool,
+}
+
+impl Notice for Links {
+    const NAME: &'static str = "links";
+}
+
+/// Asks where things stand.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GetStatus {}
+
+impl Request for GetStatus {
+    const NAME: &'static str = "status";
+    type Reply = Standing;
+}
+
+/// Where things stand. It holds no secret.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Standing {
+    /// The folder.
+    pub root: PathBuf,
+    /// The keeper's process.
+    pub pid: u32,
+    /// The room's id.
+    pub room: String,
+    /// Its relay.
+    pub server: String,
+    /// The keeper's role; all but the host are mirrors.
+    pub role: Option<Role>,
+    /// The connection, in words.
+    pub status: String,
+    /// What the host says of its folder, unless it is another client.
+    pub folder: Option<FolderFacts>,
+    /// How many files are listed.
+    pub files: usize,
+    /// How many of them are live.
+    pub live_files: usize,
+    /// What the host does not share.
+    pub left_out: Vec<LeftOutGroup>,
+    /// Where this disk lacks the room's text.
+    pub disk_behind: DiskBehind,
+    /// How many of a mirror's own changes the host has not yet answered.
+    pub unsent: usize,
+    /// What a paused mirror is asking.
+    pub question: Option<String>,
+    /// Who is seated.
+    pub participants: Vec<Seated>,
+    /// The latest problems, oldest first.
+    pub problems: Vec<String>,
+}
+
+/// One seat, in a [`Standing`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Seated {
+    /// Who.
+    #[serde(flatten)]
+    pub who: Author,
+    /// Its role, once it is let in.
+    pub role: Option<Role>,
+    /// The file that its cursor is in.
+    pub path: Option<RoomPath>,
+}
+
+/// Something that the keeper's user should be told. Pushed to subscribers.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alert {
+    /// A sentence, which may quote text from the room.
+    pub message: String,
+}
+
+impl Notice for Alert {
+    const NAME: &'static str = "alert";
+}
+
+/// Takes in what was written to the disk, then brings the disk up to the room, files that an editor
+/// has open included. Answers what is still behind.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Flush {
+    /// Files to look at even if the watcher has not yet reported them.
+    pub touched: Vec<RoomPath>,
+}
+
+impl Request for Flush {
+    const NAME: &'static str = "flush";
+    type Reply = DiskBehind;
+}
+
+/// Has a mirror under a foreign host fetch these files or directories; all, if there are none.
+/// Answers the files that never came.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FetchMore {
+    /// Room paths, or their leading directories.
+    pub paths: Vec<String>,
+}
+
+impl Request for FetchMore {
+    const NAME: &'static str = "fetch_more";
+    const TIMEOUT: Duration = Duration::from_secs(600);
+    type Reply = Vec<RoomPath>;
+}
+
+/// Answers a paused mirror's question.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Resume {
+    /// Whether to publish this disk's changes. Otherwise they go to the trash.
+    pub publish: bool,
+}
+
+impl Request for Resume {
+    const NAME: &'static str = "resume";
+    type Reply = ();
+}
+
+/// Writes what is unwritten, and stops the keeper.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stop {
+    /// For a host: whether to end the room for good, rather than suspend it.
+    pub close: bool,
+}
+
+impl Request for Stop {
+    const NAME: &'static str = "stop";
+    type Reply = ();
+}
+
+/// For a host: changes how its room is reached. With nothing set, it only answers the links.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Invite {
+    /// A further address for the embedded relay to listen on.
+    pub listen: Option<SocketAddr>,
+    /// The address to put in the shared link.
+    pub advertise: Option<Server>,
+    /// Whether to make a new link and shut out the old one.
+    pub rotate: bool,
+}
+
+impl Request for Invite {
+    const NAME: &'static str = "invite";
+    type Reply = Links;
+}
+
+/// For a host: lets someone write, or makes them read-only.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SetWriter {
+    /// Their [`Author::id`].
+    pub id: String,
+    /// Whether they may write.
+    pub may_write: bool,
+}
+
+impl Request for SetWriter {
+    const NAME: &'static str = "set_writer";
+    type Reply = ();
+}
+
+/// Another request, made for an agent on this machine rather than for the keeper's user.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct OnBehalf {
+    pub author: Author,
+    pub name: String,
+    pub body: Value,
+}
+
+impl Request for OnBehalf {
+    const NAME: &'static str = "on_behalf";
+    type Reply = Value;
+}
+
+/// The files that an editor keeps in step with the room, replacing its earlier set.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Editing {
+    pub paths: Vec<RoomPath>,
+    /// Whether rewriting them on disk would make the editor complain.
+    pub pauses_write_back: bool,
+}
+
+impl Request for Editing {
+    const NAME: &'static str = "editing";
+    type Reply = ();
+}
+
+/// An editor has left a receipt for a save.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Saved {
+    pub path: RoomPath,
+}
+
+impl Request for Saved {
+    const NAME: &'static str = "saved";
+    type Reply = ();
+}

@@ -1,0 +1,12 @@
+//! What seats and commands say to a folder's process, and what it says back.
+//!
+//! A request for the host may be put over the room, with [`Room::ask`](selvage_protocol::Room::ask),
+//! or over any keeper's socket, with [`Local::ask`](crate::Local::ask); a mirror passes it on.
+
+mod changeset;
+mod files;
+mod keeper;
+
+pub use changeset::*;
+pub use files::*;
+pub use keeper::*;
