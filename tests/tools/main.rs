@@ -4,3 +4,4 @@
 mod nginx;
 #[path = "../cli/support/mod.rs"]
 mod support;
+mod tmux;
