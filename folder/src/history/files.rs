@@ -1,0 +1,171 @@
+//! Diffs of a folder's real files, with their own line endings and byte order marks.
+
+use std::path::Path;
+
+use selvage_protocol::{
+    Refusal, RoomPath,
+    text::{Rope, to_file_text, to_room_text, unified_patch},
+};
+
+use super::{
+    FileDiff, History, Query, Scope,
+    messages::{HeadFile, Settle},
+};
+use crate::{
+    Local,
+    disk::{Disk, DiskError, File, Folder, LeftOut},
+    git,
+    messages::{Flush, code},
+    store::{FolderState, Trash, Trashed},
+};
+
+/// A patch for `git apply` of the files that `is_asked` picks, whether or not a room is running.
+/// The text is exact, so it is not safe to print on a terminal.
+pub async fn folder_patch(
+    state: &FolderState,
+    query: &Query,
+    is_asked: impl Fn(&RoomPath) -> bool,
+) -> Result<String, Refusal> {
+    if let Ok((local, _pushes)) = Local::connect(state).await {
+        // Without an answer, what is stored is still a true diff of a moment ago.
+        if query.scope == Scope::Head {
+            local.ask(&Flush::default()).await.ok();
+        }
+        local.ask(&Settle {}).await.ok();
+    }
+    let disk = Folder::open(state.root()).map_err(|error| Refusal::new(code::DISK, error))?;
+    let mut diffs = match (query.scope, &query.author) {
+        (Scope::Head, None) => {
+            let patch = |(path, old, new): HeadFile| {
+                with_mode(
+                    unified_patch(path.as_str(), old.as_deref(), new.as_deref()),
+                    read(&disk, &path).as_ref(),
+                )
+            };
+            return Ok(head_files(state.root(), &disk, Vec::new(), is_asked, usize::MAX)?
+                .into_iter()
+                .map(patch)
+                .collect());
+        }
+        (Scope::Head, Some(_)) => {
+            let changed = git::changed_from_head(state.root()).ok_or_else(no_checkout)?;
+            let mut diffs = History::stored(state)?.diff(&Query { scope: Scope::All, ..query.clone() });
+            diffs.retain(|diff| changed.binary_search(&diff.path).is_ok());
+            diffs
+        }
+        _ => History::stored(state)?.diff(query),
+    };
+    diffs.retain(|diff| {
+        let paths = || diff.moved_from.iter().chain([&diff.path]);
+        paths().any(&is_asked) && !paths().any(|path| is_withheld(&disk, path))
+    });
+    let trash = Trash::at(state.path("trash"));
+    let trashed = if diffs.iter().any(|diff| diff.new.is_none()) {
+        trash.list().unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    let forms = Forms { disk, trash, trashed };
+    Ok(diffs.iter().map(|diff| forms.patch(diff)).collect())
+}
+
+/// Where a file's line endings and byte order mark can be learnt.
+struct Forms {
+    disk: Folder,
+    trash: Trash,
+    trashed: Vec<Trashed>,
+}
+
+impl Forms {
+    fn patch(&self, diff: &FileDiff) -> String {
+        let old_path = diff.moved_from.as_ref().unwrap_or(&diff.path);
+        let file = read(&self.disk, &diff.path);
+        let form = file.as_ref().map(|file| file.text.as_str());
+        let new = diff.new.as_ref().map(|text| to_file_text(&String::from(text), form.unwrap_or_default()));
+        let old = diff.old.as_ref().map(|text| self.earlier_text(old_path, text, form));
+        let (old, new) = (old.as_deref(), new.as_deref());
+        match &diff.moved_from {
+            Some(from) => {
+                unified_patch(from.as_str(), old, None)
+                    + &with_mode(unified_patch(diff.path.as_str(), None, new), file.as_ref())
+            }
+            None => with_mode(unified_patch(diff.path.as_str(), old, new), file.as_ref()),
+        }
+    }
+
+    /// The file as it is tells how it was, unless it is gone or its endings are mixed.
+    fn earlier_text(&self, path: &RoomPath, text: &Rope, form: Option<&str>) -> String {
+        let text = String::from(text);
+        let is_uniform =
+            |form: &&str| [0, form.matches('\n').count()].contains(&form.matches("\r\n").count());
+        if let Some(form) = form.filter(is_uniform).filter(|form| form.contains('\n')) {
+            return to_file_text(&text, form);
+        }
+        let committed = git::show_head(self.disk.root(), path.as_str());
+        if let Some(committed) = committed.as_ref().filter(|committed| to_room_text(committed) == text) {
+            return committed.clone();
+        }
+        let trashed =
+            || Some(self.trash.get(&self.trashed.iter().find(|entry| entry.path == *path)?.id).ok()??.1);
+        let form = form.filter(|form| !form.is_empty()).map(str::to_owned).or_else(trashed).or(committed);
+        to_file_text(&text, &form.unwrap_or_default())
+    }
+}
+
+/// The shared files that differ from HEAD, and those in `also`, as file text.
+pub(super) fn head_files(
+    root: &Path,
+    disk: &dyn Disk,
+    also: Vec<RoomPath>,
+    is_asked: impl Fn(&RoomPath) -> bool,
+    mut room_left: usize,
+) -> Result<Vec<HeadFile>, Refusal> {
+    let mut paths = git::changed_from_head(root).ok_or_else(no_checkout)?;
+    paths.extend(also);
+    paths.sort();
+    paths.dedup();
+    let mut files = Vec::new();
+    for path in paths.into_iter().filter(|path| is_asked(path) && disk.admits(path).is_ok()) {
+        let Ok(file) = disk.read(&path) else { continue };
+        let (old, new) = (git::show_head(root, path.as_str()), file.map(|file| file.text));
+        let old = old.filter(|text| !text.contains('\0'));
+        let bytes = [&old, &new].into_iter().flatten().map(String::len).sum::<usize>();
+        room_left = room_left.checked_sub(bytes).ok_or_else(|| {
+            Refusal::new(
+                code::TOO_LARGE,
+                "too much differs from Git's HEAD to send; run `selvage diff --head` on the host",
+            )
+        })?;
+        files.push((path, old, new));
+    }
+    Ok(files)
+}
+
+/// Whether a path's text, past or present, is for nobody else to see.
+pub(super) fn is_withheld(disk: &dyn Disk, path: &RoomPath) -> bool {
+    use LeftOut::{Dependency, Ignored, NestedRepository, Secret, VersionControl};
+    matches!(disk.admits(path), Err(Ignored | Secret | Dependency | VersionControl | NestedRepository))
+}
+
+/// Whether a file that the room has lost is still on the disk.
+pub(super) fn is_left_out(disk: &dyn Disk, path: &RoomPath) -> bool {
+    matches!(disk.read(path), Err(DiskError::LeftOut(reason)) if reason != LeftOut::Special)
+}
+
+fn read(disk: &Folder, path: &RoomPath) -> Option<File> {
+    disk.read(path).ok().flatten()
+}
+
+fn with_mode(patch: String, file: Option<&File>) -> String {
+    let is_new = patch.lines().nth(1) == Some("new file mode 100644");
+    match file {
+        Some(file) if is_new && file.stat.executable => {
+            patch.replacen("\nnew file mode 100644", "\nnew file mode 100755", 1)
+        }
+        _ => patch,
+    }
+}
+
+fn no_checkout() -> Refusal {
+    Refusal::new(Refusal::MISSING, "the folder is not in a Git checkout, so there is no HEAD to compare with")
+}

@@ -1,0 +1,363 @@
+//! Keeping a seat's copy current: by our host's word, or under a foreign host by its own eyes.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use selvage_protocol::{
+    Event, Events, Refusal, Room, RoomPath, Status,
+    text::{Rope, to_room_text},
+};
+
+use super::{
+    Kind, Position, Query, Scope, Shared,
+    ledger::{MAX_BYTES, MAX_ENTRIES, Record, visitor},
+    messages::{GetHead, GetNews, GetTrails, Grew, News},
+    recorder::{FileNews, Recorder},
+    state::State,
+};
+use crate::{messages::FolderFacts, store::StateDir};
+
+const TRAILS_ASKED_AT_ONCE: usize = 512;
+/// Every seat receives every answer, so a long fetch leaves room for typing.
+const PAUSE_BETWEEN_PAGES: Duration = Duration::from_millis(100);
+
+/// Takes the room's events, for ever.
+pub(super) async fn watch(shared: Arc<Shared>, room: Room, mut events: Events) {
+    let mut event = Some(Event::Resync);
+    let mut has_listing = false;
+    loop {
+        let host_is_ours = room.lock().has_team_host();
+        match (event, host_is_ours) {
+            (Some(event), Some(true)) => follow_host(&shared, &room, &event),
+            (event, Some(false)) => record_alone(&shared, &room, event.as_ref(), has_listing),
+            _ => {}
+        }
+        has_listing = has_listing || room.lock().status() == Status::Live && shared.state.lock().is_ready;
+        let deadline = shared.state.lock().recorder.deadline();
+        event = tokio::select! {
+            event = events.next() => Some(event),
+            () = sleep_until(deadline) => None,
+        };
+    }
+}
+
+/// Asks the host for whatever the state lacks, for ever.
+pub(super) async fn fetch(shared: Arc<Shared>, room: Room) {
+    loop {
+        shared.fetcher.notified().await;
+        let (needs_news, needs_mark, needs_head) = {
+            let state = &mut *shared.state.lock();
+            (
+                std::mem::take(&mut state.needs_news),
+                std::mem::take(&mut state.needs_mark),
+                state.head.is_wanted,
+            )
+        };
+        if needs_head {
+            get_head(&shared, &room).await.ok();
+        }
+        let outcome = async {
+            if needs_news || needs_mark {
+                get_news(&shared, &room, needs_mark, needs_mark).await?;
+            }
+            get_trails(&shared, &room).await
+        };
+        // The host's next notice, or its return, has these tried again.
+        if outcome.await.is_err() {
+            shared.state.lock().wanted.clear();
+            if needs_news {
+                shared.update(|state| state.is_ready = true);
+            }
+        }
+    }
+}
+
+/// Fetches everything that `query` needs.
+pub(super) async fn load(shared: &Shared, room: &Room, query: &Query) -> Result<(), Refusal> {
+    if query.scope == Scope::Head {
+        get_head(shared, room).await?;
+    }
+    match get_news(shared, room, true, false).await {
+        Err(refusal) if refusal.code == Refusal::FOREIGN_HOST => {
+            // The watching task takes the events that are waiting.
+            tokio::task::yield_now().await;
+            shared.update(|state| {
+                state.go_alone();
+                state.recorder.cut();
+            });
+            return Ok(());
+        }
+        outcome => outcome?,
+    }
+    shared.state.lock().want(query, true);
+    while !shared.state.lock().wanted.is_empty() {
+        get_trails(shared, room).await?;
+    }
+    Ok(())
+}
+
+/// Waits until a time of the wall clock, or for ever.
+pub(super) async fn sleep_until(deadline: Option<Timestamp>) {
+    let Some(deadline) = deadline else { return std::future::pending().await };
+    let wait = Duration::try_from(Timestamp::now().duration_until(deadline)).unwrap_or_default();
+    tokio::time::sleep(wait.min(Duration::from_secs(10))).await;
+}
+
+/// Whether no seat is left to someone who has just given one up.
+pub(super) fn has_gone(room: &Room, who: &selvage_protocol::Author) -> bool {
+    !room.lock().participants().iter().any(|other| visitor(&other.author) == visitor(who))
+}
+
+/// Credits to nobody whatever the trails of live files have missed.
+pub(super) fn catch_up(shared: &Shared, room: &Room) {
+    let texts: Vec<_> = {
+        let seat = room.lock();
+        let listed = seat.live_paths().filter(|path| seat.listing().contains(path.as_str()));
+        listed.filter_map(|path| Some((path.clone(), seat.text(path.as_str())?))).collect()
+    };
+    shared.update(|state| {
+        texts.iter().for_each(|(path, text)| state.recorder.catch_up(Timestamp::now(), path, text));
+    });
+}
+
+fn follow_host(shared: &Shared, room: &Room, event: &Event) {
+    match event {
+        Event::Changed(change) if room.lock().listing().contains(change.path.as_str()) => {
+            shared.update(|state| {
+                let confirmed = state.recorder.ledger.trail_at(change.path.as_str());
+                state.recent.changed(Timestamp::now(), change, confirmed, state.seen.time());
+                // Its past will be wanted, and fetching it now spares the first hover a wrong answer.
+                if change.before.is_none() {
+                    state.line_authors(change.path.as_str(), 0..0);
+                }
+            })
+        }
+        Event::Heard(heard) => {
+            heard.read_from_host::<Grew>().inspect(|grew| shared.update(|state| state.take_notice(grew)));
+        }
+        Event::Listing { removed, .. } if !removed.is_empty() => shared.update(|state| {
+            removed.iter().for_each(|path| drop(state.recent.files.remove(path)));
+        }),
+        Event::Presence if shared.state.lock().head.is_current => {
+            let commit = head_commit(room);
+            if shared.state.lock().head.commit != commit {
+                shared.update(|state| state.head.is_current = false);
+            }
+        }
+        Event::Status(Status::Live) | Event::Resync | Event::Reset => {
+            load_mark(shared, room);
+            shared.update(|state| {
+                state.recent.files.retain(|_, _| matches!(event, Event::Status(_)));
+                (state.is_alone, state.needs_news) = (false, true);
+            });
+        }
+        _ => {}
+    }
+}
+
+fn record_alone(shared: &Shared, room: &Room, event: Option<&Event>, has_listing: bool) {
+    let now = Timestamp::now();
+    if !shared.state.lock().is_alone {
+        load_mark(shared, room);
+        shared.update(State::go_alone);
+    }
+    match event {
+        Some(Event::Changed(change)) => shared.update(|state| state.recorder.changed(now, change)),
+        Some(Event::Joined(seat)) => shared.update(|state| state.recorder.joined(now, &seat.author)),
+        Some(Event::Left(seat)) if has_gone(room, &seat.author) => {
+            shared.update(|state| state.recorder.left(now, &seat.author));
+        }
+        Some(Event::Listing { added, removed }) if has_listing => {
+            let news = |kind| {
+                move |path: &RoomPath| {
+                    let text = room.lock().text(path.as_str()).map(|snapshot| snapshot.text);
+                    let (before, after) = if kind == Kind::Delete { (text, None) } else { (None, text) };
+                    FileNews { path: path.clone(), kind, moved_from: None, before, after, is_live: false }
+                }
+            };
+            let files =
+                removed.iter().map(news(Kind::Delete)).chain(added.iter().map(news(Kind::Create))).collect();
+            shared.update(|state| state.recorder.applied(now, "", None, "", files));
+        }
+        Some(Event::Resync) => catch_up(shared, room),
+        Some(_) => {}
+        None => shared.update(|state| state.recorder.tick(now)),
+    }
+}
+
+fn load_mark(shared: &Shared, room: &Room) {
+    let folder = {
+        let seat = room.lock();
+        let of_room = || Some(seat.link()?.room_id().to_owned());
+        seat.fact::<FolderFacts>().map(|facts| facts.id).or_else(of_room)
+    };
+    if let (Some(folder), Ok(user_state)) = (folder, StateDir::locate()) {
+        shared.state.lock().seen.load(&user_state, &folder);
+    }
+}
+
+fn head_commit(room: &Room) -> Option<String> {
+    room.lock().fact::<FolderFacts>()?.head?.commit
+}
+
+async fn get_news(shared: &Shared, room: &Room, mut cut: bool, moves_mark: bool) -> Result<(), Refusal> {
+    loop {
+        let after = shared.read(|state| Position {
+            epoch: state.ledger().epoch.clone(),
+            sequence: state.ledger().sequence,
+        });
+        let news = room.ask(&GetNews { after, cut }).await?;
+        let live: Vec<_> = {
+            let seat = room.lock();
+            news.trails
+                .iter()
+                .filter(|(.., path)| seat.text(path.as_str()).is_some())
+                .map(|(id, ..)| *id)
+                .collect()
+        };
+        load_mark(shared, room);
+        shared.update(|state| {
+            if let Some(time) = state.seen.time().filter(|_| cut && moves_mark) {
+                state.seen.set(&news.page.end.epoch, news.next_entry, time).ok();
+            }
+            state.take_news(&news);
+            state.wanted.extend(live.iter().filter(|id| state.missing.contains_key(id)));
+        });
+        if !news.page.has_more {
+            return Ok(());
+        }
+        cut = false;
+    }
+}
+
+/// Fetches one page of the wanted trails.
+async fn get_trails(shared: &Shared, room: &Room) -> Result<(), Refusal> {
+    // The newest are the likeliest to be looked at.
+    let ids: Vec<u64> = shared.state.lock().wanted.iter().rev().take(TRAILS_ASKED_AT_ONCE).copied().collect();
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let (epoch, trails) = room.ask(&GetTrails { ids: ids.clone() }).await?;
+    let has_more = shared.update(|state| {
+        if epoch != state.ledger().epoch || !trails.iter().any(|(id, _)| ids.contains(id)) {
+            state.wanted.clear();
+            return false;
+        }
+        for (id, trail) in trails {
+            state.take_record(trail.map_or(Record::Forget(id), |trail| Record::Trail(id, trail)));
+            state.wanted.remove(&id);
+        }
+        state.settle();
+        !state.wanted.is_empty()
+    });
+    if has_more {
+        tokio::time::sleep(PAUSE_BETWEEN_PAGES).await;
+    }
+    Ok(())
+}
+
+async fn get_head(shared: &Shared, room: &Room) -> Result<(), Refusal> {
+    let commit = head_commit(room);
+    // What changes while the host works makes it stale again.
+    shared.read(|state| {
+        (state.head.commit, state.head.is_current, state.head.is_wanted) = (commit, true, false)
+    });
+    let files = room.ask(&GetHead {}).await?;
+    let rope = |text: Option<String>| text.map(|text| Rope::from(to_room_text(&text)));
+    let files = files.into_iter().map(|(path, old, new)| (path, (rope(old), rope(new)))).collect();
+    shared.update(|state| state.head.files = files);
+    Ok(())
+}
+
+impl State {
+    fn go_alone(&mut self) {
+        if !self.is_alone {
+            let unsent = std::mem::take(&mut self.recorder.unsent);
+            self.recorder = Recorder::resume(std::mem::take(&mut self.recorder.ledger));
+            self.recorder.unsent.splice(..0, unsent);
+            (self.is_alone, self.is_ready) = (true, true);
+        }
+    }
+
+    pub(super) fn take_notice(&mut self, grew: &Grew) {
+        let Some(records) = grew.records.as_ref().filter(|_| grew.epoch == self.ledger().epoch) else {
+            self.needs_news = true;
+            return;
+        };
+        for record in records {
+            match record {
+                Record::Entry(entry) if entry.sequence > self.ledger().sequence.saturating_add(1) => {
+                    self.needs_news = true;
+                }
+                Record::Begin(..) => self.needs_news = true,
+                _ => self.take_record(record.clone()),
+            }
+        }
+        self.settle();
+    }
+
+    pub(super) fn take_news(&mut self, news: &News) {
+        if news.starts_over
+            && (news.page.end.epoch != self.ledger().epoch || self.ledger().sequence > news.page.end.sequence)
+        {
+            self.recorder.write(Record::Begin(news.page.end.epoch.clone(), 0));
+            self.missing.clear();
+            self.counted = Default::default();
+        }
+        news.page.entries.iter().for_each(|entry| self.take_record(Record::Entry(Arc::clone(entry))));
+        if news.page.has_more {
+            return;
+        }
+        if news.floor > self.ledger().floor {
+            self.recorder.write(Record::Floor(news.floor, news.first_entry));
+        }
+        let listed: std::collections::HashSet<u64> = news.trails.iter().map(|(id, ..)| *id).collect();
+        let is_dropped = |id: u64| id < news.next_trail && !listed.contains(&id);
+        self.recorder.withhold(|id, _| is_dropped(id));
+        self.missing.retain(|id, _| !is_dropped(*id));
+        for (id, version, path) in &news.trails {
+            if self.ledger().trails.get(id).is_none_or(|trail| trail.version < *version) {
+                let known = self.missing.get(id).map_or(0, |(known, _)| *known);
+                self.missing.insert(*id, (known.max(*version), path.clone()));
+            }
+        }
+        self.is_ready = true;
+        self.settle();
+    }
+
+    /// Applies one of the host's records, unless it is known already or cannot be yet.
+    fn take_record(&mut self, record: Record) {
+        let version_of = |id: &u64| self.recorder.ledger.trails.get(id).map(|trail| trail.version);
+        match &record {
+            Record::Entry(entry) if entry.sequence <= self.ledger().sequence => return,
+            Record::Entry(entry) => self.note_for_head(entry),
+            Record::Trail(id, trail) if version_of(id) > Some(trail.version) => return,
+            Record::Step(id, version, ..) if version_of(id) > Some(*version) => return,
+            Record::Forget(id) => {
+                self.missing.remove(id);
+                self.head = Default::default();
+            }
+            _ => {}
+        }
+        let stepped = if let Record::Step(id, version, ..) = &record { Some((*id, *version)) } else { None };
+        if let (false, Some((id, version))) = (self.recorder.write(record), stepped) {
+            match self.missing.get_mut(&id) {
+                Some((known, _)) => *known = version.saturating_add(1).max(*known),
+                None => self.needs_news = true,
+            }
+        }
+    }
+
+    /// Brings the rest into line with a ledger that has changed.
+    fn settle(&mut self) {
+        // A host that keeps to the limits prunes long before this.
+        self.recorder.check_limits(2 * MAX_ENTRIES, 2 * MAX_BYTES);
+        let ledger = &self.recorder.ledger;
+        self.missing
+            .retain(|id, (version, _)| ledger.trails.get(id).is_none_or(|trail| trail.version < *version));
+        self.wanted.retain(|id| self.missing.contains_key(id));
+        // A trail that is here at all is kept current.
+        self.wanted.extend(self.missing.keys().filter(|id| self.is_kept || ledger.trails.contains_key(id)));
+        self.recent.confirm(|path| ledger.trail_at(path), self.seen.time());
+    }
+}

@@ -1,0 +1,357 @@
+//! Turning what happens in a room into entries. It does no I/O, and is given the time.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::{SignedDuration, Timestamp};
+use selvage_protocol::{
+    Author, Change, Origin, RoomPath, Snapshot,
+    text::{CharOffset, Delta, Rope},
+};
+
+use super::{
+    Entry, EntryFile, Kind,
+    ledger::{Ledger, MAX_BYTES, MAX_ENTRIES, Record, visitor},
+    query::{count_lines, delta_between},
+    trail::{Step, Trail},
+};
+
+/// A pause this long ends a burst of typing.
+const BURST_PAUSE: SignedDuration = SignedDuration::from_secs(1);
+const LONGEST_BURST: SignedDuration = SignedDuration::from_secs(8);
+/// How long a changeset's entry waits for the edits of its live texts.
+const CHANGESET_WAIT: SignedDuration = SignedDuration::from_millis(50);
+/// Whoever is back within this time never left.
+const RECONNECT_WAIT: SignedDuration = SignedDuration::from_secs(2);
+const MAX_MESSAGE_CHARS: usize = 2000;
+/// How much is recorded between two checks of the limits.
+const BYTES_BETWEEN_CHECKS: usize = 2 << 20;
+/// These stay listed even when the room for their diffs has run out.
+const ENTRIES_ALWAYS_LISTED: u64 = 100;
+
+/// Writes a [`Ledger`], and keeps the records for whoever stores or sends them.
+#[derive(Default)]
+pub(super) struct Recorder {
+    pub ledger: Ledger,
+    pub unsent: Vec<Record>,
+    open: Vec<Open>,
+    /// The revision of the snapshot that each trail's text is known to equal.
+    revisions: HashMap<u64, u64>,
+    leaving: Vec<(Author, Timestamp)>,
+    unchecked_bytes: usize,
+}
+
+/// An entry that may still grow.
+struct Open {
+    entry: Entry,
+    changeset: Option<String>,
+}
+
+/// What a changeset did to one file, as room text.
+pub(super) struct FileNews {
+    pub path: RoomPath,
+    pub kind: Kind,
+    pub moved_from: Option<RoomPath>,
+    pub before: Option<Rope>,
+    pub after: Option<Rope>,
+    /// Whether a [`Change`] will bring the same edit.
+    pub is_live: bool,
+}
+
+impl Recorder {
+    /// Goes on with a ledger, closing what a crash left open.
+    pub(super) fn resume(ledger: Ledger) -> Self {
+        let open = ledger.entries.values().filter(|entry| entry.is_open);
+        let open = open.map(|entry| Open { entry: Entry::clone(entry), changeset: None }).collect();
+        let mut recorder = Self { ledger, open, ..Self::default() };
+        if recorder.ledger.epoch.is_empty() {
+            recorder.write(Record::Begin(selvage_protocol::unique_id(), 0));
+        }
+        recorder.close(|_| true);
+        recorder
+    }
+
+    /// Takes a change to a live text.
+    pub(super) fn changed(&mut self, now: Timestamp, change: &Change) {
+        let Some(before) = &change.before else { return self.catch_up(now, &change.path, &change.after) };
+        let changeset = if let Origin::Changeset(id) = &change.origin { Some(id.as_str()) } else { None };
+        let known = self.ledger.trail_at(change.path.as_str());
+        if known.is_none_or(|(id, _)| self.revisions.get(&id) != Some(&before.revision())) {
+            // A creation or a move has brought this text already.
+            if known.is_some_and(|(_, trail)| trail.text == change.after.text) {
+                return;
+            }
+            self.start_from(now, &change.path, &before.text);
+        }
+        if let Some(id) = self.edit(now, &change.path, &change.delta, change.author.as_ref(), changeset) {
+            self.revisions.insert(id, change.after.revision());
+            // Sharing the seat's rope saves a copy of the text.
+            self.ledger.trails.entry(id).and_modify(|trail| trail.text = change.after.text.clone());
+        }
+    }
+
+    /// Credits to nobody whatever a file's trail has missed.
+    pub(super) fn catch_up(&mut self, now: Timestamp, path: &RoomPath, text: &Snapshot) {
+        if self.ledger.trail_at(path.as_str()).is_some() {
+            let id = self.start_from(now, path, &text.text);
+            self.revisions.insert(id, text.revision());
+        }
+    }
+
+    /// Makes sure that a file has a trail, and that the trail has this text.
+    pub(super) fn start_from(&mut self, now: Timestamp, path: &RoomPath, text: &Rope) -> u64 {
+        let Some((id, trail)) = self.ledger.trail_at(path.as_str()) else {
+            return self.begin(Trail::found(path.clone(), text.clone()));
+        };
+        let missed = delta_between(&trail.text, text);
+        self.edit(now, path, &missed, None, None);
+        id
+    }
+
+    /// Adds an edit of a file that has a trail to its author's burst, or to its changeset.
+    pub(super) fn edit(
+        &mut self,
+        now: Timestamp,
+        path: &RoomPath,
+        delta: &Delta,
+        who: Option<&Author>,
+        changeset: Option<&str>,
+    ) -> Option<u64> {
+        self.close(|open| changeset.is_none() && open.changeset.is_none() && open.is_due(now));
+        let (id, trail) = self.ledger.trail_at(path.as_str()).filter(|_| !delta.is_empty())?;
+        let going_on = self.open.iter().rposition(|open| {
+            open.changeset.as_deref() == changeset
+                && open.entry.who.as_ref() == who
+                && open.entry.files.iter().any(|file| file.trail == Some(id))
+        });
+        // An entry's own diff starts from the entries before it, so it cannot delete from later ones.
+        let going_on = going_on.filter(|&index| {
+            changeset.is_some() || !trail.weave.deletes_later_than(delta, self.open[index].entry.id)
+        });
+        let index = going_on.unwrap_or_else(|| {
+            let mut entry = Entry::new(self.ledger.next_entry(), now, Kind::Edit, who.cloned());
+            entry.files.push(EntryFile::new(path.clone(), Kind::Edit, Some(id)));
+            self.open(entry, changeset)
+        });
+        self.open[index].entry.until = now;
+        self.step(id, self.open[index].entry.id, Step::Edit(delta.clone()));
+        Some(id)
+    }
+
+    /// Takes a changeset, as one entry.
+    pub(super) fn applied(
+        &mut self,
+        now: Timestamp,
+        id: &str,
+        who: Option<Author>,
+        message: &str,
+        files: Vec<FileNews>,
+    ) {
+        let Some(first) = files.first() else { return };
+        let kind =
+            if files.iter().all(|file| file.kind == first.kind) { first.kind } else { Kind::Changeset };
+        // What was missed comes before the changeset, and so must its entries.
+        let trails: Vec<_> = files.iter().map(|file| self.trail_before(now, file)).collect();
+        let touched: std::collections::HashSet<_> = trails.iter().flatten().collect();
+        self.close(|open| {
+            let is_touched = |file: &EntryFile| file.trail.is_some_and(|id| touched.contains(&id));
+            open.changeset.is_none() && open.entry.files.iter().any(is_touched)
+        });
+
+        let mut entry = Entry::new(self.ledger.next_entry(), now, kind, who);
+        entry.message = message.trim().chars().take(MAX_MESSAGE_CHARS).collect();
+        // The id is taken before any step names it, in case of a crash between the two.
+        let index = self.open(entry, Some(id));
+        let entry = self.open[index].entry.id;
+        let awaits_edits = files.iter().any(|file| file.is_live && file.kind == Kind::Edit);
+        let files = files.into_iter().zip(trails).map(|(file, trail)| self.apply_file(entry, file, trail));
+        self.open[index].entry.files = files.collect();
+        self.close(|open| !awaits_edits && open.entry.id == entry);
+    }
+
+    /// Takes an arrival.
+    pub(super) fn joined(&mut self, now: Timestamp, who: &Author) {
+        self.leaving.retain(|(other, _)| visitor(other) != visitor(who));
+        self.note_presence(now, who, Kind::Join);
+    }
+
+    /// Takes the departure of someone's last seat.
+    pub(super) fn left(&mut self, now: Timestamp, who: &Author) {
+        self.leaving.push((who.clone(), now));
+    }
+
+    /// Drops the text of every file that is no longer to be shared.
+    pub(super) fn withhold(&mut self, is_withheld: impl Fn(u64, &RoomPath) -> bool) {
+        let trails = self.ledger.trails.iter().filter(|(id, trail)| is_withheld(**id, trail.last_path()));
+        for id in trails.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.write(Record::Forget(id));
+        }
+    }
+
+    /// When [`Self::tick`] is next needed.
+    pub(super) fn deadline(&self) -> Option<Timestamp> {
+        let departures = self.leaving.iter().map(|(_, time)| *time + RECONNECT_WAIT);
+        self.open.iter().map(Open::deadline).chain(departures).min()
+    }
+
+    /// Closes what has ended, and keeps within the limits.
+    pub(super) fn tick(&mut self, now: Timestamp) {
+        self.close(|open| open.is_due(now));
+        let is_gone = |(_, time): &mut (Author, Timestamp)| !(*time..*time + RECONNECT_WAIT).contains(&now);
+        for (who, _) in self.leaving.extract_if(.., is_gone).collect::<Vec<_>>() {
+            self.note_presence(now, &who, Kind::Leave);
+        }
+        self.check_limits(MAX_ENTRIES, MAX_BYTES);
+    }
+
+    /// Keeps within the limits, if enough has been recorded since it last did.
+    pub(super) fn check_limits(&mut self, max_entries: usize, max_bytes: usize) {
+        if self.unchecked_bytes > BYTES_BETWEEN_CHECKS {
+            self.keep_within(max_entries, max_bytes);
+        }
+    }
+
+    /// Ends every burst, so that what comes next is in later entries.
+    pub(super) fn cut(&mut self) {
+        self.close(|_| true);
+    }
+
+    /// Forgets the oldest quarter of the history, as often as it takes.
+    pub(super) fn keep_within(&mut self, max_entries: usize, max_bytes: usize) {
+        let next = self.ledger.next_entry();
+        while self.ledger.floor < next
+            && (self.ledger.entries.len() > max_entries || self.ledger.weight() > max_bytes)
+        {
+            self.cut();
+            let floor = self.ledger.floor + (next - self.ledger.floor).div_ceil(4);
+            let last_bulk = self.ledger.entries.values().rev().filter(|entry| entry.is_bulk()).nth(1);
+            let listed =
+                next.saturating_sub(ENTRIES_ALWAYS_LISTED).max(last_bulk.map_or(0, |entry| entry.id + 1));
+            self.write(Record::Floor(floor, floor.min(listed)));
+        }
+        self.revisions.retain(|id, _| self.ledger.trails.contains_key(id));
+        self.unchecked_bytes = 0;
+    }
+
+    fn trail_before(&mut self, now: Timestamp, file: &FileNews) -> Option<u64> {
+        let path = file.moved_from.as_ref().unwrap_or(&file.path);
+        let known = self.ledger.trail_at(path.as_str()).map(|(id, _)| id);
+        match (file.kind, file.before.as_ref()) {
+            (Kind::Create | Kind::Unshare, _) => known,
+            // Typing that came before a live text's edit may still be on its way here.
+            (Kind::Edit, _) if file.is_live && known.is_some() => known,
+            (_, Some(before)) => Some(self.start_from(now, path, before)),
+            (_, None) => known.or_else(|| Some(self.start_from(now, path, file.after.as_ref()?))),
+        }
+    }
+
+    fn apply_file(&mut self, entry: u64, file: FileNews, mut trail: Option<u64>) -> EntryFile {
+        if let (Kind::Create, None) = (file.kind, trail.filter(|id| self.is_at(*id, &file.path))) {
+            trail = file.after.is_some().then(|| self.begin(Trail::created(file.path.clone(), entry)));
+        }
+        if let Some(id) = trail {
+            match file.kind {
+                Kind::Unshare => _ = self.write(Record::Forget(id)),
+                Kind::Delete => self.step(id, entry, Step::Delete),
+                Kind::Move => {
+                    if let Some((replaced, _)) = self.ledger.trail_at(file.path.as_str()) {
+                        self.step(replaced, entry, Step::Delete);
+                    }
+                    self.step(id, entry, Step::Move(file.path.clone()));
+                }
+                _ => {}
+            }
+            let after = file.after.filter(|_| !(file.is_live && file.kind == Kind::Edit));
+            if let Some((after, known)) = after.zip(self.ledger.trails.get(&id)) {
+                let delta = match known.text.len_chars() {
+                    0 => Delta::replace(CharOffset(0), 0, after),
+                    _ => delta_between(&known.text, &after),
+                };
+                self.step(id, entry, Step::Edit(delta));
+            }
+        }
+        EntryFile { moved_from: file.moved_from, ..EntryFile::new(file.path, file.kind, trail) }
+    }
+
+    fn is_at(&self, id: u64, path: &RoomPath) -> bool {
+        self.ledger.trail_at(path.as_str()).is_some_and(|(found, _)| found == id)
+    }
+
+    fn note_presence(&mut self, now: Timestamp, who: &Author, kind: Kind) {
+        let last = self.ledger.entries_of(who).find(|entry| matches!(entry.kind, Kind::Join | Kind::Leave));
+        if last.is_none_or(|last| last.kind != kind) {
+            self.publish(Entry::new(self.ledger.next_entry(), now, kind, Some(who.clone())));
+        }
+    }
+
+    fn open(&mut self, mut entry: Entry, changeset: Option<&str>) -> usize {
+        entry.is_open = true;
+        self.publish(entry.clone());
+        self.open.push(Open { entry, changeset: changeset.map(str::to_owned) });
+        self.open.len() - 1
+    }
+
+    fn close(&mut self, mut has_ended: impl FnMut(&Open) -> bool) {
+        for Open { mut entry, .. } in self.open.extract_if(.., |open| has_ended(open)).collect::<Vec<_>>() {
+            for file in &mut entry.files {
+                let Some(trail) = file.trail.and_then(|id| self.ledger.trails.get(&id)) else { continue };
+                let undo = match file.kind {
+                    Kind::Delete => Delta::replace(CharOffset(0), trail.text.len_chars(), ""),
+                    _ => trail.weave.undo(|id| id == entry.id),
+                };
+                let counts = count_lines(&trail.text, &undo);
+                (file.added, file.removed) = match file.kind {
+                    Kind::Delete => (0, counts.added),
+                    _ => (counts.added, counts.removed),
+                };
+                file.line = undo.hunks().first().map_or(0, |hunk| trail.text.char_to_line(hunk.at.0)) + 1;
+            }
+            entry.is_open = false;
+            self.publish(entry);
+        }
+    }
+
+    fn begin(&mut self, trail: Trail) -> u64 {
+        let id = self.ledger.next_trail;
+        self.write(Record::Trail(id, trail));
+        id
+    }
+
+    fn step(&mut self, id: u64, entry: u64, step: Step) {
+        self.revisions.remove(&id);
+        if let Some(trail) = self.ledger.trails.get(&id) {
+            if let Step::Edit(delta) = &step {
+                self.unchecked_bytes += delta.hunks().iter().map(|hunk| hunk.delete).sum::<usize>();
+            }
+            self.write(Record::Step(id, trail.version, entry, step));
+        }
+    }
+
+    fn publish(&mut self, mut entry: Entry) {
+        entry.sequence = self.ledger.sequence.saturating_add(1);
+        self.write(Record::Entry(Arc::new(entry)));
+    }
+
+    /// Applies a record, and keeps it if it fitted.
+    pub(super) fn write(&mut self, record: Record) -> bool {
+        let fits = self.ledger.apply(&record);
+        if fits {
+            self.unchecked_bytes += record.weight();
+            self.unsent.push(record);
+        }
+        fits
+    }
+}
+
+impl Open {
+    fn deadline(&self) -> Timestamp {
+        match self.changeset {
+            Some(_) => self.entry.until + CHANGESET_WAIT,
+            None => (self.entry.until + BURST_PAUSE).min(self.entry.time + LONGEST_BURST),
+        }
+    }
+
+    /// A clock that was set back also ends it.
+    fn is_due(&self, now: Timestamp) -> bool {
+        now >= self.deadline() || now < self.entry.until
+    }
+}

@@ -1,0 +1,271 @@
+//! Which entry wrote each stretch of a text, with everything deleted kept in its place.
+//!
+//! After entry 1 turns `a cat` into `a dog` and entry 2 adds `s`, the spans are:
+//!
+//! ```text
+//! "a " (always there)   "cat" (deleted by 1)   "dog" (by 1)   "s" (by 2)
+//! ```
+//!
+//! Taking out any set of entries is then one walk, however their keystrokes were interleaved:
+//! without 1 the text is `a cats`. Diffs and reverts are both that walk.
+
+use std::{ops::Range, sync::Arc};
+
+use selvage_protocol::text::{CharOffset, Delta, Hunk, Rope};
+use serde::{Deserialize, Serialize};
+
+/// In place of an entry's id: from before the history began.
+pub(super) const ALWAYS: u64 = 0;
+const SPANS_IN_A_CHUNK: usize = 64;
+/// Joining deleted texts copies them, so long ones stay apart.
+const LONGEST_JOINED_BYTES: usize = 1024;
+/// How many of the latest deletions at a place an insertion is compared with, one by one.
+const DELETIONS_COMPARED: usize = 8;
+
+/// The spans of one text. The present characters themselves are in the caller's rope.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<Span>", into = "Vec<Span>")]
+pub(super) struct Weave {
+    chunks: Vec<Chunk>,
+}
+
+#[derive(Debug, Clone)]
+struct Chunk {
+    spans: Arc<[Span]>,
+    length: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Span {
+    /// Its author's entry, and its length in characters.
+    Present(u64, u32),
+    /// Its author's entry, its text, the entry that deleted it, and any that typed it again.
+    Deleted(u64, Arc<str>, u64, Option<u64>),
+}
+
+impl Weave {
+    /// A text of `length` characters that no entry has touched.
+    pub(super) fn untouched(length: usize) -> Self {
+        vec![Span::present(ALWAYS, length)].into()
+    }
+
+    /// The length of the present text in characters.
+    pub(super) fn length(&self) -> usize {
+        self.chunks.iter().map(|chunk| chunk.length).sum()
+    }
+
+    /// Notes that `entry` made `delta`, which must fit the text `before`.
+    pub(super) fn apply(&mut self, delta: &Delta, before: &Rope, entry: u64) {
+        for hunk in delta.hunks().iter().rev() {
+            self.replace(hunk, before, entry);
+        }
+    }
+
+    /// The edit of the present text that takes out some entries, and keeps all the others.
+    pub(super) fn undo(&self, is_undone: impl Fn(u64) -> bool) -> Delta {
+        let is_undone = |entry| entry != ALWAYS && is_undone(entry);
+        Delta::from_hunks(self.spans_in(0..self.chunks.len(), 0).filter_map(|(at, span)| {
+            let (delete, insert) = match span {
+                Span::Present(born, _) if is_undone(*born) => (span.length(), String::new()),
+                Span::Deleted(born, text, by, retyped)
+                    if is_undone(*by) && !is_undone(*born) && retyped.is_none_or(is_undone) =>
+                {
+                    (0, text.to_string())
+                }
+                _ => return None,
+            };
+            Some(Hunk { at: CharOffset(at), delete, insert })
+        }))
+    }
+
+    /// Whether `delta` deletes text that an entry after `entry` wrote.
+    pub(super) fn deletes_later_than(&self, delta: &Delta, entry: u64) -> bool {
+        delta.hunks().iter().filter(|hunk| hunk.delete > 0).any(|hunk| {
+            let range = hunk.at.0..hunk.deleted_end().0;
+            self.around(&range).any(|(at, span)| {
+                matches!(span, Span::Present(born, _) if *born > entry)
+                    && at < range.end
+                    && at + span.length() > range.start
+            })
+        })
+    }
+
+    /// The last entry to change a line, given without its line feed.
+    pub(super) fn last_change(&self, line: Range<usize>) -> u64 {
+        let changes = self.around(&line).filter(|(at, _)| *at <= line.end).map(|(at, span)| match span {
+            // Opening a new line below this one does not change it.
+            Span::Present(born, _)
+                if at + span.length() > line.start && (at < line.end || line.is_empty()) =>
+            {
+                *born
+            }
+            Span::Deleted(_, text, by, _) if at >= line.start => {
+                let took_whole_lines =
+                    at == line.start && text.ends_with('\n') || at == line.end && text.starts_with('\n');
+                if took_whole_lines { ALWAYS } else { *by }
+            }
+            _ => ALWAYS,
+        });
+        changes.max().unwrap_or(ALWAYS)
+    }
+
+    /// Makes what the entries before `floor` did part of the beginning.
+    pub(super) fn forget_before(&mut self, floor: u64) {
+        let aged = |born: u64| if born < floor { ALWAYS } else { born };
+        let kept = self.spans().filter_map(|span| match span.clone() {
+            Span::Present(born, length) => Some(Span::Present(aged(born), length)),
+            Span::Deleted(born, text, by, retyped) => {
+                (by >= floor).then(|| Span::Deleted(aged(born), text, by, retyped))
+            }
+        });
+        *self = kept.collect::<Vec<_>>().into();
+    }
+
+    /// Whether no entry shows in it.
+    pub(super) fn is_untouched(&self) -> bool {
+        self.spans().all(|span| matches!(span, Span::Present(ALWAYS, _)))
+    }
+
+    /// Roughly its size in bytes.
+    pub(super) fn weight(&self) -> usize {
+        let text = |span: &Span| if let Span::Deleted(_, text, ..) = span { text.len() } else { 0 };
+        self.spans().map(|span| size_of::<Span>() + text(span)).sum()
+    }
+
+    fn replace(&mut self, hunk: &Hunk, before: &Rope, entry: u64) {
+        let range = hunk.at.0..hunk.deleted_end().0;
+        let (window, start) = self.window(&range);
+        let (mut front, mut back) = (Vec::with_capacity(SPANS_IN_A_CHUNK + 4), Vec::new());
+        for (at, span) in self.spans_in(window.clone(), start) {
+            let Span::Present(born, _) = *span else {
+                if at <= range.end { &mut front } else { &mut back }.push(span.clone());
+                continue;
+            };
+            let end = at + span.length();
+            let cut = range.start.clamp(at, end)..range.end.clamp(at, end);
+            if cut.start > at {
+                front.push(Span::present(born, cut.start - at));
+            }
+            // A slip that its own burst corrects leaves no trace.
+            if !cut.is_empty() && born != entry {
+                front.push(Span::Deleted(born, String::from(before.slice(cut.clone())).into(), entry, None));
+            }
+            if end > cut.end {
+                back.push(Span::present(born, end - cut.end));
+            }
+        }
+        if !hunk.insert.is_empty() {
+            let gap = front.iter().rposition(|span| span.length() > 0).map_or(0, |index| index + 1);
+            mark_retyped(&mut front[gap..], &hunk.insert, entry);
+            front.push(Span::present(entry, hunk.inserted_chars()));
+        }
+        front.append(&mut back);
+        self.chunks.splice(window, Self::from(front).chunks);
+    }
+
+    /// The chunks that hold or touch `range`, and where the first one starts.
+    fn window(&self, range: &Range<usize>) -> (Range<usize>, usize) {
+        let (mut first, mut start, mut end) = (0, 0, 0);
+        for (index, chunk) in self.chunks.iter().enumerate() {
+            end += chunk.length;
+            if end < range.start {
+                (first, start) = (index + 1, end);
+            } else if end > range.end {
+                return (first..index + 1, start);
+            }
+        }
+        (first..self.chunks.len(), start)
+    }
+
+    fn around(&self, range: &Range<usize>) -> impl Iterator<Item = (usize, &Span)> + use<'_> {
+        let (window, start) = self.window(range);
+        self.spans_in(window, start)
+    }
+
+    /// Each span of some chunks, with its offset in the present text.
+    fn spans_in(&self, chunks: Range<usize>, mut at: usize) -> impl Iterator<Item = (usize, &Span)> {
+        self.chunks[chunks].iter().flat_map(|chunk| chunk.spans.iter()).map(move |span| {
+            at += span.length();
+            (at - span.length(), span)
+        })
+    }
+
+    fn spans(&self) -> impl Iterator<Item = &Span> {
+        self.chunks.iter().flat_map(|chunk| chunk.spans.iter())
+    }
+}
+
+/// Marks the deleted spans that `insert` puts back, so that a later revert does not double them.
+fn mark_retyped(gap: &mut [Span], insert: &str, entry: u64) {
+    let deleter = |span: &Span| match span {
+        Span::Deleted(_, _, by, None) if *by < entry => Some(*by),
+        _ => None,
+    };
+    let mut deleters: Vec<u64> = gap.iter().filter_map(deleter).collect();
+    deleters.sort_unstable_by(|left, right| right.cmp(left));
+    deleters.dedup();
+    let spell = |only: Option<u64>| {
+        let (mut rest, mut used) = (insert, Vec::new());
+        for (index, span) in gap.iter().enumerate() {
+            if let (Span::Deleted(_, text, ..), Some(by)) = (span, deleter(span))
+                && only.is_none_or(|only| only == by)
+                && let Some(after) = rest.strip_prefix(&**text)
+            {
+                rest = after;
+                used.push(index);
+            }
+        }
+        rest.is_empty().then_some(used)
+    };
+    let used = deleters.into_iter().take(DELETIONS_COMPARED).map(Some).chain([None]).find_map(spell);
+    for index in used.unwrap_or_default() {
+        if let Span::Deleted(.., retyped) = &mut gap[index] {
+            *retyped = Some(entry);
+        }
+    }
+}
+
+impl Span {
+    fn present(born: u64, length: usize) -> Self {
+        Self::Present(born, u32::try_from(length).unwrap_or(u32::MAX))
+    }
+
+    fn length(&self) -> usize {
+        if let Self::Present(_, length) = self { *length as usize } else { 0 }
+    }
+
+    /// Takes in the span that follows it, if the two have the same story.
+    fn absorb(&mut self, next: &Self) -> bool {
+        match (self, next) {
+            (Self::Present(born, length), Self::Present(next_born, more)) if born == next_born => {
+                *length = length.saturating_add(*more);
+            }
+            (Self::Deleted(born, text, by, None), Self::Deleted(next_born, more, next_by, None))
+                if (*born, *by) == (*next_born, *next_by)
+                    && text.len() + more.len() <= LONGEST_JOINED_BYTES =>
+            {
+                *text = format!("{text}{more}").into();
+            }
+            _ => return false,
+        }
+        true
+    }
+}
+
+impl From<Vec<Span>> for Weave {
+    fn from(mut spans: Vec<Span>) -> Self {
+        spans.retain(|span| !matches!(span, Span::Present(_, 0)));
+        spans.dedup_by(|next, earlier| earlier.absorb(next));
+        let even_size = spans.len().div_ceil(spans.len().div_ceil(SPANS_IN_A_CHUNK).max(1)).max(1);
+        let chunk =
+            |spans: &[Span]| Chunk { length: spans.iter().map(Span::length).sum(), spans: spans.into() };
+        Self { chunks: spans.chunks(even_size).map(chunk).collect() }
+    }
+}
+
+impl From<Weave> for Vec<Span> {
+    fn from(weave: Weave) -> Self {
+        weave.spans().cloned().collect()
+    }
+}
