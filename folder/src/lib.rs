@@ -4,6 +4,7 @@ mod client;
 pub mod disk;
 mod error;
 pub mod git;
+pub mod grants;
 pub mod history;
 mod identity;
 mod keeper;

@@ -1,0 +1,227 @@
+//! The proposals that a keeper holds, on disk.
+//!
+//! Each is two small steps to store: its texts go in one file, which is read only to show or apply
+//! it, and then its page in another, which is what makes it exist.
+
+use std::{collections::BTreeMap, fs, path::PathBuf};
+
+use jiff::Timestamp;
+use selvage_protocol::{
+    Author, Refusal, RoomPath,
+    text::{line_counts, to_room_text},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, Proposal, ProposalDiff, ProposedFile, audit::clipped, code};
+use crate::{
+    disk::{MAX_FILE_BYTES, admits_name},
+    messages::{self, Changeset, FileChange},
+    store::{StoreError, TextHash, read_json, write_json},
+};
+
+const FORMAT: u32 = 1;
+pub(super) const MAX_FILES: usize = 1000;
+const MAX_BYTES: usize = 16 << 20;
+const MAX_WAITING_OF_ONE_AUTHOR: usize = 50;
+/// These two hold for this machine and for the room apart, so strangers cannot crowd out its agents.
+const MAX_WAITING: usize = 200;
+const MAX_WAITING_BYTES: usize = 128 << 20;
+const KEPT_ANSWERS: usize = 500;
+
+pub(super) struct Book {
+    directory: PathBuf,
+    pages: BTreeMap<String, Page>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Page {
+    pub proposal: Proposal,
+    pub stage: Stage,
+    bytes: usize,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Stage {
+    Waiting,
+    /// It is sent until the host answers, across restarts too.
+    Approved,
+    Answered(Answer, Timestamp),
+}
+
+impl Book {
+    /// Also answers what could not be read, which is left where it is.
+    pub(super) fn open(directory: PathBuf) -> (Self, Vec<StoreError>) {
+        let (mut pages, mut errors) = (BTreeMap::new(), Vec::new());
+        for path in fs::read_dir(&directory).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if path.extension().is_some_and(|extension| extension == "page") {
+                match read_json::<Page>(&path, FORMAT) {
+                    Ok(page) => pages.extend(page.map(|page| (page.proposal.id.clone(), page))),
+                    Err(error) => errors.push(error),
+                }
+            }
+        }
+        (Self { directory, pages }, errors)
+    }
+
+    /// The same for a changeset that its author sends again.
+    pub(super) fn id_for(author: &Author, changeset: &Changeset) -> String {
+        TextHash::of(&format!("{}\n{}", author.id, changeset.id)).to_string()[..10].to_owned()
+    }
+
+    pub(super) fn page(&self, id: &str) -> Result<&Page, Refusal> {
+        self.pages.get(id).ok_or_else(Self::unknown)
+    }
+
+    pub(super) fn unknown() -> Refusal {
+        Refusal::new(code::NO_PROPOSAL, "there is no proposal with that id; `selvage approve` lists them")
+    }
+
+    /// A proposal that may still be answered.
+    pub(super) fn unanswered(&self, id: &str) -> Result<&Proposal, Refusal> {
+        let page = self.page(id)?;
+        let word = match &page.stage {
+            Stage::Waiting => return Ok(&page.proposal),
+            Stage::Answered(Answer::Rejected { .. }, _) => "rejected",
+            _ => "approved",
+        };
+        Err(Refusal::new(code::ANSWERED, format!("proposal {id} has already been {word}")))
+    }
+
+    /// Oldest first.
+    pub(super) fn at(&self, stage: &Stage) -> Vec<Proposal> {
+        let pages = self.pages.values().filter(|page| page.stage == *stage);
+        let mut proposals: Vec<_> = pages.map(|page| page.proposal.clone()).collect();
+        proposals.sort_by_key(|proposal| proposal.time);
+        proposals
+    }
+
+    pub(super) fn add(
+        &mut self,
+        author: &Author,
+        is_local: bool,
+        mut changeset: Changeset,
+    ) -> Result<Proposal, Refusal> {
+        let id = Self::id_for(author, &changeset);
+        let bytes = check(&changeset)?;
+        self.check_space(author, is_local, bytes)?;
+        // The author chooses nothing that decides how it is applied.
+        (changeset.id, changeset.author, changeset.strict) = (selvage_protocol::unique_id(), None, true);
+        changeset.message = clipped(&changeset.message, 2000);
+
+        let mut paths: Vec<RoomPath> = changeset.files.iter().flat_map(FileChange::paths).cloned().collect();
+        paths.sort();
+        paths.dedup();
+        let (added, removed) = changeset.files.iter().map(shown).fold((0, 0), |sum, file| {
+            let counts = line_counts(&file.before.unwrap_or_default(), &file.after.unwrap_or_default());
+            (sum.0 + counts.0, sum.1 + counts.1)
+        });
+        let (author, message, time) = (author.clone(), changeset.message.clone(), Timestamp::now());
+        let proposal = Proposal { id: id.clone(), author, message, time, paths, added, removed, is_local };
+        write_json(&self.file(&id, "texts"), FORMAT, &changeset)?;
+        self.store(Page { proposal: proposal.clone(), stage: Stage::Waiting, bytes })?;
+        Ok(proposal)
+    }
+
+    pub(super) fn changeset(&self, id: &str) -> Result<Changeset, Refusal> {
+        let lost = || Refusal::new(messages::code::DISK, "the proposal's texts have been lost; reject it");
+        read_json(&self.file(&self.page(id)?.proposal.id, "texts"), FORMAT)?.ok_or_else(lost)
+    }
+
+    pub(super) fn diff(&self, id: &str) -> Result<ProposalDiff, Refusal> {
+        let proposal = self.unanswered(id)?.clone();
+        Ok(ProposalDiff { proposal, files: self.changeset(id)?.files.iter().map(shown).collect() })
+    }
+
+    pub(super) fn advance(&mut self, id: &str, stage: Stage) -> Result<(), Refusal> {
+        let is_over = matches!(stage, Stage::Answered(..));
+        self.store(Page { stage, ..self.page(id)?.clone() })?;
+        if is_over {
+            fs::remove_file(self.file(id, "texts")).ok();
+            self.forget_old_answers();
+        }
+        Ok(())
+    }
+
+    fn check_space(&self, author: &Author, is_local: bool, bytes: usize) -> Result<(), Refusal> {
+        let is_rival =
+            |page: &&Page| page.proposal.is_local == is_local && !matches!(page.stage, Stage::Answered(..));
+        let rivals: Vec<_> = self.pages.values().filter(is_rival).collect();
+        let own = rivals.iter().filter(|page| page.proposal.author.id == author.id).count();
+        if own >= MAX_WAITING_OF_ONE_AUTHOR
+            || rivals.len() >= MAX_WAITING
+            || rivals.iter().map(|page| page.bytes).sum::<usize>() + bytes > MAX_WAITING_BYTES
+        {
+            let why = format!("too many proposals are waiting, {own} of them yours; wait for some answers");
+            return Err(Refusal::new(Refusal::BUSY, why));
+        }
+        Ok(())
+    }
+
+    fn forget_old_answers(&mut self) {
+        let answered = self.pages.iter().filter_map(|(id, page)| match page.stage {
+            Stage::Answered(_, time) => Some((time, id.clone())),
+            _ => None,
+        });
+        let mut answered: Vec<_> = answered.collect();
+        answered.sort();
+        for (_, id) in answered.into_iter().rev().skip(KEPT_ANSWERS) {
+            fs::remove_file(self.file(&id, "page")).ok();
+            self.pages.remove(&id);
+        }
+    }
+
+    fn store(&mut self, page: Page) -> Result<(), StoreError> {
+        write_json(&self.file(&page.proposal.id, "page"), FORMAT, &page)?;
+        self.pages.insert(page.proposal.id.clone(), page);
+        Ok(())
+    }
+
+    fn file(&self, id: &str, extension: &str) -> PathBuf {
+        self.directory.join(format!("{id}.{extension}"))
+    }
+}
+
+/// Refuses what nobody should be asked about, and answers the size of the rest.
+fn check(changeset: &Changeset) -> Result<usize, Refusal> {
+    let mut bytes = 0;
+    for change in &changeset.files {
+        for path in change.paths() {
+            admits_name(path.as_str()).map_err(|reason| {
+                Refusal::new(messages::code::NOT_SHARED, format!("{path} is never shared: {reason}"))
+            })?;
+            bytes += path.as_str().len();
+        }
+        bytes += match change {
+            FileChange::Write { path, text, .. } if text.len() as u64 > MAX_FILE_BYTES => {
+                return Err(Refusal::new(messages::code::TOO_LARGE, format!("{path} would be over 1 MiB")));
+            }
+            FileChange::Write { base, text, .. } => text.len() + base.as_ref().map_or(0, String::len),
+            FileChange::Delete { base, .. } => base.as_ref().map_or(0, String::len),
+            FileChange::Move { .. } => 0,
+        };
+    }
+    if !(1..=MAX_FILES).contains(&changeset.files.len()) || bytes > MAX_BYTES {
+        let rule = format!("a proposal changes 1 to {MAX_FILES} files, with up to 16 MiB of text; split it");
+        return Err(Refusal::new(Refusal::BAD_REQUEST, rule));
+    }
+    Ok(bytes)
+}
+
+fn shown(change: &FileChange) -> ProposedFile {
+    let plain = |text: &str| to_room_text(text).into_owned();
+    let path = change.path().clone();
+    let file = ProposedFile { path, moved_from: None, before: None, after: None, executable: None };
+    match change {
+        FileChange::Write { base, text, executable, .. } => ProposedFile {
+            before: base.as_deref().map(plain),
+            after: Some(plain(text)),
+            executable: *executable,
+            ..file
+        },
+        FileChange::Delete { base, .. } => {
+            ProposedFile { before: Some(plain(base.as_deref().unwrap_or_default())), ..file }
+        }
+        FileChange::Move { from, .. } => ProposedFile { moved_from: Some(from.clone()), ..file },
+    }
+}
