@@ -12,6 +12,7 @@ pub mod local;
 pub mod messages;
 pub mod os;
 pub mod store;
+pub mod team;
 
 pub use client::{Local, Pushed, Pushes};
 pub use error::KeeperError;

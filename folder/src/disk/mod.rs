@@ -7,6 +7,7 @@ mod folder;
 mod ignores;
 mod left_out;
 mod names;
+mod own;
 mod place;
 #[cfg(test)]
 pub(crate) mod tests;

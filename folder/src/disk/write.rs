@@ -61,6 +61,14 @@ pub(super) fn write(mut place: Place, text: &str, options: WriteOptions) -> Resu
 
 pub(super) fn remove(folder: &Folder, path: &str, expect: Expect) -> Result<(), DiskError> {
     let place = Place::of_file(folder, path)?;
+    if place.file()?.is_some() {
+        remove_at(&place, expect)?;
+        prune_above(folder, path);
+    }
+    Ok(())
+}
+
+pub(super) fn remove_at(place: &Place, expect: Expect) -> Result<(), DiskError> {
     let Some(found) = place.file()?.as_ref().map(os::stat_of) else {
         return Ok(());
     };
@@ -78,8 +86,6 @@ pub(super) fn remove(folder: &Folder, path: &str, expect: Expect) -> Result<(), 
         }
         return Err(DiskError::Changed);
     }
-    drop(aside);
-    prune_above(folder, path);
     Ok(())
 }
 

@@ -7,5 +7,6 @@ pub(super) fn start(context: &Context) -> Result<Vec<Box<dyn Service>>, StoreErr
     let mut services: Vec<Box<dyn Service>> = Vec::new();
     services.push(Box::new(crate::history::HistoryService::start(context)?));
     services.push(Box::new(crate::grants::Desk::start(context)?));
+    services.push(crate::team::start(context)?);
     Ok(services)
 }

@@ -1,0 +1,238 @@
+//! Arbitrating claims. The host takes requests one at a time, so of two that overlap, one wins.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    time::{Duration, Instant},
+};
+
+use jiff::{SignedDuration, Timestamp};
+use selvage_protocol::{Author, Refusal, Role, RoomPath, SeatKind};
+
+use super::{
+    chat::post,
+    ledger::Ledger,
+    rate::{Allowances, Limit},
+};
+use crate::{
+    keeper::service::{Context, Incoming},
+    team::{
+        Claim, Claimed, Glob, Ownership, Quote, Release, Released, Say, TakeClaim, Urgency, WhoOwns,
+        bad_request,
+        board::{Board, Change},
+        check_length, code,
+    },
+};
+
+const REQUESTS: Limit = Limit { what: "claims", burst: 1000, per_second: 50 };
+const DEFAULT_MINUTES: f64 = 30.0;
+const MAX_MINUTES: f64 = 1440.0;
+const MAX_REASON_CHARS: usize = 300;
+const MAX_OF_ONE_MEMBER: usize = 100;
+const MAX_CLAIMS: usize = 1000;
+/// A claim is renewed once this share of its time has passed, and not at every keystroke.
+const RENEWAL_STEPS: i32 = 30;
+/// An owner hears once in this time of one agent's forced writes.
+const FORCE_NOTICE_GAP: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct Claims {
+    allowances: Allowances,
+    next_expiry: Option<Instant>,
+    /// When each agent last forced its way into each claim.
+    forced: HashMap<(String, String), Instant>,
+}
+
+impl Claims {
+    pub(super) fn take(
+        &mut self,
+        context: &Context,
+        ledger: &mut Ledger,
+        request: TakeClaim,
+        owner: &Author,
+    ) -> Result<Claimed, Refusal> {
+        let globs = read_globs(&request.paths)?;
+        let minutes = request.ttl_minutes.unwrap_or(DEFAULT_MINUTES);
+        if globs.is_empty() {
+            return Err(bad_request("name at least one path or glob to claim"));
+        } else if !(minutes > 0.0 && minutes <= MAX_MINUTES) {
+            return Err(bad_request(format!(
+                "a claim lasts more than 0 and at most {MAX_MINUTES} minutes; give such a time"
+            )));
+        }
+        check_length("the reason", &request.reason, MAX_REASON_CHARS)?;
+        self.allowances.spend(&REQUESTS, &owner.id, context.now)?;
+
+        let (board, listing) = (&ledger.board, context.room.lock().listing().clone());
+        let reaches = |other: &Glob| globs.iter().any(|glob| glob.overlaps(other, &listing));
+        let rivals = board.claims.iter().filter(|claim| claim.owner.id != owner.id && reaches(&claim.glob));
+        let rivals: Vec<_> = rivals.take(5).map(|claim| board.shown(claim).to_string()).collect();
+        if !rivals.is_empty() {
+            let why =
+                format!("nothing was claimed: {}; ask them, or claim something else", rivals.join("; "));
+            return Err(Refusal::new(code::CLAIMED, why));
+        }
+
+        let ttl = SignedDuration::from_secs_f64(minutes * 60.0);
+        let (reason, is_lasting, expires) =
+            (request.reason.trim(), request.is_lasting, Timestamp::now() + ttl);
+        let claim = |glob: &Glob| Claim {
+            glob: glob.clone(),
+            owner: owner.clone(),
+            reason: reason.to_owned(),
+            expires,
+            ttl,
+            is_lasting,
+        };
+        let mut claims = board.claims.clone();
+        claims.retain(|claim| claim.owner.id != owner.id || !globs.contains(&claim.glob));
+        claims.extend(globs.iter().map(claim));
+        if claims.len() > MAX_CLAIMS
+            || claims.iter().filter(|claim| claim.owner.id == owner.id).count() > MAX_OF_ONE_MEMBER
+        {
+            let why = format!(
+                "a member has at most {MAX_OF_ONE_MEMBER} claims, and a room {MAX_CLAIMS}; release some, or claim a folder"
+            );
+            return Err(Refusal::new(code::LIMIT, why));
+        }
+        let scopes =
+            board.scopes.iter().filter(|scope| !scope.belongs_to(&owner.name) && reaches(&scope.glob));
+        let claimed =
+            Claimed { claims: globs.iter().map(claim).collect(), scopes: scopes.cloned().collect() };
+        self.publish(context, ledger, claims);
+        Ok(claimed)
+    }
+
+    pub(super) fn release(
+        &mut self,
+        context: &Context,
+        ledger: &mut Ledger,
+        request: &Release,
+        owner: &Author,
+    ) -> Result<Released, Refusal> {
+        let globs = read_globs(&request.paths)?;
+        let is_named =
+            |claim: &Claim| globs.is_empty() || globs.iter().any(|glob| glob.includes(&claim.glob));
+        let (ended, claims): (Vec<_>, Vec<_>) = ledger
+            .board
+            .claims
+            .iter()
+            .cloned()
+            .partition(|claim| claim.owner.id == owner.id && is_named(claim));
+        let kept = claims
+            .iter()
+            .filter(|claim| claim.owner.id == owner.id)
+            .map(|claim| claim.glob.clone())
+            .collect();
+        self.publish(context, ledger, claims);
+        Ok(Released { released: ended.into_iter().map(|claim| claim.glob).collect(), kept })
+    }
+
+    /// Refuses an agent's write inside another's claim; or, if it is forced, tells the owner.
+    pub(super) fn vet<'a>(
+        &mut self,
+        context: &Context,
+        ledger: &mut Ledger,
+        paths: impl IntoIterator<Item = &'a RoomPath>,
+        writer: &Author,
+        force: bool,
+    ) -> Result<(), Refusal> {
+        if writer.kind != SeatKind::Agent {
+            return Ok(());
+        }
+        self.forced.retain(|_, time| *time + FORCE_NOTICE_GAP > context.now);
+        for path in paths {
+            let claim = ledger.board.claim_on(path.as_str(), Timestamp::now());
+            let Some(claim) = claim.filter(|claim| claim.owner.id != writer.id) else { continue };
+            if !force {
+                return Err(claim.refuse_write(path.as_str()));
+            }
+            let key = (writer.id.clone(), format!("{} {}", claim.owner.id, claim.glob));
+            if let Entry::Vacant(entry) = self.forced.entry(key) {
+                entry.insert(context.now);
+                let mut say = Say::new("I forced a write inside your claim.");
+                // As a quote, the file's name is kept from agents whose grant lacks it.
+                (say.urgency, say.quote) = (Urgency::High, Some(Quote::new(path.clone(), 1, "")));
+                post(context, ledger, say, writer, vec![claim.owner]);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn renew(&mut self, context: &Context, ledger: &mut Ledger, owner: &str) {
+        let now = Timestamp::now();
+        let is_live = |claim: &Claim| claim.owner.id == owner && claim.expires > now;
+        let is_due =
+            |claim: &Claim| is_live(claim) && claim.expires < now + (claim.ttl - claim.ttl / RENEWAL_STEPS);
+        if ledger.board.claims.iter().any(is_due) {
+            let mut claims = ledger.board.claims.clone();
+            claims
+                .iter_mut()
+                .filter(|claim| is_live(claim))
+                .for_each(|claim| claim.expires = now + claim.ttl);
+            self.publish(context, ledger, claims);
+        }
+    }
+
+    pub(super) fn expire(&mut self, context: &Context, ledger: &mut Ledger) {
+        let now = Timestamp::now();
+        let claims = ledger.board.claims.iter().filter(|claim| claim.expires > now).cloned().collect();
+        self.publish(context, ledger, claims);
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.next_expiry
+    }
+
+    fn publish(&mut self, context: &Context, ledger: &mut Ledger, claims: Vec<Claim>) {
+        let left = claims.iter().map(|claim| claim.expires.duration_since(Timestamp::now())).min();
+        self.next_expiry =
+            left.map(|left| context.now + left.max(SignedDuration::from_millis(1)).unsigned_abs());
+        if claims != ledger.board.claims {
+            ledger.change(context, Change::Claims(claims));
+        }
+    }
+}
+
+pub(super) fn who_owns(
+    context: &Context,
+    board: &Board,
+    request: &WhoOwns,
+    call: &Incoming,
+    warnings: Vec<String>,
+) -> Result<Ownership, Refusal> {
+    let path = Glob::new(&request.path)?;
+    let seat = context.room.lock();
+    let is_read_only = call.role == Role::Viewer || seat.is_protected(path.as_str(), &call.from.id);
+    let listing = seat.listing().clone();
+    drop(seat);
+    let reaches = |glob: &Glob| match listing.contains(path.as_str()) {
+        true => glob.matches(path.as_str()),
+        false => glob.overlaps(&path, &listing),
+    };
+    let claims: Vec<_> = board.claims_at(Timestamp::now()).filter(|claim| reaches(&claim.glob)).collect();
+    Ok(Ownership {
+        may_write: !is_read_only && claims.iter().all(|claim| claim.owner.id == call.from.id),
+        scopes: board.scopes.iter().filter(|scope| reaches(&scope.glob)).cloned().collect(),
+        path,
+        claims,
+        is_read_only,
+        warnings,
+    })
+}
+
+fn read_globs(patterns: &[String]) -> Result<Vec<Glob>, Refusal> {
+    if patterns.len() > MAX_OF_ONE_MEMBER {
+        return Err(Refusal::new(
+            code::LIMIT,
+            format!("name at most {MAX_OF_ONE_MEMBER} paths; a folder or a glob covers more"),
+        ));
+    }
+    let mut globs = Vec::new();
+    for pattern in patterns {
+        let glob = Glob::new(pattern)?;
+        if !globs.contains(&glob) {
+            globs.push(glob);
+        }
+    }
+    Ok(globs)
+}

@@ -1,0 +1,288 @@
+//! Reading, searching and adding to a folder's files of decisions.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
+
+use jiff::Timestamp;
+use selvage_protocol::{Listing, Refusal};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Decision, MAX_CONTENT_CHARS, Recall, Recalled, Remember, index::Index};
+use crate::{
+    disk::{Folder, OpenError, Stat},
+    messages::code::DISK,
+    team::{
+        Glob, bad_request,
+        chat::MAX_NONCE_CHARS,
+        check_length, code,
+        glob::Sight,
+        words::{counted, without_links},
+    },
+};
+
+pub(in crate::team) const DECISIONS_FILE: &str = ".selvage/decisions.jsonl";
+/// The first is another tool's, and is only read. Ours is last, so that a new line extends the index.
+pub(in crate::team) const DECISION_FILES: [&str; 2] = [".collab/decisions.jsonl", DECISIONS_FILE];
+const FORMAT: u64 = 1;
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_TAGS: usize = 16;
+const MAX_TAG_CHARS: usize = 64;
+const MAX_RESULTS: usize = 50;
+const MAX_RESULT_BYTES: usize = 24_000;
+
+/// A folder's decisions, indexed, and read again whenever their files change.
+pub struct Memory {
+    folder: Folder,
+    /// Absent until first read.
+    stats: Option<[Option<Stat>; 2]>,
+    decisions: Vec<Decision>,
+    index: Index,
+    /// Each distinct scope that is a glob, read once.
+    scopes: HashMap<String, Glob>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    v: u64,
+    #[serde(flatten)]
+    decision: &'a Decision,
+}
+
+impl Memory {
+    /// The decisions of the nearest folder that has any, from `directory` up to its checkout's top.
+    pub fn find(directory: &Path) -> Result<Self, OpenError> {
+        let own = Folder::open(directory)?;
+        let is_top = |root: &&Path| {
+            DECISION_FILES.iter().chain(&[".git"]).any(|name| root.join(name).symlink_metadata().is_ok())
+        };
+        Ok(Self::of(own.root().ancestors().find(is_top).map_or(Ok(own.clone()), Folder::open)?))
+    }
+
+    pub(in crate::team) fn of(folder: Folder) -> Self {
+        let (decisions, index, scopes, warnings) = Default::default();
+        Self { folder, stats: None, decisions, index, scopes, warnings }
+    }
+
+    /// The folder.
+    pub fn root(&self) -> &Path {
+        self.folder.root()
+    }
+
+    /// Ranks the decisions by keyword, and the newer first among equals.
+    pub fn recall(&mut self, recall: &Recall) -> Result<Recalled, Refusal> {
+        check_length("the query", &recall.query, MAX_CONTENT_CHARS)?;
+        self.refresh();
+        let asked = recall.scope.as_deref().filter(|scope| !scope.is_empty()).map(Glob::new).transpose()?;
+        let sight = Sight(recall.within.as_deref());
+        let no_files = Listing::default();
+        let wanted = self.scopes_where(|glob| {
+            sight.has_part_of(glob) && asked.as_ref().is_none_or(|asked| asked.overlaps(glob, &no_files))
+        });
+        let is_narrowed = asked.is_some() || sight.0.is_some();
+        let is_wanted = |decision: &Decision| {
+            !is_narrowed || decision.scope.is_empty() || wanted.contains(decision.scope.as_str())
+        };
+        let unranked = if recall.query.trim().trim_matches('*').is_empty() { 1.0 } else { 0.0 };
+        let scores = self.index.scores(&recall.query).unwrap_or_else(|| vec![unranked; self.decisions.len()]);
+        let mut found: Vec<_> = (scores.into_iter().zip(&self.decisions).rev())
+            .filter(|(score, decision)| *score > 0.0 && is_wanted(decision))
+            .collect();
+        found.sort_by(|one, other| other.0.total_cmp(&one.0).then(other.1.timestamp.cmp(&one.1.timestamp)));
+        let mut bytes = 0;
+        let has_room = |decision: &&Decision| {
+            let had_room = bytes < MAX_RESULT_BYTES;
+            bytes += decision.content.len();
+            had_room
+        };
+        let best = found.iter().map(|(_, decision)| *decision).take(recall.limit.clamp(1, MAX_RESULTS));
+        let warnings = if sight.0.is_none() { self.warnings.clone() } else { Vec::new() };
+        Ok(Recalled {
+            decisions: best.take_while(has_room).cloned().collect(),
+            matches: found.len(),
+            warnings,
+        })
+    }
+
+    /// Appends a decision, which the keeper then shares like any outside write.
+    pub(in crate::team) fn remember(&mut self, request: Remember, author: &str) -> Result<Decision, Refusal> {
+        let decision = checked(request, author)?;
+        self.refresh();
+        if let Some(known) = self.decisions.iter().rfind(|known| known.id == decision.id) {
+            return Ok(known.clone());
+        }
+        let line = serde_json::to_string(&Line { v: FORMAT, decision: &decision })?;
+        if self.size() + line.len() as u64 + 2 > MAX_FILE_BYTES {
+            return Err(Refusal::new(
+                code::LIMIT,
+                format!("{DECISIONS_FILE} has reached 64 MiB; remove old lines"),
+            ));
+        }
+        let written = (self.folder.append_own(DECISIONS_FILE, &line)).map_err(|error| {
+            Refusal::new(DISK, format!("the host cannot add to {DECISIONS_FILE}: {error}"))
+        })?;
+        // Anything more than this line and its breaks was written by another program.
+        let grown = self.size()..=self.size() + line.len() as u64 + 2;
+        let written = written.filter(|stat| grown.contains(&stat.size));
+        self.stats = self.stats.zip(written).map(|([other, _], own)| [other, Some(own)]);
+        self.add(decision.clone());
+        Ok(decision)
+    }
+
+    /// Reads the files if they have changed, and answers whether they had.
+    pub(in crate::team) fn refresh(&mut self) -> bool {
+        let stats = DECISION_FILES.map(|path| self.folder.stat_own(path).ok().flatten());
+        if self.stats == Some(stats) {
+            return false;
+        }
+        *self = Self { stats: Some(stats), ..Self::of(self.folder.clone()) };
+        let mut seen = HashSet::new();
+        for path in DECISION_FILES {
+            match self.folder.read_own_bytes(path, MAX_FILE_BYTES) {
+                Ok(Some((bytes, _))) => self.read(path, &bytes, &mut seen),
+                Ok(None) => {}
+                Err(error) => self.warnings.push(format!("{path} was not read ({error})")),
+            }
+        }
+        true
+    }
+
+    pub(in crate::team) fn decisions(&self) -> &[Decision] {
+        &self.decisions
+    }
+
+    pub(in crate::team) fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The length of our own file.
+    pub(in crate::team) fn size(&self) -> u64 {
+        self.stats.and_then(|[_, own]| own).map_or(0, |stat| stat.size)
+    }
+
+    /// The decisions whose scope holds a file, last line first.
+    pub(in crate::team) fn covering(&self, path: &str) -> impl Iterator<Item = &Decision> {
+        let scopes = self.scopes_where(|glob| glob.matches(path));
+        self.decisions.iter().rev().filter(move |decision| scopes.contains(decision.scope.as_str()))
+    }
+
+    fn scopes_where(&self, is_wanted: impl Fn(&Glob) -> bool) -> HashSet<&str> {
+        self.scopes.iter().filter(|(_, glob)| is_wanted(glob)).map(|(text, _)| text.as_str()).collect()
+    }
+
+    fn read(&mut self, path: &str, bytes: &[u8], seen: &mut HashSet<(String, String)>) {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let (mut damaged, mut markers) = (Vec::new(), Vec::new());
+        for (index, line) in bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).enumerate() {
+            let is_marker = || [b'<', b'=', b'>', b'|'].iter().any(|mark| line.starts_with(&[*mark; 7]));
+            match read_line(line) {
+                // A merge often leaves one line twice.
+                Some(decision)
+                    if !decision.id.is_empty()
+                        && !seen.insert((decision.id.clone(), decision.content.clone())) => {}
+                Some(decision) => self.add(decision),
+                None if line.is_empty() => {}
+                None if is_marker() => markers.push(index + 1),
+                None => damaged.push(index + 1),
+            }
+        }
+        for (lines, what) in [(damaged, "damaged line"), (markers, "Git conflict marker")] {
+            if !lines.is_empty() {
+                let first: Vec<_> = lines.iter().take(5).map(usize::to_string).collect();
+                let (count, rest) = (counted(lines.len(), what), if lines.len() > 5 { ", …" } else { "" });
+                self.warnings.push(format!("{path}: skipped {count} (line {}{rest})", first.join(", ")));
+            }
+        }
+    }
+
+    fn add(&mut self, decision: Decision) {
+        // Tags count twice: they were chosen to be searched for.
+        let tags = decision.tags.iter().chain(&decision.tags);
+        self.index.add(
+            [&decision.content, &decision.scope, &decision.author]
+                .into_iter()
+                .chain(tags)
+                .map(String::as_str),
+        );
+        if !self.scopes.contains_key(&decision.scope)
+            && let Ok(glob) = Glob::new(&decision.scope)
+        {
+            self.scopes.insert(decision.scope.clone(), glob);
+        }
+        self.decisions.push(decision);
+    }
+}
+
+fn checked(Remember { content, scope, tags, id }: Remember, author: &str) -> Result<Decision, Refusal> {
+    if content.trim().is_empty() {
+        return Err(bad_request("the decision is empty; say what was decided, and why"));
+    } else if tags.len() > MAX_TAGS {
+        return Err(bad_request(format!("a decision has at most {MAX_TAGS} tags; give fewer")));
+    } else if id.is_empty() {
+        return Err(bad_request("the decision has no id"));
+    }
+    check_length("the decision", &content, MAX_CONTENT_CHARS)?;
+    check_length("the id", &id, MAX_NONCE_CHARS)?;
+    tags.iter().try_for_each(|tag| check_length("a tag", tag, MAX_TAG_CHARS))?;
+    let clean = |text: &str| without_links(text.trim()).into_owned();
+    Ok(Decision {
+        id,
+        timestamp: Timestamp::from_millisecond(Timestamp::now().as_millisecond()).ok(),
+        author: author.to_owned(),
+        scope: if scope.trim().is_empty() { String::new() } else { Glob::new(&clean(&scope))?.into() },
+        tags: tags.iter().map(|tag| clean(tag)).filter(|tag| !tag.is_empty()).collect(),
+        content: clean(&content),
+    })
+}
+
+/// Takes the names and shapes that other tools and people's hands write, and needs only the content.
+fn read_line(line: &[u8]) -> Option<Decision> {
+    let Value::Object(mut members) = serde_json::from_slice(line).ok()? else { return None };
+    let mut take = |names: &[&str]| names.iter().find_map(|name| members.remove(*name)).unwrap_or_default();
+    let text = |value: Value, limit: usize| match value {
+        Value::String(text) if text.len() <= limit => text,
+        Value::String(text) => text.chars().take(limit).collect(),
+        Value::Number(number) => number.to_string(),
+        _ => String::new(),
+    };
+    let list = |value: Value, limit: usize| -> Vec<String> {
+        let values = if let Value::Array(values) = value { values } else { vec![value] };
+        values
+            .into_iter()
+            .take(MAX_TAGS)
+            .map(|value| text(value, limit))
+            .filter(|text| !text.is_empty())
+            .collect()
+    };
+    let content = text(take(&["content", "text", "decision"]), 4 * MAX_CONTENT_CHARS);
+    let author = match take(&["author", "by", "agent", "user"]) {
+        Value::Object(mut author) => text(author.remove("name").unwrap_or_default(), 64),
+        author => text(author, 64),
+    };
+    let scopes = list(take(&["scope"]), 512);
+    (!content.trim().is_empty()).then(|| Decision {
+        id: text(take(&["id"]), MAX_NONCE_CHARS),
+        timestamp: read_time(&take(&["timestamp", "time", "ts", "created_at", "createdAt", "date"])),
+        author: if author.is_empty() { "unknown".to_owned() } else { author },
+        scope: if scopes.len() > 1 { format!("{{{}}}", scopes.join(",")) } else { scopes.concat() },
+        tags: list(take(&["tags"]), MAX_TAG_CHARS),
+        content,
+    })
+}
+
+fn read_time(value: &Value) -> Option<Timestamp> {
+    match value.as_f64() {
+        // In seconds, so large a number would be thousands of years away.
+        Some(number) => {
+            Timestamp::from_millisecond((number * if number > 1e11 { 1.0 } else { 1000.0 }) as i64).ok()
+        }
+        None => {
+            let text = value.as_str()?;
+            // A time without a zone, or a bare date, is taken as UTC.
+            ["", "Z", "T00:00Z"].iter().find_map(|ending| format!("{text}{ending}").parse().ok())
+        }
+    }
+}

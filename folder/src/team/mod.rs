@@ -1,0 +1,58 @@
+//! People and agents as a team: identity, chat, claims, shared memory and the briefing.
+//!
+//! The host arbitrates all of it. A seat keeps up through a [`Team`]; a program without a seat puts
+//! the same requests to the folder's process with [`Local::ask`](crate::Local::ask).
+//!
+//! Every answer's `Display` is bounded, and safe for a terminal and for an agent: what others wrote
+//! appears only as [`quoted`] strings.
+
+mod board;
+mod briefing;
+mod chat;
+mod claims;
+mod follow;
+mod glob;
+mod host;
+mod memory;
+mod news;
+mod scopes;
+mod slot;
+mod words;
+
+pub use briefing::{Briefing, GetBriefing, Teammate};
+pub use chat::{AwaitDelivery, Delivery, Message, Quote, Say, Sent, Urgency};
+pub use claims::{CheckWrite, Claim, Claimed, Ownership, Release, Released, TakeClaim, WhoOwns};
+pub use follow::{Team, TeamEvent, TeamEvents};
+pub use glob::Glob;
+pub(crate) use host::start;
+pub use memory::{Decision, DecisionsFor, Memory, Recall, Recalled, Remember, Reminder};
+pub use news::{News, TakeNews};
+pub use scopes::Scope;
+pub use slot::AgentSlot;
+pub use words::quoted;
+
+/// The codes of the team's own refusals.
+pub mod code {
+    /// Someone else has claimed the path.
+    pub const CLAIMED: &str = "claimed";
+    /// The asker has sent too much lately, or a bounded list is full.
+    pub const LIMIT: &str = "limit";
+    /// Nobody of that name can be addressed.
+    pub const UNKNOWN_MEMBER: &str = "unknown_member";
+    /// The host, which arbitrates, cannot be reached just now.
+    pub const HOST_AWAY: &str = "host_away";
+}
+
+fn bad_request(message: impl std::fmt::Display) -> selvage_protocol::Refusal {
+    selvage_protocol::Refusal::new(selvage_protocol::Refusal::BAD_REQUEST, message)
+}
+
+/// Refuses a text of more than `limit` characters.
+fn check_length(what: &str, text: &str, limit: usize) -> Result<(), selvage_protocol::Refusal> {
+    match text.chars().count() {
+        length if length > limit => {
+            Err(bad_request(format!("{what} has {length} characters, and the limit is {limit}; shorten it")))
+        }
+        _ => Ok(()),
+    }
+}
