@@ -1,6 +1,6 @@
 //! Diffs of a folder's real files, with their own line endings and byte order marks.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use selvage_protocol::{
     Refusal, RoomPath,
@@ -9,51 +9,45 @@ use selvage_protocol::{
 
 use super::{
     FileDiff, History, Query, Scope,
-    messages::{HeadFile, Settle},
+    messages::HeadFile,
 };
 use crate::{
     Local,
     disk::{Disk, DiskError, File, Folder, LeftOut},
     git,
-    messages::{Flush, code},
+    messages::{GetStatus, code},
     store::{FolderState, Trash, Trashed},
 };
 
-/// A patch for `git apply` of the files that `is_asked` picks, whether or not a room is running.
-/// The text is exact, so it is not safe to print on a terminal.
+/// A patch for `git apply` of the files that `is_asked` picks, given [`History::of_folder`]. The text
+/// is exact, so it is not safe to print on a terminal.
 pub async fn folder_patch(
     state: &FolderState,
+    history: &History,
     query: &Query,
     is_asked: impl Fn(&RoomPath) -> bool,
 ) -> Result<String, Refusal> {
-    if let Ok((local, _pushes)) = Local::connect(state).await {
-        // Without an answer, what is stored is still a true diff of a moment ago.
-        if query.scope == Scope::Head {
-            local.ask(&Flush::default()).await.ok();
-        }
-        local.ask(&Settle {}).await.ok();
-    }
     let disk = Folder::open(state.root()).map_err(|error| Refusal::new(code::DISK, error))?;
-    let mut diffs = match (query.scope, &query.author) {
-        (Scope::Head, None) => {
-            let patch = |(path, old, new): HeadFile| {
-                with_mode(
-                    unified_patch(path.as_str(), old.as_deref(), new.as_deref()),
-                    read(&disk, &path).as_ref(),
-                )
-            };
-            return Ok(head_files(state.root(), &disk, Vec::new(), is_asked, usize::MAX)?
-                .into_iter()
-                .map(patch)
-                .collect());
-        }
-        (Scope::Head, Some(_)) => {
-            let changed = git::changed_from_head(state.root()).ok_or_else(no_checkout)?;
-            let mut diffs = History::stored(state)?.diff(&Query { scope: Scope::All, ..query.clone() });
-            diffs.retain(|diff| changed.binary_search(&diff.path).is_ok());
+    let mut diffs = match query.scope {
+        Scope::Head => {
+            let ahead = texts_ahead_of_disk(state, history).await;
+            let mut files = head_files(state.root(), &disk, ahead.keys().cloned().collect(), &is_asked, usize::MAX)?;
+            for (path, _, new) in &mut files {
+                if let Some(text) = ahead.get(path) {
+                    *new = Some(to_file_text(text, new.as_deref().unwrap_or_default()));
+                }
+            }
+            if query.author.is_none() {
+                let patch = |(path, old, new): HeadFile| {
+                    with_mode(unified_patch(path.as_str(), old.as_deref(), new.as_deref()), read(&disk, &path).as_ref())
+                };
+                return Ok(files.into_iter().map(patch).collect());
+            }
+            let mut diffs = history.diff(&Query { scope: Scope::All, ..query.clone() });
+            diffs.retain(|diff| files.binary_search_by(|(path, ..)| path.cmp(&diff.path)).is_ok());
             diffs
         }
-        _ => History::stored(state)?.diff(query),
+        _ => history.diff(query),
     };
     diffs.retain(|diff| {
         let paths = || diff.moved_from.iter().chain([&diff.path]);
@@ -67,6 +61,15 @@ pub async fn folder_patch(
     };
     let forms = Forms { disk, trash, trashed };
     Ok(diffs.iter().map(|diff| forms.patch(diff)).collect())
+}
+
+/// The room's text of each file that a running keeper has not been able to write yet.
+async fn texts_ahead_of_disk(state: &FolderState, history: &History) -> HashMap<RoomPath, String> {
+    let standing = async { Local::connect(state).await?.0.ask(&GetStatus {}).await };
+    let behind = standing.await.map(|standing| standing.disk_behind.files).unwrap_or_default();
+    let known = history.shared.state.lock();
+    let with_text = |path: RoomPath| Some((path.clone(), String::from(&known.ledger().trail_at(path.as_str())?.1.text)));
+    behind.into_keys().filter_map(with_text).collect()
 }
 
 /// Where a file's line endings and byte order mark can be learnt.

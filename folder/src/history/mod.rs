@@ -40,7 +40,7 @@ pub use self::{
     query::{FileDiff, Query, Scope},
 };
 use self::{recorder::Recorder, state::State};
-use crate::store::{FolderState, StoreError};
+use crate::{Local, store::{FolderState, StoreError}};
 
 /// A cheap, cloneable handle on a room's history.
 ///
@@ -73,8 +73,12 @@ impl History {
         Self::of(State::default()).following(room)
     }
 
-    /// What a folder's process has stored so far, whether or not it is running.
-    pub fn stored(state: &FolderState) -> Result<Self, StoreError> {
+    /// A folder's history up to now, whether or not its process is running. It takes no seat.
+    pub async fn of_folder(state: &FolderState) -> Result<Self, StoreError> {
+        if let Ok((local, _pushes)) = Local::connect(state).await {
+            // Without an answer, what is stored is still true of a moment ago.
+            local.ask(&messages::Settle {}).await.ok();
+        }
         let mut recorder = Recorder::resume(store::read(state)?);
         recorder.unsent.clear();
         Ok(Self::of(State { recorder, is_ready: true, ..State::default() }))

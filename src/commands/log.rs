@@ -1,0 +1,228 @@
+//! `selvage log`: who did what, so far and as it happens.
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::{Context, Result};
+use jiff::{Timestamp, Zoned, tz::TimeZone};
+use selvage_folder::{
+    Local,
+    history::{Entry, History, Kind, NextEntries, Page, Query},
+    store::{FolderState, StateDir},
+};
+use selvage_protocol::{Ending, RoomPath, SeatKind, Status, text::printable};
+use serde::Serialize;
+
+/// Print who did what in a room, and go on as it happens
+///
+/// Inside a hosted or mirrored folder this takes no seat, and with no room running it prints what is
+/// stored there. A burst of typing is one entry, and so is a changeset.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  selvage log --since 2h --no-follow\n  selvage log --json | jq -r .path")]
+pub(crate) struct Args {
+    /// The room's link, or - to read it from standard input [default: this folder's room]
+    #[arg(env = "SELVAGE_INVITE", hide_env_values = true)]
+    link: Option<String>,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+    /// Print what has happened so far, and exit
+    #[arg(long)]
+    no_follow: bool,
+    /// Leave out what happened before: 10m, 2h, 3d, 14:30, 2026-01-31, or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = super::time::parse)]
+    since: Option<Timestamp>,
+    /// The name that the others see, when watching by a link
+    #[arg(long)]
+    name: Option<String>,
+}
+
+/// How entries are printed, and which.
+#[derive(Clone, Copy)]
+struct Printer {
+    json: bool,
+    since: Option<Timestamp>,
+}
+
+/// One line of `--json`. The lines of one changeset share an `id`.
+#[derive(Serialize)]
+struct Line<'a> {
+    id: u64,
+    time: Timestamp,
+    kind: Kind,
+    who: &'a str,
+    who_id: Option<&'a str>,
+    who_kind: Option<SeatKind>,
+    path: Option<&'a RoomPath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    moved_from: Option<&'a RoomPath>,
+    /// How many files the whole entry changed.
+    files: usize,
+    added: usize,
+    removed: usize,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    message: &'a str,
+}
+
+pub(super) fn run(args: Args) -> Result<()> {
+    super::room::block_on(async {
+        let stop = super::stop_requested()?;
+        tokio::select! {
+            outcome = print_log(args) => outcome,
+            () = stop => Ok(()),
+        }
+    })
+}
+
+/// Prints what happens in a keeper's room from `since` on, until it stops or nobody reads any more.
+pub(super) async fn stream(local: &Local, since: Timestamp) -> Result<()> {
+    Printer { json: false, since: Some(since) }.follow_keeper(local).await
+}
+
+/// The state of the folder that holds the current directory, if it was ever hosted or mirrored.
+pub(super) fn enclosing_folder() -> Result<Option<FolderState>> {
+    let directory = std::env::current_dir().context("cannot tell the current directory")?;
+    Ok(StateDir::locate()?.enclosing(&directory))
+}
+
+/// Writes to standard output without blocking the runtime. Answers whether anyone still reads it.
+pub(super) async fn print(text: String) -> Result<bool> {
+    if text.is_empty() {
+        return Ok(true);
+    }
+    let (sender, outcome) = tokio::sync::oneshot::channel();
+    // The runtime would wait for a thread of its own, so a full pipe could keep Ctrl-C from working.
+    std::thread::spawn(move || {
+        let mut output = std::io::stdout().lock();
+        sender.send(output.write_all(text.as_bytes()).and_then(|()| output.flush())).ok();
+    });
+    match outcome.await? {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        outcome => outcome.map(|()| true).context("cannot write to standard output"),
+    }
+}
+
+async fn print_log(args: Args) -> Result<()> {
+    let printer = Printer { json: args.json, since: args.since };
+    if let Some(link) = args.link.as_deref().filter(|link| !link.is_empty()) {
+        let entered = super::room::enter(Some(link), args.name.as_deref(), false).await?;
+        let (room, mut history) = (entered.room(), History::follow(entered.room()));
+        let outcome = if args.no_follow {
+            // No entry has this id, so no file's past is fetched.
+            history.load(&Query { scope: selvage_folder::history::Scope::Entry(0), author: None }).await?;
+            printer.print_all(&history).await
+        } else {
+            let ended = room.wait_for(|seat| match seat.status() {
+                Status::Ended(ending) => Some(ending),
+                _ => None,
+            });
+            tokio::select! {
+                biased;
+                outcome = printer.follow_seat(&mut history) => outcome,
+                ending = ended => if ending == Ending::Closed { Ok(()) } else { Err(ending.into()) },
+            }
+        };
+        room.leave().await;
+        return outcome;
+    }
+
+    let state = enclosing_folder()?.context(
+        "this folder has never been hosted or mirrored; run `selvage host` in it, or give a room's link",
+    )?;
+    match Local::connect(&state).await {
+        Ok((local, _pushes)) if !args.no_follow => printer.follow_keeper(&local).await,
+        _ => printer.print_all(&History::of_folder(&state).await?).await,
+    }
+}
+
+impl Printer {
+    async fn print_all(self, history: &History) -> Result<()> {
+        print(history.entries().iter().map(|entry| self.render(entry)).collect()).await.map(drop)
+    }
+
+    async fn follow_keeper(self, local: &Local) -> Result<()> {
+        let mut after = None;
+        loop {
+            let page = match local.ask(&NextEntries { after }).await {
+                Err(refusal) if refusal.code == Local::NOT_RUNNING => return Ok(()),
+                outcome => outcome?,
+            };
+            if !self.print_page(&page).await? {
+                return Ok(());
+            }
+            after = Some(page.end);
+        }
+    }
+
+    async fn follow_seat(self, history: &mut History) -> Result<()> {
+        let mut after = None;
+        loop {
+            let page = history.page(after.as_ref());
+            if !self.print_page(&page).await? {
+                return Ok(());
+            }
+            if !page.has_more {
+                history.changed().await;
+            }
+            after = Some(page.end);
+        }
+    }
+
+    async fn print_page(self, page: &Page) -> Result<bool> {
+        print(page.entries.iter().map(|entry| self.render(entry)).collect()).await
+    }
+
+    fn render(self, entry: &Entry) -> String {
+        if self.since.is_some_and(|since| entry.until < since) {
+            return String::new();
+        }
+        if self.json {
+            return json_lines(entry);
+        }
+        let time = entry.time.to_zoned(TimeZone::system());
+        let format = if time.date() == Zoned::now().date() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" };
+        format!("{} {} {}\n", time.strftime(format), printable(entry.name()), entry.summary())
+    }
+}
+
+fn json_lines(entry: &Entry) -> String {
+    let whole = || Line {
+        id: entry.id,
+        time: entry.time,
+        kind: if entry.is_bulk() { Kind::Changeset } else { entry.kind },
+        who: entry.name(),
+        who_id: entry.who.as_ref().map(|who| who.id.as_str()),
+        who_kind: entry.who.as_ref().map(|who| who.kind),
+        path: None,
+        moved_from: None,
+        files: entry.files.len(),
+        added: entry.counts().added,
+        removed: entry.counts().removed,
+        message: &entry.message,
+    };
+    if entry.files.is_empty() || entry.is_bulk() {
+        return json_line(&whole());
+    }
+    let lines = entry.files.iter().map(|file| Line {
+        kind: file.kind,
+        path: Some(&file.path),
+        moved_from: file.moved_from.as_ref(),
+        added: file.added,
+        removed: file.removed,
+        ..whole()
+    });
+    lines.map(|line| json_line(&line)).collect()
+}
+
+/// JSON leaves some characters bare that a terminal acts on, so those are escaped too.
+fn json_line(line: &Line) -> String {
+    let json = serde_json::to_string(line).expect("a line has only strings and numbers");
+    let mut escaped = String::with_capacity(json.len() + 1);
+    for (character, shown) in json.chars().zip(printable(&json).chars()) {
+        if character == shown {
+            escaped.push(character);
+        } else {
+            escaped.push_str(&format!("\\u{:04x}", u32::from(character)));
+        }
+    }
+    escaped + "\n"
+}
