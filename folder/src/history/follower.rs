@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use selvage_protocol::{
-    Event, Events, Refusal, Room, RoomPath, Status,
+    Event, Events, Refusal, Room, RoomPath, Snapshot, Status,
     text::{Rope, to_room_text},
 };
 
@@ -108,27 +108,22 @@ pub(super) fn has_gone(room: &Room, who: &selvage_protocol::Author) -> bool {
     !room.lock().participants().iter().any(|other| visitor(&other.author) == visitor(who))
 }
 
-/// Credits to nobody whatever the trails of live files have missed.
-pub(super) fn catch_up(shared: &Shared, room: &Room) {
-    let texts: Vec<_> = {
-        let seat = room.lock();
-        let listed = seat.live_paths().filter(|path| seat.listing().contains(path.as_str()));
-        listed.filter_map(|path| Some((path.clone(), seat.text(path.as_str())?))).collect()
-    };
-    shared.update(|state| {
-        texts.iter().for_each(|(path, text)| state.recorder.catch_up(Timestamp::now(), path, text));
-    });
+/// Every live text, as it is now.
+pub(super) fn live_texts(room: &Room) -> Vec<(RoomPath, Snapshot)> {
+    let seat = room.lock();
+    seat.live_paths().filter_map(|path| Some((path.clone(), seat.text(path.as_str())?))).collect()
 }
 
 fn follow_host(shared: &Shared, room: &Room, event: &Event) {
     match event {
+        Event::Changed(_) if shared.state.lock().is_kept => {}
         Event::Changed(change) if room.lock().listing().contains(change.path.as_str()) => {
             shared.update(|state| {
                 let confirmed = state.recorder.ledger.trail_at(change.path.as_str());
                 state.recent.changed(Timestamp::now(), change, confirmed, state.seen.time());
                 // Its past will be wanted, and fetching it now spares the first hover a wrong answer.
                 if change.before.is_none() {
-                    state.line_authors(change.path.as_str(), 0..0);
+                    state.want_path(change.path.as_str());
                 }
             })
         }
@@ -179,7 +174,10 @@ fn record_alone(shared: &Shared, room: &Room, event: Option<&Event>, has_listing
                 removed.iter().map(news(Kind::Delete)).chain(added.iter().map(news(Kind::Create))).collect();
             shared.update(|state| state.recorder.applied(now, "", None, "", files));
         }
-        Some(Event::Resync) => catch_up(shared, room),
+        Some(Event::Resync) => {
+            let texts = live_texts(room);
+            shared.update(|state| texts.iter().for_each(|(path, text)| state.recorder.catch_up(now, path, text)));
+        }
         Some(_) => {}
         None => shared.update(|state| state.recorder.tick(now)),
     }
@@ -201,6 +199,7 @@ fn head_commit(room: &Room) -> Option<String> {
 }
 
 async fn get_news(shared: &Shared, room: &Room, mut cut: bool, moves_mark: bool) -> Result<(), Refusal> {
+    let _turn = shared.news_turn.lock().await;
     loop {
         let after = shared.read(|state| Position {
             epoch: state.ledger().epoch.clone(),

@@ -58,6 +58,8 @@ struct Shared {
     changes: watch::Sender<u64>,
     /// Wakes the task that asks the host.
     fetcher: Notify,
+    /// Each request for news starts where the last one ended, so they take turns.
+    news_turn: tokio::sync::Mutex<()>,
 }
 
 struct Following {
@@ -184,7 +186,7 @@ impl History {
 
     fn of(state: State) -> Self {
         let (sender, changes) = watch::channel(0);
-        let shared = Shared { state: Mutex::new(state), changes: sender, fetcher: Notify::new() };
+        let shared = Shared { state: Mutex::new(state), changes: sender, fetcher: Notify::new(), news_turn: Default::default() };
         Self { shared: Arc::new(shared), changes, following: None }
     }
 

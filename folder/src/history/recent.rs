@@ -49,10 +49,8 @@ impl Recent {
         mark: Option<Timestamp>,
     ) {
         let Some(before) = &change.before else { return drop(self.files.remove(&change.path)) };
-        if !self.files.contains_key(&change.path)
-            && confirmed.is_some_and(|(_, trail)| trail.text == change.after.text)
-        {
-            return;
+        if confirmed.is_some_and(|(_, trail)| trail.text == change.after.text) {
+            return drop(self.files.remove(&change.path));
         }
         let start = || match confirmed {
             Some((id, trail)) => Overlay::on(trail.clone(), Some((id, trail.version))),

@@ -75,7 +75,11 @@ impl Recorder {
         let Some(before) = &change.before else { return self.catch_up(now, &change.path, &change.after) };
         let changeset = if let Origin::Changeset(id) = &change.origin { Some(id.as_str()) } else { None };
         let known = self.ledger.trail_at(change.path.as_str());
-        if known.is_none_or(|(id, _)| self.revisions.get(&id) != Some(&before.revision())) {
+        let revision = known.and_then(|(id, _)| self.revisions.get(&id).copied());
+        if revision >= Some(change.after.revision()) {
+            return;
+        }
+        if revision != Some(before.revision()) {
             // A creation or a move has brought this text already.
             if known.is_some_and(|(_, trail)| trail.text == change.after.text) {
                 return;

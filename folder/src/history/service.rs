@@ -4,13 +4,13 @@
 use std::{sync::Arc, thread::JoinHandle, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
-use selvage_protocol::{Author, Event, Refusal, Room, RoomPath, Status, text::Rope};
+use selvage_protocol::{Author, Event, Refusal, Room, RoomPath, Snapshot, Status, text::Rope};
 use tokio::sync::mpsc;
 
 use super::{
     History, Kind, NextEntries, Position, Query,
     files::{head_files, is_left_out, is_withheld},
-    follower::{catch_up, has_gone, sleep_until},
+    follower::{has_gone, live_texts, sleep_until},
     ledger::{Ledger, Record},
     messages::{GetHead, GetNews, GetTrails, Grew, News, PAGE_BYTES, Settle},
     recorder::{FileNews, Recorder},
@@ -35,7 +35,7 @@ const SETTLE_WAIT: Duration = Duration::from_secs(240);
 
 pub(crate) struct HistoryService {
     jobs: mpsc::Sender<Job>,
-    has_dropped_jobs: bool,
+    has_missed_events: bool,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -49,6 +49,8 @@ enum Job {
         message: String,
         files: Vec<FileNews>,
     },
+    /// The live texts, after events were missed.
+    CatchUp(Timestamp, Vec<(RoomPath, Snapshot)>),
     Call(Incoming),
     /// Answered once everything before it is stored.
     Settled(Responder),
@@ -93,16 +95,22 @@ impl HistoryService {
             runtime.block_on(worker.run(queue));
             runtime.shutdown_background();
         });
-        Ok(Self { jobs, has_dropped_jobs: false, thread: Some(thread.map_err(failed)?) })
+        let mut service = Self { jobs, has_missed_events: true, thread: Some(thread.map_err(failed)?) };
+        service.catch_up(context);
+        Ok(service)
+    }
+
+    /// A crash or a full queue may have kept changes from the history.
+    fn catch_up(&mut self, context: &Context) {
+        if context.is_host && self.has_missed_events && self.jobs.capacity() > QUEUED_JOBS / 2 {
+            self.has_missed_events = false;
+            self.send(Job::CatchUp(Timestamp::now(), live_texts(&context.room)));
+        }
     }
 
     fn send(&mut self, job: Job) {
-        if self.has_dropped_jobs {
-            self.has_dropped_jobs =
-                self.jobs.try_send(Job::Event(Timestamp::now(), Event::Resync, false)).is_err();
-        }
         if let Err(refused) = self.jobs.try_send(job) {
-            self.has_dropped_jobs = true;
+            self.has_missed_events = true;
             if let Job::Call(call) = refused.into_inner() {
                 call.responder.send(Err::<(), _>(busy()));
             }
@@ -123,11 +131,13 @@ impl Service for HistoryService {
     }
 
     fn event(&mut self, context: &Context, event: &Event) {
+        self.has_missed_events |= matches!(event, Event::Resync);
+        self.catch_up(context);
         let is_listed = match event {
             _ if !context.is_host => return,
             Event::Changed(change) => context.room.lock().listing().contains(change.path.as_str()),
             Event::Left(seat) if !has_gone(&context.room, &seat.author) => return,
-            Event::Joined(_) | Event::Left(_) | Event::Resync | Event::Status(Status::Live) => false,
+            Event::Joined(_) | Event::Left(_) => false,
             _ => return,
         };
         self.send(Job::Event(Timestamp::now(), event.clone(), is_listed));
@@ -232,7 +242,9 @@ impl Worker {
             Job::Event(time, Event::Left(seat), _) => {
                 self.record(|recorder| recorder.left(time, &seat.author))
             }
-            Job::Event(_, Event::Resync, _) if self.is_host => catch_up(&self.history.shared, &self.room),
+            Job::CatchUp(time, texts) => {
+                self.record(|recorder| texts.iter().for_each(|(path, text)| recorder.catch_up(time, path, text)));
+            }
             Job::Applied { time, id, who, message, mut files } => {
                 for file in files.iter_mut().filter(|file| file.kind == Kind::Delete) {
                     if is_withheld(&*self.disk, &file.path) || is_left_out(&*self.disk, &file.path) {

@@ -194,7 +194,7 @@ impl State {
         }
     }
 
-    fn want_path(&mut self, path: &str) {
+    pub(super) fn want_path(&mut self, path: &str) {
         self.wanted
             .extend(self.missing.iter().filter(|(_, (_, last))| last.as_str() == path).map(|(id, _)| *id));
     }
