@@ -7,10 +7,7 @@ use selvage_protocol::{
     text::{Rope, to_file_text, to_room_text, unified_patch},
 };
 
-use super::{
-    FileDiff, History, Query, Scope,
-    messages::HeadFile,
-};
+use super::{FileDiff, History, Query, Scope, messages::HeadFile};
 use crate::{
     Local,
     disk::{Disk, DiskError, File, Folder, LeftOut},
@@ -31,7 +28,8 @@ pub async fn folder_patch(
     let mut diffs = match query.scope {
         Scope::Head => {
             let ahead = texts_ahead_of_disk(state, history).await;
-            let mut files = head_files(state.root(), &disk, ahead.keys().cloned().collect(), &is_asked, usize::MAX)?;
+            let mut files =
+                head_files(state.root(), &disk, ahead.keys().cloned().collect(), &is_asked, usize::MAX)?;
             for (path, _, new) in &mut files {
                 if let Some(text) = ahead.get(path) {
                     *new = Some(to_file_text(text, new.as_deref().unwrap_or_default()));
@@ -39,7 +37,10 @@ pub async fn folder_patch(
             }
             if query.author.is_none() {
                 let patch = |(path, old, new): HeadFile| {
-                    with_mode(unified_patch(path.as_str(), old.as_deref(), new.as_deref()), read(&disk, &path).as_ref())
+                    with_mode(
+                        unified_patch(path.as_str(), old.as_deref(), new.as_deref()),
+                        read(&disk, &path).as_ref(),
+                    )
                 };
                 return Ok(files.into_iter().map(patch).collect());
             }
@@ -68,7 +69,8 @@ async fn texts_ahead_of_disk(state: &FolderState, history: &History) -> HashMap<
     let standing = async { Local::connect(state).await?.0.ask(&GetStatus {}).await };
     let behind = standing.await.map(|standing| standing.disk_behind.files).unwrap_or_default();
     let known = history.shared.state.lock();
-    let with_text = |path: RoomPath| Some((path.clone(), String::from(&known.ledger().trail_at(path.as_str())?.1.text)));
+    let with_text =
+        |path: RoomPath| Some((path.clone(), String::from(&known.ledger().trail_at(path.as_str())?.1.text)));
     behind.into_keys().filter_map(with_text).collect()
 }
 

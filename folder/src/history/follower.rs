@@ -176,7 +176,9 @@ fn record_alone(shared: &Shared, room: &Room, event: Option<&Event>, has_listing
         }
         Some(Event::Resync) => {
             let texts = live_texts(room);
-            shared.update(|state| texts.iter().for_each(|(path, text)| state.recorder.catch_up(now, path, text)));
+            shared.update(|state| {
+                texts.iter().for_each(|(path, text)| state.recorder.catch_up(now, path, text))
+            });
         }
         Some(_) => {}
         None => shared.update(|state| state.recorder.tick(now)),

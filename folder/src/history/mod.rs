@@ -40,7 +40,10 @@ pub use self::{
     query::{FileDiff, Query, Scope},
 };
 use self::{recorder::Recorder, state::State};
-use crate::{Local, store::{FolderState, StoreError}};
+use crate::{
+    Local,
+    store::{FolderState, StoreError},
+};
 
 /// A cheap, cloneable handle on a room's history.
 ///
@@ -186,7 +189,12 @@ impl History {
 
     fn of(state: State) -> Self {
         let (sender, changes) = watch::channel(0);
-        let shared = Shared { state: Mutex::new(state), changes: sender, fetcher: Notify::new(), news_turn: Default::default() };
+        let shared = Shared {
+            state: Mutex::new(state),
+            changes: sender,
+            fetcher: Notify::new(),
+            news_turn: Default::default(),
+        };
         Self { shared: Arc::new(shared), changes, following: None }
     }
 

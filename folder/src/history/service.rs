@@ -243,7 +243,9 @@ impl Worker {
                 self.record(|recorder| recorder.left(time, &seat.author))
             }
             Job::CatchUp(time, texts) => {
-                self.record(|recorder| texts.iter().for_each(|(path, text)| recorder.catch_up(time, path, text)));
+                self.record(|recorder| {
+                    texts.iter().for_each(|(path, text)| recorder.catch_up(time, path, text))
+                });
             }
             Job::Applied { time, id, who, message, mut files } => {
                 for file in files.iter_mut().filter(|file| file.kind == Kind::Delete) {

@@ -47,7 +47,8 @@ fn news(kind: Kind, name: &str, before: Option<&str>, after: Option<&str>) -> Fi
 impl Scene {
     /// With a file named `f`.
     fn new(text: &str) -> Self {
-        let state = State { recorder: Recorder::resume(Default::default()), is_alone: true, ..State::default() };
+        let state =
+            State { recorder: Recorder::resume(Default::default()), is_alone: true, ..State::default() };
         let mut scene = Self { state, now: "2026-01-01T00:00:00Z".parse().unwrap() };
         scene.state.recorder.start_from(scene.now, &path("f"), &Rope::from(text));
         scene
@@ -92,16 +93,27 @@ impl Scene {
         let show = |text: Option<Rope>| text.map_or("none".to_owned(), String::from);
         let diffs = self.state.diff(query, None).into_iter();
         let from = |from: Option<RoomPath>| from.map(|from| format!("{from}>")).unwrap_or_default();
-        diffs.map(|diff| format!("{}{}: {} to {}", from(diff.moved_from), diff.path, show(diff.old), show(diff.new))).collect()
+        diffs
+            .map(|diff| {
+                format!("{}{}: {} to {}", from(diff.moved_from), diff.path, show(diff.old), show(diff.new))
+            })
+            .collect()
     }
 
     fn log(&self) -> Vec<String> {
-        self.state.ledger().entries.values().map(|entry| format!("{} {}", entry.name(), entry.summary())).collect()
+        self.state
+            .ledger()
+            .entries
+            .values()
+            .map(|entry| format!("{} {}", entry.name(), entry.summary()))
+            .collect()
     }
 
     fn blame(&mut self, lines: usize) -> Vec<String> {
         let touches = self.state.line_authors("f", 0..lines).into_iter();
-        touches.map(|touch| touch.and_then(|touch| touch.who).map(|who| who.name).unwrap_or_default()).collect()
+        touches
+            .map(|touch| touch.and_then(|touch| touch.who).map(|who| who.name).unwrap_or_default())
+            .collect()
     }
 }
 
@@ -223,8 +235,14 @@ fn an_undo_that_took_other_peoples_text_is_reverted_once_only() {
 #[test]
 fn files_are_followed_through_creation_moves_and_deletion() {
     let mut scene = Scene::new("old");
-    let moved = |from, to, text| FileNews { moved_from: Some(path(from)), ..news(Kind::Move, to, Some(text), Some(text)) };
-    scene.commit("ann", vec![news(Kind::Create, "n", None, Some("a")), news(Kind::Delete, "d", Some("x"), None)]);
+    let moved = |from, to, text| FileNews {
+        moved_from: Some(path(from)),
+        ..news(Kind::Move, to, Some(text), Some(text))
+    };
+    scene.commit(
+        "ann",
+        vec![news(Kind::Create, "n", None, Some("a")), news(Kind::Delete, "d", Some("x"), None)],
+    );
     scene.commit("bob", vec![news(Kind::Edit, "n", Some("a"), Some("a b"))]);
     scene.replace("bob", "old", "new");
     scene.commit("cy", vec![moved("f", "g", "new")]);
@@ -297,7 +315,8 @@ fn a_follower_that_misses_notices_catches_up() {
                 follower.take_notice(&through_json(&Grew { epoch: host.epoch.clone(), records }));
             }
             if std::mem::take(&mut follower.needs_news) {
-                let after = Position { epoch: follower.ledger().epoch.clone(), sequence: follower.ledger().sequence };
+                let after =
+                    Position { epoch: follower.ledger().epoch.clone(), sequence: follower.ledger().sequence };
                 follower.take_news(&through_json(&News::of(host, &after)));
             }
             let trails = follower.wanted.iter().map(|id| Record::Trail(*id, host.trails[id].clone()));
@@ -334,7 +353,8 @@ fn the_store_survives_being_cut_anywhere_and_refuses_a_newer_format() {
 #[test]
 fn a_trail_that_does_not_fit_its_text_is_refused() {
     let trail = |weave| {
-        let json = format!(r#"{{"trail":[1,{{"version":1,"text":"ab","weave":{weave},"places":[[0,"f"]]}}]}}"#);
+        let json =
+            format!(r#"{{"trail":[1,{{"version":1,"text":"ab","weave":{weave},"places":[[0,"f"]]}}]}}"#);
         serde_json::from_str::<Record>(&json).is_ok()
     };
     assert!(trail("[[0,1],[0,\"x\",1,null],[1,1]]"));
