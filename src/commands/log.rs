@@ -6,16 +6,19 @@ use anyhow::{Context, Result};
 use jiff::{Timestamp, Zoned, tz::TimeZone};
 use selvage_folder::{
     Local,
-    history::{Entry, History, Kind, NextEntries, Page, Query},
+    history::{Entry, History, Kind, NextEntries, Page, Query, Scope},
+    messages::Subscribe,
     store::{FolderState, StateDir},
+    team::{Message, Overheard},
 };
-use selvage_protocol::{Ending, RoomPath, SeatKind, Status, text::printable};
+use selvage_protocol::{Author, Ending, Events, RoomPath, SeatKind, Status, text::printable};
 use serde::Serialize;
+use serde_json::json;
 
 /// Print who did what in a room, and go on as it happens
 ///
 /// Inside a hosted or mirrored folder this takes no seat, and with no room running it prints what is
-/// stored there. A burst of typing is one entry, and so is a changeset.
+/// stored there. A burst of typing is one entry, and so is a changeset. Chat is shown as it happens.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  selvage log --since 2h --no-follow\n  selvage log --json | jq -r .path")]
 pub(crate) struct Args {
@@ -44,11 +47,12 @@ struct Printer {
 }
 
 /// One line of `--json`. The lines of one changeset share an `id`.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Line<'a> {
-    id: u64,
+    /// Absent for chat.
+    id: Option<u64>,
     time: Timestamp,
-    kind: Kind,
+    kind: serde_json::Value,
     who: &'a str,
     who_id: Option<&'a str>,
     who_kind: Option<SeatKind>,
@@ -108,7 +112,7 @@ async fn print_log(args: Args) -> Result<()> {
         let (room, mut history) = (entered.room(), History::follow(entered.room()));
         let outcome = if args.no_follow {
             // No entry has this id, so no file's past is fetched.
-            history.load(&Query { scope: selvage_folder::history::Scope::Entry(0), author: None }).await?;
+            history.load(&Query { scope: Scope::Entry(0), author: None }).await?;
             printer.print_all(&history).await
         } else {
             let ended = room.wait_for(|seat| match seat.status() {
@@ -118,6 +122,7 @@ async fn print_log(args: Args) -> Result<()> {
             tokio::select! {
                 biased;
                 outcome = printer.follow_seat(&mut history) => outcome,
+                outcome = printer.follow_chat(room.subscribe()) => outcome,
                 ending = ended => if ending == Ending::Closed { Ok(()) } else { Err(ending.into()) },
             }
         };
@@ -140,6 +145,41 @@ impl Printer {
     }
 
     async fn follow_keeper(self, local: &Local) -> Result<()> {
+        let chat = async {
+            let Ok((own, mut pushes)) = Local::connect(local.state()).await else { return Ok(()) };
+            own.ask(&Subscribe {}).await.ok();
+            while let Some(pushed) = pushes.next().await {
+                if let Some(Overheard(message)) = pushed.read()
+                    && !self.print_message(&message).await?
+                {
+                    return Ok(());
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            outcome = self.follow_entries(local) => outcome,
+            outcome = chat => outcome,
+        }
+    }
+
+    async fn follow_chat(self, mut events: Events) -> Result<()> {
+        loop {
+            if let Some(Overheard(message)) = Overheard::in_event(&events.next().await)
+                && !self.print_message(&message).await?
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn print_message(self, message: &Message) -> Result<bool> {
+        let path = message.quote.as_ref().map(|quote| &quote.path);
+        let line = Line { path, ..Line::new(message.at, "message", Some(&message.from), &message.text) };
+        print(if self.json { json_line(&line) } else { format!("{} {message}\n", clock(message.at)) }).await
+    }
+
+    async fn follow_entries(self, local: &Local) -> Result<()> {
         let mut after = None;
         loop {
             let page = match local.ask(&NextEntries { after }).await {
@@ -178,32 +218,44 @@ impl Printer {
         if self.json {
             return json_lines(entry);
         }
-        let time = entry.time.to_zoned(TimeZone::system());
-        let format = if time.date() == Zoned::now().date() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" };
-        format!("{} {} {}\n", time.strftime(format), printable(entry.name()), entry.summary())
+        format!("{} {} {}\n", clock(entry.time), printable(entry.name()), entry.summary())
     }
 }
 
+impl<'a> Line<'a> {
+    fn new(time: Timestamp, kind: impl Serialize, who: Option<&'a Author>, message: &'a str) -> Self {
+        Self {
+            time,
+            kind: json!(kind),
+            who: who.map_or("unknown", |who| &who.name),
+            who_id: who.map(|who| who.id.as_str()),
+            who_kind: who.map(|who| who.kind),
+            message,
+            ..Self::default()
+        }
+    }
+}
+
+/// The local time, with its date unless that is today.
+fn clock(time: Timestamp) -> String {
+    let time = time.to_zoned(TimeZone::system());
+    time.strftime(if time.date() == Zoned::now().date() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" }).to_string()
+}
+
 fn json_lines(entry: &Entry) -> String {
+    let kind = if entry.is_bulk() { Kind::Changeset } else { entry.kind };
     let whole = || Line {
-        id: entry.id,
-        time: entry.time,
-        kind: if entry.is_bulk() { Kind::Changeset } else { entry.kind },
-        who: entry.name(),
-        who_id: entry.who.as_ref().map(|who| who.id.as_str()),
-        who_kind: entry.who.as_ref().map(|who| who.kind),
-        path: None,
-        moved_from: None,
+        id: Some(entry.id),
         files: entry.files.len(),
         added: entry.counts().added,
         removed: entry.counts().removed,
-        message: &entry.message,
+        ..Line::new(entry.time, kind, entry.who.as_ref(), &entry.message)
     };
     if entry.files.is_empty() || entry.is_bulk() {
         return json_line(&whole());
     }
     let lines = entry.files.iter().map(|file| Line {
-        kind: file.kind,
+        kind: json!(file.kind),
         path: Some(&file.path),
         moved_from: file.moved_from.as_ref(),
         added: file.added,

@@ -197,6 +197,9 @@ fn the_log_streams_without_a_seat_and_never_prints_an_escape() {
     project.change(&ann, "\x1b[2J\u{9b}clear", vec![created]);
     assert!(inside.stdout.take_through("created b.txt").ends_with("␛[2J\u{fffd}clear"));
     assert!(by_link.stdout.take_through("b.txt").contains(r"\u001b[2J\u009bclear"));
+    project.runtime.block_on(ann.ask(&selvage_folder::team::Say::new("lunch?"))).unwrap();
+    assert!(inside.stdout.take_through("lunch?").contains("ann"));
+    assert!(by_link.stdout.take_through("lunch?").contains(r#""kind":"message""#));
     project.runtime.block_on(ann.leave());
     inside.stdout.take_through("ann left");
 

@@ -1,6 +1,6 @@
 //! Turning what happens in a room into entries. It does no I/O, and is given the time.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::{HashMap, HashSet}, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use selvage_protocol::{
@@ -154,8 +154,13 @@ impl Recorder {
         let kind =
             if files.iter().all(|file| file.kind == first.kind) { first.kind } else { Kind::Changeset };
         // What was missed comes before the changeset, and so must its entries.
-        let trails: Vec<_> = files.iter().map(|file| self.trail_before(now, file)).collect();
-        let touched: std::collections::HashSet<_> = trails.iter().flatten().collect();
+        let (mut named, mut touched) = (HashSet::new(), HashSet::new());
+        for file in &files {
+            if named.insert(file.source()) {
+                touched.extend(self.trail_before(now, file));
+            }
+            named.insert(&file.path);
+        }
         self.close(|open| {
             let is_touched = |file: &EntryFile| file.trail.is_some_and(|id| touched.contains(&id));
             open.changeset.is_none() && open.entry.files.iter().any(is_touched)
@@ -167,7 +172,7 @@ impl Recorder {
         let index = self.open(entry, Some(id));
         let entry = self.open[index].entry.id;
         let awaits_edits = files.iter().any(|file| file.is_live && file.kind == Kind::Edit);
-        let files = files.into_iter().zip(trails).map(|(file, trail)| self.apply_file(entry, file, trail));
+        let files = files.into_iter().map(|file| self.apply_file(entry, file));
         self.open[index].entry.files = files.collect();
         self.close(|open| !awaits_edits && open.entry.id == entry);
     }
@@ -237,7 +242,7 @@ impl Recorder {
     }
 
     fn trail_before(&mut self, now: Timestamp, file: &FileNews) -> Option<u64> {
-        let path = file.moved_from.as_ref().unwrap_or(&file.path);
+        let path = file.source();
         let known = self.ledger.trail_at(path.as_str()).map(|(id, _)| id);
         match (file.kind, file.before.as_ref()) {
             (Kind::Create | Kind::Unshare, _) => known,
@@ -248,8 +253,9 @@ impl Recorder {
         }
     }
 
-    fn apply_file(&mut self, entry: u64, file: FileNews, mut trail: Option<u64>) -> EntryFile {
-        if let (Kind::Create, None) = (file.kind, trail.filter(|id| self.is_at(*id, &file.path))) {
+    fn apply_file(&mut self, entry: u64, file: FileNews) -> EntryFile {
+        let mut trail = self.ledger.trail_at(file.source().as_str()).map(|(id, _)| id);
+        if file.kind == Kind::Create && trail.is_none() {
             trail = file.after.is_some().then(|| self.begin(Trail::created(file.path.clone(), entry)));
         }
         if let Some(id) = trail {
@@ -276,10 +282,6 @@ impl Recorder {
         EntryFile { moved_from: file.moved_from, ..EntryFile::new(file.path, file.kind, trail) }
     }
 
-    fn is_at(&self, id: u64, path: &RoomPath) -> bool {
-        self.ledger.trail_at(path.as_str()).is_some_and(|(found, _)| found == id)
-    }
-
     fn note_presence(&mut self, now: Timestamp, who: &Author, kind: Kind) {
         let last = self.ledger.entries_of(who).find(|entry| matches!(entry.kind, Kind::Join | Kind::Leave));
         if last.is_none_or(|last| last.kind != kind) {
@@ -296,7 +298,9 @@ impl Recorder {
 
     fn close(&mut self, mut has_ended: impl FnMut(&Open) -> bool) {
         for Open { mut entry, .. } in self.open.extract_if(.., |open| has_ended(open)).collect::<Vec<_>>() {
-            for file in &mut entry.files {
+            // A file that is both moved and edited counts once.
+            let mut counted = HashSet::new();
+            for file in entry.files.iter_mut().rev().filter(|file| counted.insert(file.trail)) {
                 let Some(trail) = file.trail.and_then(|id| self.ledger.trails.get(&id)) else { continue };
                 let undo = match file.kind {
                     Kind::Delete => Delta::replace(CharOffset(0), trail.text.len_chars(), ""),
@@ -343,6 +347,12 @@ impl Recorder {
             self.unsent.push(record);
         }
         fits
+    }
+}
+
+impl FileNews {
+    fn source(&self) -> &RoomPath {
+        self.moved_from.as_ref().unwrap_or(&self.path)
     }
 }
 

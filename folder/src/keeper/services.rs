@@ -8,5 +8,6 @@ pub(super) fn start(context: &Context) -> Result<Vec<Box<dyn Service>>, StoreErr
     services.push(Box::new(crate::history::HistoryService::start(context)?));
     services.push(Box::new(crate::grants::Desk::start(context)?));
     services.push(crate::team::start(context)?);
+    services.push(Box::new(crate::team::Overhearing));
     Ok(services)
 }

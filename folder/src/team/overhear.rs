@@ -1,0 +1,39 @@
+//! Chat for those who only look on, such as `selvage log`. It counts as neither delivery nor reading.
+
+use std::sync::Arc;
+
+use selvage_protocol::{Event, Notice};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Message,
+    board::{Change, Update},
+};
+use crate::keeper::service::{Context, Service};
+
+/// A message that has just been sent. A folder's process pushes it to its subscribers.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Overheard(pub Arc<Message>);
+
+impl Notice for Overheard {
+    const NAME: &'static str = "team.overheard";
+}
+
+impl Overheard {
+    /// The message that a room's event brings, if any.
+    pub fn in_event(event: &Event) -> Option<Self> {
+        let Event::Heard(heard) = event else { return None };
+        match heard.read_from_host::<Update>()?.change {
+            Change::Said(message) => Some(Self(message)),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) struct Overhearing;
+
+impl Service for Overhearing {
+    fn event(&mut self, context: &Context, event: &Event) {
+        Overheard::in_event(event).inspect(|message| context.push(message));
+    }
+}
