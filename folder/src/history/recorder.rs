@@ -1,6 +1,9 @@
 //! Turning what happens in a room into entries. It does no I/O, and is given the time.
 
-use std::{collections::{HashMap, HashSet}, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use selvage_protocol::{

@@ -51,14 +51,15 @@ pub(super) struct Head {
     pub is_wanted: bool,
 }
 
-/// The line counts for the last query, each with the version that was counted.
+/// The line counts for the last query.
 #[derive(Default)]
 pub(super) struct Counted {
     query: Query,
     seen: Seen,
     epoch_and_floor: (String, u64),
-    trails: HashMap<u64, (u64, Option<Counts>)>,
-    against_head: HashMap<RoomPath, (FileDiff, Counts)>,
+    /// By a trail's id or an overlay's revision, and the version.
+    trails: HashMap<(Option<u64>, Option<u64>, u64), Option<Counts>>,
+    diffs: HashMap<RoomPath, (FileDiff, Counts)>,
 }
 
 /// A file's latest trail, with the overlay that it belongs to, if any.
@@ -157,22 +158,20 @@ impl State {
             *sum = sum.plus(counts);
         };
         if matches!(query.scope, Scope::Head | Scope::Entry(_)) {
-            let mut earlier = std::mem::take(&mut counted.against_head);
+            let mut earlier = std::mem::take(&mut counted.diffs);
             for diff in self.diff(query, None) {
                 let known = earlier.remove(&diff.path).filter(|(known, _)| is_same_instance(known, &diff));
                 let counts = known.map_or_else(|| diff.counts(), |(_, counts)| counts);
                 add(&diff.path, counts);
-                counted.against_head.insert(diff.path.clone(), (diff, counts));
+                counted.diffs.insert(diff.path.clone(), (diff, counts));
             }
         } else {
             self.want(query, false);
+            let earlier = std::mem::take(&mut counted.trails);
             for file in self.latest() {
-                let known = file
-                    .id
-                    .and_then(|id| counted.trails.get(&id))
-                    .filter(|known| known.0 == file.trail.version);
-                let counts = known.map_or_else(|| self.count(query, file), |known| known.1);
-                counted.trails.extend(file.id.map(|id| (id, (file.trail.version, counts))));
+                let key = (file.id, file.overlay.and_then(|overlay| overlay.revision), file.trail.version);
+                let counts = earlier.get(&key).copied().unwrap_or_else(|| self.count(query, file));
+                counted.trails.insert(key, counts);
                 counts.inspect(|counts| add(file.trail.last_path(), *counts));
             }
             for file in self.selected(query).flat_map(|entry| &entry.files) {

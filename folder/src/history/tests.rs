@@ -265,7 +265,8 @@ fn files_are_followed_through_creation_moves_and_deletion() {
 fn one_changeset_may_name_a_file_twice() {
     let mut scene = Scene::new("a");
     let moved = FileNews { moved_from: Some(path("f")), ..news(Kind::Move, "g", Some("a"), Some("a")) };
-    let (edited, created) = (news(Kind::Edit, "g", Some("a"), Some("b")), news(Kind::Create, "h", None, Some("c")));
+    let (edited, created) =
+        (news(Kind::Edit, "g", Some("a"), Some("b")), news(Kind::Create, "h", None, Some("c")));
     scene.commit("ann", vec![moved, edited, created, news(Kind::Edit, "h", Some("c"), Some("d"))]);
     assert_eq!(scene.diff(&Query::default()), ["f>g: a to b", "h: none to d"]);
     assert_eq!(scene.state.ledger().entries[&1].counts(), Counts { added: 2, removed: 1 });
