@@ -1,7 +1,9 @@
 //! A Selvage room on disk: hosting, mirroring and the folder's local socket.
 
+mod attachment;
 mod client;
 pub mod disk;
+mod download;
 mod error;
 pub mod git;
 pub mod grants;
@@ -14,6 +16,9 @@ pub mod os;
 pub mod store;
 pub mod team;
 
+pub use attachment::Attachment;
 pub use client::{Local, Pushed, Pushes};
+pub use download::download;
 pub use error::KeeperError;
 pub use identity::{display_name, identity, person};
+pub use keeper::{HostOptions, Keeper, MirrorOptions};

@@ -2,27 +2,61 @@
 //!
 //! A command builds only the runtime that it needs, so that the short ones start at once.
 
+mod disk;
+mod host;
+mod invite;
+mod join;
+mod keep;
+mod output;
+mod room;
 mod serve;
+mod status;
+mod stop;
+mod trash;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// The help of each command is the comment on its `Args`.
+/// The help of each command is the comment on its `Args`, unless two commands share those.
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    Host(host::Args),
+    Join(join::Args),
+    Invite(invite::Args),
+    Status(status::Args),
+    /// Stop this folder's host or mirror; started again, it resumes
+    #[command(after_help = "Example:\n  selvage stop ~/project")]
+    Stop(stop::Args),
+    /// End this folder's room for good
+    #[command(after_help = "Example:\n  selvage close")]
+    Close(stop::Args),
+    Flush(disk::FlushArgs),
+    Fetch(disk::FetchArgs),
+    Resume(disk::ResumeArgs),
+    Trash(trash::Args),
     Serve(serve::Args),
 }
 
 impl Command {
     pub(crate) fn run(self) -> Result<()> {
         match self {
+            Self::Host(args) => host::run(args),
+            Self::Join(args) => join::run(args),
+            Self::Invite(args) => invite::run(args),
+            Self::Status(args) => status::run(&args),
+            Self::Stop(args) => stop::run(&args, false),
+            Self::Close(args) => stop::run(&args, true),
+            Self::Flush(args) => disk::flush(&args),
+            Self::Fetch(args) => disk::fetch(&args),
+            Self::Resume(args) => disk::resume(&args),
+            Self::Trash(args) => trash::run(args),
             Self::Serve(args) => serve::run(args),
         }
     }
 }
 
-/// Starts listening for Ctrl-C and SIGTERM, and gives a future that ends at the first of them.
-/// Call it inside a runtime, before telling anyone that the command is ready.
+/// Starts listening for Ctrl-C and SIGTERM, and gives a future that ends at the
+/// first of them. Call it inside a runtime, before telling anyone that the command is ready.
 fn stop_requested() -> Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;

@@ -68,7 +68,7 @@ pub(super) fn decode(bytes: Vec<u8>) -> Result<String, LeftOut> {
 }
 
 /// Refuses text that could not be read back.
-pub(super) fn check_text(text: &str) -> Result<(), LeftOut> {
+pub(crate) fn check_text(text: &str) -> Result<(), LeftOut> {
     if text.len() as u64 > MAX_FILE_BYTES {
         Err(LeftOut::TooLarge)
     } else if text.contains('\0') {

@@ -26,6 +26,7 @@ pub use self::{
     names::{admits_name, is_ignore_file, runs_unasked},
     watch::{Touched, Watcher},
 };
+pub(crate) use self::{left_out::check_text, names::RUNS_UNASKED};
 
 /// A folder of text files. [`Folder`] is the real one; a simulation keeps one in memory.
 pub trait Disk: Send {

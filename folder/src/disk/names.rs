@@ -33,13 +33,14 @@ pub fn is_ignore_file(path: &str) -> bool {
 
 /// Whether `path` is configuration that an editor, a shell or an agent runs without asking.
 pub fn runs_unasked(path: &str) -> bool {
-    #[rustfmt::skip]
-    const NAMES: &[&str] = &[
-        ".nvim.lua", ".nvimrc", ".exrc", ".lazy.lua", ".dir-locals.el", ".dir-locals-2.el", ".helix",
-        ".vscode", ".zed", ".envrc", ".mcp.json", ".claude", ".codex", ".cursor", ".gemini",
-    ];
-    path.split('/').any(|name| NAMES.contains(&&*folded(name)))
+    path.split('/').any(|name| RUNS_UNASKED.contains(&&*folded(name)))
 }
+
+#[rustfmt::skip]
+pub(crate) const RUNS_UNASKED: &[&str] = &[
+    ".nvim.lua", ".nvimrc", ".exrc", ".lazy.lua", ".dir-locals.el", ".dir-locals-2.el", ".helix",
+    ".vscode", ".zed", ".envrc", ".mcp.json", ".claude", ".codex", ".cursor", ".gemini",
+];
 
 /// Judges a directory that has `depth` others between it and the root.
 #[rustfmt::skip]

@@ -39,6 +39,13 @@ pub fn is_busy(root: &Path) -> bool {
     Repository::around(root).is_some_and(|repository| repository.index_lock().exists())
 }
 
+/// Whether a Git command rewrote the index so lately that it may not have moved HEAD yet.
+pub(crate) fn is_settling(root: &Path) -> bool {
+    let index = Repository::around(root).map(|repository| repository.index_lock().with_extension(""));
+    let age = index.and_then(|index| index.metadata().ok()?.modified().ok()?.elapsed().ok());
+    age.is_some_and(|age| age.as_millis() < 250) || is_busy(root)
+}
+
 /// The root of the main checkout, if `directory` is in a linked worktree.
 pub fn main_worktree(directory: &Path) -> Option<PathBuf> {
     let Repository { own, common, .. } = Repository::around(directory)?;

@@ -94,12 +94,26 @@ pub(crate) struct Incoming {
     pub body: Box<RawValue>,
     /// For a local call, the keeper's user, unless it was made on an agent's behalf.
     pub from: Author,
+    /// Who really sent it, and whose rights count. It is `from`, unless a mirror passed it on.
+    pub sender: Author,
+    /// Whether it was made for an agent, rather than by the sender itself.
+    pub on_behalf: bool,
     /// For a local call, the keeper's own.
     pub role: Role,
     pub responder: Responder,
 }
 
 impl Incoming {
+    pub(super) fn new(
+        name: String,
+        body: Box<RawValue>,
+        from: Author,
+        role: Role,
+        responder: Responder,
+    ) -> Self {
+        Self { name, body, sender: from.clone(), from, on_behalf: false, role, responder }
+    }
+
     pub(crate) fn is<R: Request>(&self) -> bool {
         self.name == R::NAME
     }
@@ -110,8 +124,12 @@ impl Incoming {
     }
 
     pub(crate) fn client(&self) -> Option<ClientId> {
+        Some(self.subscriber()?.client())
+    }
+
+    pub(crate) fn subscriber(&self) -> Option<Subscriber> {
         match &self.responder {
-            Responder::Local(replier) => Some(replier.subscriber().client()),
+            Responder::Local(replier) => Some(replier.subscriber()),
             Responder::Room(..) => None,
         }
     }

@@ -67,6 +67,8 @@ pub struct Standing {
     pub live_files: usize,
     /// What the host does not share.
     pub left_out: Vec<LeftOutGroup>,
+    /// The listed files that a mirror lacks on purpose, with why.
+    pub not_mirrored: Vec<(RoomPath, String)>,
     /// Where this disk lacks the room's text.
     pub disk_behind: DiskBehind,
     /// How many of a mirror's own changes the host has not yet answered.

@@ -56,7 +56,9 @@ pub struct Events(broadcast::Receiver<Event>);
 impl Room {
     /// Starts entering a room on the current tokio runtime, without waiting.
     pub fn start(start: Start, options: Options) -> Self {
-        Self::drive(Seat::new(Instant::now(), start, options))
+        let room = Self::undriven(Seat::new(Instant::now(), start, options));
+        room.drive();
+        room
     }
 
     /// Enters a room, and waits until it is live.
@@ -66,14 +68,12 @@ impl Room {
         Ok(room)
     }
 
-    /// Drives a seat that was prepared beforehand, on the current tokio runtime.
-    pub fn drive(seat: Seat) -> Self {
-        let room = Self::undriven(seat);
-        tokio::spawn(driver::run(Arc::clone(&room.0.0), Arc::downgrade(&room.0)));
-        room
+    /// Gives an [undriven](Self::undriven) room its socket, on the current tokio runtime. Call it once.
+    pub fn drive(&self) {
+        tokio::spawn(driver::run(Arc::clone(&self.0.0), Arc::downgrade(&self.0)));
     }
 
-    /// A handle on a seat that the caller drives itself, as a simulation does.
+    /// A handle on a seat that is still being prepared, or that a simulation drives by hand.
     pub fn undriven(seat: Seat) -> Self {
         Self(Arc::new(Owner(Arc::new(Shared {
             seat: Mutex::new(seat),

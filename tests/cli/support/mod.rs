@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod process;
+mod room;
 mod sandbox;
 pub(crate) mod socket;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub(crate) use process::{Lines, Process};
+pub(crate) use room::*;
 pub(crate) use sandbox::{Finished, Sandbox, Server, serve};
 
 /// How long any one wait may take. Only a failing test waits this long, so it is generous.

@@ -1,0 +1,246 @@
+//! A seat of one's own in the room of a folder that is kept on this machine.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use notify::{RecursiveMode, Watcher};
+use parking_lot::Mutex;
+use selvage_protocol::{Ending, Options, Refusal, Room, RoomPath, Start, Status};
+use tokio::{
+    sync::{Notify, broadcast, watch},
+    task::JoinHandle,
+    time::timeout,
+};
+
+use crate::{
+    Local, Pushed, Pushes,
+    disk::admits_name,
+    keeper::{BEACON, PATIENCE, receipts::Receipt},
+    local::LocalError,
+    messages::{Editing, Links, Saved, Subscribe},
+    os,
+    store::{FolderState, StateDir},
+};
+
+const QUEUED_PUSHES: usize = 1024;
+/// How often to look for a keeper when the system will not watch for one.
+const POLLING_GAP: Duration = Duration::from_secs(2);
+
+/// A seat in the room of a hosted or mirrored folder. It follows the folder's keeper through
+/// restarts and new links, and goes on offline meanwhile.
+pub struct Attachment {
+    shared: Arc<Shared>,
+    follower: JoinHandle<()>,
+}
+
+struct Shared {
+    room: Room,
+    state: FolderState,
+    watches: bool,
+    local: Mutex<Option<Local>>,
+    links: Mutex<Links>,
+    editing: watch::Sender<Option<Editing>>,
+    pushes: broadcast::Sender<Pushed>,
+}
+
+impl Attachment {
+    /// Takes a seat in the room of the nearest kept folder, from `directory` upward. It does not
+    /// wait for the seat to be live.
+    pub async fn find(directory: &Path, seat: Options) -> Result<Self, Refusal> {
+        Self::attach(directory, seat, false).await
+    }
+
+    /// Like [`Self::find`], as a viewer.
+    pub async fn watch(directory: &Path, seat: Options) -> Result<Self, Refusal> {
+        Self::attach(directory, seat, true).await
+    }
+
+    /// Like [`Self::find`], as soon as there is a keeper.
+    pub async fn wait(directory: &Path, seat: Options) -> Result<Self, Refusal> {
+        let beacon = Beacon::new(&StateDir::locate()?);
+        loop {
+            match Self::find(directory, seat.clone()).await {
+                Err(refusal) if refusal.code == Local::NOT_RUNNING => beacon.flash().await,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// The seat's room.
+    pub fn room(&self) -> &Room {
+        &self.shared.room
+    }
+
+    /// The folder's canonical path.
+    pub fn root(&self) -> &Path {
+        self.shared.state.root()
+    }
+
+    /// The folder's state.
+    pub fn state(&self) -> &FolderState {
+        &self.shared.state
+    }
+
+    /// The room's links, as they were last told.
+    pub fn links(&self) -> Links {
+        self.shared.links.lock().clone()
+    }
+
+    /// A connection to the keeper, unless it is down.
+    pub fn local(&self) -> Result<Local, Refusal> {
+        self.shared.local.lock().clone().ok_or_else(|| LocalError::NotRunning(self.root().to_owned()).into())
+    }
+
+    /// What the keeper pushes from now on.
+    pub fn pushes(&self) -> broadcast::Receiver<Pushed> {
+        self.shared.pushes.subscribe()
+    }
+
+    /// The room's name for a file, which need not exist, unless it is outside or never shared.
+    pub fn room_path(&self, file: &Path) -> Option<RoomPath> {
+        let (existing, canonical) =
+            file.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)))?;
+        let resolved: PathBuf =
+            canonical.components().chain(file.strip_prefix(existing).ok()?.components()).collect();
+        let path = resolved.strip_prefix(self.root()).ok()?.to_str()?;
+        admits_name(path).ok().and_then(|()| RoomPath::new(path).ok())
+    }
+
+    /// Tells the keeper which files this seat keeps in step with the room. An editor that complains
+    /// when a file changes under it also has their write-back paused.
+    pub fn set_editing(&self, paths: Vec<RoomPath>, pauses_write_back: bool) {
+        self.shared.editing.send_replace(Some(Editing { paths, pauses_write_back }));
+    }
+
+    /// A synced buffer is being saved, or just was, as one of these texts. That save is then never
+    /// merged as an outside write, whether or not the keeper is running.
+    pub fn saved(&self, path: &RoomPath, texts: &[&str]) {
+        let receipt = Receipt::new(&mut self.room().lock(), path, texts);
+        if let Some(Err(error)) = receipt.map(|receipt| receipt.leave(&self.shared.state)) {
+            self.room()
+                .lock()
+                .report(format!("{error}; the save of {path} is merged like any outside write"));
+        }
+        if let Ok(local) = self.local() {
+            let saved = Saved { path: path.clone() };
+            tokio::spawn(async move { local.ask(&saved).await });
+        }
+    }
+
+    async fn attach(directory: &Path, mut seat: Options, watches: bool) -> Result<Self, Refusal> {
+        let (local, pushes) = Local::find(directory).await?;
+        let links = local.ask(&Subscribe {}).await?;
+        (seat.patience, seat.insists) = (PATIENCE, true);
+        let shared = Arc::new(Shared {
+            room: Room::start(start(&links, watches), seat),
+            state: local.state().clone(),
+            watches,
+            local: Mutex::new(Some(local.clone())),
+            links: Mutex::new(links),
+            editing: watch::Sender::new(None),
+            pushes: broadcast::Sender::new(QUEUED_PUSHES),
+        });
+        let follower = tokio::spawn(follow(Arc::clone(&shared), StateDir::locate()?, local, pushes));
+        Ok(Self { shared, follower })
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        self.follower.abort();
+    }
+}
+
+fn start(links: &Links, watches: bool) -> Start {
+    if watches || links.watches {
+        Start::Watch(links.local.clone())
+    } else {
+        Start::Join(links.local.clone())
+    }
+}
+
+async fn follow(shared: Arc<Shared>, user_state: StateDir, mut local: Local, mut pushes: Pushes) {
+    loop {
+        let mut editing = shared.editing.subscribe();
+        editing.mark_changed();
+        loop {
+            tokio::select! {
+                pushed = pushes.next() => {
+                    let Some(pushed) = pushed else { break };
+                    pushed.read().into_iter().for_each(|links| shared.move_to(links));
+                    shared.pushes.send(pushed).ok();
+                }
+                _ = editing.changed() => {
+                    let now = editing.borrow_and_update().clone();
+                    if let Some(now) = now {
+                        local.ask(&now).await.ok();
+                    }
+                }
+            }
+        }
+        shared.local.lock().take();
+        let beacon = Beacon::new(&user_state);
+        let links = loop {
+            if let Ok(connection) = Local::connect(&shared.state).await
+                && let Ok(links) = connection.0.ask(&Subscribe {}).await
+            {
+                (local, pushes) = connection;
+                break links;
+            }
+            beacon.flash().await;
+        };
+        *shared.local.lock() = Some(local.clone());
+        shared.move_to(links);
+    }
+}
+
+impl Shared {
+    /// Enters afresh unless it is already there, rather than wait for its next retry.
+    fn move_to(&self, links: Links) {
+        let earlier = std::mem::replace(&mut *self.links.lock(), links.clone());
+        let mut seat = self.room.lock();
+        let is_there = earlier.local == links.local && earlier.watches == links.watches;
+        match seat.status() {
+            Status::Ended(Ending::Left) => {}
+            Status::Offline(_) | Status::Ended(_) => seat.enter(start(&links, self.watches)),
+            _ if !is_there => seat.enter(start(&links, self.watches)),
+            _ => {}
+        }
+    }
+}
+
+/// Tells when any keeper of this user has started.
+struct Beacon {
+    watcher: Option<notify::RecommendedWatcher>,
+    flashed: Arc<Notify>,
+}
+
+impl Beacon {
+    fn new(user_state: &StateDir) -> Self {
+        let (file, flashed) = (user_state.path(BEACON), Arc::new(Notify::new()));
+        let notifier = Arc::clone(&flashed);
+        let watch = || {
+            os::create_private_parent(&file).ok()?;
+            let directory = fs::canonicalize(file.parent()?).ok()?;
+            let on_event = move |event: notify::Result<notify::Event>| {
+                if !event.is_ok_and(|event| event.kind.is_access()) {
+                    notifier.notify_one();
+                }
+            };
+            let mut watcher = notify::recommended_watcher(on_event).ok()?;
+            watcher.watch(&directory, RecursiveMode::NonRecursive).ok().map(|()| watcher)
+        };
+        Self { watcher: watch(), flashed }
+    }
+
+    async fn flash(&self) {
+        match self.watcher {
+            Some(_) => self.flashed.notified().await,
+            None => drop(timeout(POLLING_GAP, self.flashed.notified()).await),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! What a host and a mirror both work with.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    time::{Duration, Instant},
+};
+
+use selvage_protocol::{
+    Author, EditError, Participant, Refusal, RoomPath, SeatKind, Snapshot,
+    text::{Bias, Delta},
+};
+
+use super::{
+    ledger::Ledger,
+    outside::Replaced,
+    service::{Context, Service},
+};
+use crate::{
+    disk::{DiskError, LeftOut},
+    local::ClientId,
+    messages::{DiskBehind, Editing, code},
+    os,
+    store::{StoreError, Trash},
+};
+
+const MAX_AUTHOR_BYTES: usize = 400;
+
+pub(super) struct Desk {
+    pub context: Context,
+    pub ledger: Ledger,
+    pub services: Vec<Box<dyn Service>>,
+    /// Files and directories to look at; the empty string is everything.
+    pub touched: BTreeSet<String>,
+    /// Files to look at again later.
+    pub deferred: BTreeMap<RoomPath, Instant>,
+    /// Files whose editor has had its time to say that it saved them.
+    pub awaited_receipts: BTreeSet<RoomPath>,
+    /// Live files that may differ from their text, with when to write each.
+    pub dirty: BTreeMap<RoomPath, Instant>,
+    pub next_writes: HashMap<RoomPath, Instant>,
+    pub behind: DiskBehind,
+    pub editors: HashMap<ClientId, Editing>,
+    pub replaced: Replaced,
+    pub writes_read_only: bool,
+    trash: Trash,
+    machine: String,
+}
+
+impl Desk {
+    pub(super) fn new(context: Context, ledger: Ledger) -> Self {
+        Self {
+            trash: Trash::at(context.state.path("trash")),
+            context,
+            ledger,
+            services: Vec::new(),
+            touched: BTreeSet::new(),
+            deferred: BTreeMap::new(),
+            awaited_receipts: BTreeSet::new(),
+            dirty: BTreeMap::new(),
+            next_writes: HashMap::new(),
+            behind: DiskBehind::default(),
+            editors: HashMap::new(),
+            replaced: Replaced::default(),
+            writes_read_only: false,
+            machine: os::machine_name(),
+        }
+    }
+
+    pub(super) fn text(&self, path: &RoomPath) -> Option<Snapshot> {
+        self.context.room.lock().text(path.as_str())
+    }
+
+    /// Whom an outside write to `path` is credited to.
+    pub(super) fn writer_of(&mut self, path: &RoomPath) -> Author {
+        self.services
+            .iter_mut()
+            .find_map(|service| service.credit(path))
+            .unwrap_or_else(|| self.disk_author())
+    }
+
+    pub(super) fn disk_author(&self) -> Author {
+        let side = if self.context.is_host { "host" } else { "mirror" };
+        let id = format!("disk:{}:{side}", self.context.room.lock().me().id);
+        Author { id, name: format!("disk ({side} on {})", self.machine), kind: SeatKind::Disk }
+    }
+
+    /// Whether the author with this id is the host's user, or one of that user's agents.
+    pub(super) fn is_own(&self, author_id: &str) -> bool {
+        let seat = self.context.room.lock();
+        seat.me().id == author_id || seat.admission().own.contains(author_id)
+    }
+
+    /// Another machine may speak for its disk and its agents, never for a person or for the host.
+    pub(super) fn believe(&self, sender: &Author, claimed: Author) -> Author {
+        if *sender == claimed || self.is_own(&sender.id) {
+            return claimed;
+        }
+        let is_someone_else =
+            |seated: &Participant| seated.author.id == claimed.id && seated.author.kind != claimed.kind;
+        let is_credible = match claimed.kind {
+            SeatKind::Disk => claimed.id.starts_with(&format!("disk:{}:", sender.id)),
+            SeatKind::Agent => {
+                !self.is_own(&claimed.id)
+                    && !self.context.room.lock().participants().iter().any(is_someone_else)
+            }
+            _ => false,
+        };
+        if is_credible && claimed.id.len() + claimed.name.len() <= MAX_AUTHOR_BYTES {
+            claimed
+        } else {
+            sender.clone()
+        }
+    }
+
+    /// Makes `delta`, which was worked out on `since`, and journals it before it can be sent. `note`
+    /// adds what belongs in the same record.
+    pub(super) fn edit(
+        &mut self,
+        (author, changeset): (&Author, &str),
+        path: &RoomPath,
+        (since, delta): (&Snapshot, &Delta),
+        note: impl FnOnce(&mut Ledger),
+    ) -> Result<(), EditError> {
+        let mut seat = self.context.room.lock();
+        let typed_meanwhile = seat.changes_since(path.as_str(), since).ok_or(EditError::NotArrived)?;
+        seat.edit_for(author, changeset, path, delta.transform(&typed_meanwhile, Bias::After))?;
+        note(&mut self.ledger);
+        self.ledger.take_updates(&mut seat);
+        let stored = self.ledger.sync();
+        drop(seat);
+        self.complain(stored);
+        self.mark_dirty(path);
+        Ok(())
+    }
+
+    /// Journals what is new, and keeps the stored state small.
+    pub(super) fn commit(&mut self) {
+        self.ledger.take_updates(&mut self.context.room.lock());
+        let stored = self.ledger.commit().and_then(|()| self.ledger.collect_versions());
+        self.complain(stored);
+        if self.ledger.is_due_for_compaction() {
+            let mut seat = self.context.room.lock();
+            self.ledger.take_updates(&mut seat);
+            let document = if self.context.is_host { seat.compacted_journal() } else { Vec::new() };
+            drop(seat);
+            let stored = self.ledger.compact(document);
+            self.complain(stored);
+        }
+    }
+
+    pub(super) fn complain(&self, outcome: Result<(), StoreError>) {
+        if let Err(error) = outcome {
+            self.context.alert(format!("{error}; files are not written until that is mended"));
+        }
+    }
+
+    /// Keeps text that is about to be lost, without telling anyone.
+    pub(super) fn put_in_trash(
+        &self,
+        path: &RoomPath,
+        text: &str,
+        reason: &str,
+    ) -> Result<String, StoreError> {
+        self.trash.put(path, text, reason)
+    }
+
+    /// Keeps text that is about to be lost, and tells the user.
+    pub(super) fn discard(&self, path: &RoomPath, text: &str, reason: &str) -> Result<(), StoreError> {
+        let id = self.put_in_trash(path, text, reason)?;
+        self.context.alert(format!("{path}: {reason}; `selvage trash show {id}` has the text"));
+        Ok(())
+    }
+
+    pub(super) fn defer(&mut self, path: &RoomPath, delay: Duration) {
+        self.deferred.insert(path.clone(), self.context.now + delay);
+    }
+
+    pub(super) fn is_paused(&self, path: &RoomPath) -> bool {
+        self.editors.values().any(|editing| editing.pauses_write_back && editing.paths.contains(path))
+    }
+}
+
+pub(super) fn not_shared(path: &RoomPath, reason: LeftOut) -> Refusal {
+    let code = match reason {
+        LeftOut::TooLarge => code::TOO_LARGE,
+        LeftOut::Binary | LeftOut::Latin1 | LeftOut::Utf16 => code::BINARY,
+        LeftOut::Special => code::NOT_A_FILE,
+        _ => code::NOT_SHARED,
+    };
+    Refusal::new(code, format!("{path} is not shared: it is {reason}"))
+}
+
+pub(super) fn disk_refusal(path: &RoomPath, error: &DiskError) -> Refusal {
+    match error {
+        DiskError::LeftOut(reason) => not_shared(path, *reason),
+        _ => Refusal::new(code::DISK, format!("{path}: {error}")),
+    }
+}
+
+pub(super) fn missing(path: &RoomPath) -> Refusal {
+    Refusal::new(Refusal::MISSING, format!("there is no file {path} in the room"))
+}

@@ -1,0 +1,275 @@
+//! Bringing what other programs do to the host's disk into the room.
+
+use std::time::Duration;
+
+use selvage_protocol::{
+    MAX_LISTED_PATHS, Refusal, RoomPath,
+    text::{merge, to_file_text, to_room_text},
+    unique_id,
+};
+
+use super::{
+    Host,
+    announce::{Done, Draft},
+};
+use crate::{
+    disk::{DiskError, File, LeftOut, is_ignore_file},
+    keeper::{
+        desk::{Desk, missing, not_shared},
+        ledger::{Ledger, edited},
+        outside::{Outside, is_under},
+        vanished::Vanished,
+    },
+};
+
+impl Host {
+    /// Everything that one look at the disk finds is one changeset for each writer.
+    pub(super) fn follow_disk(&mut self, desk: &mut Desk) {
+        let survey = desk.survey();
+        for (place, left_out) in survey.left_out {
+            let stale = self.left_out.range(place.clone()..).take_while(|(path, _)| path.starts_with(&place));
+            for path in
+                stale.map(|(path, _)| path.clone()).filter(|path| is_under(path, &place)).collect::<Vec<_>>()
+            {
+                self.left_out.remove(&path);
+            }
+            self.left_out.extend(left_out);
+        }
+        // Known files come first, so that a new one can be recognised as a deleted one that moved.
+        let (known, new): (Vec<_>, Vec<_>) =
+            survey.suspects.into_iter().partition(|path| desk.ledger.known(path.as_str()).is_some());
+        let mut drafts = Vec::new();
+        let mut vanished = Vanished::default();
+        for path in known.iter().chain(&new) {
+            if desk.ledger.memory.is_private(path.as_str()) {
+                self.guard.note_withheld(desk, path);
+                self.left_out.insert(path.to_string(), LeftOut::Ignored);
+                continue;
+            }
+            match desk.examine(path) {
+                Some(Outside::Gone { path, reason: None }) => vanished.add(desk, path),
+                Some(Outside::Gone { path, reason: Some(reason) }) => {
+                    let draft = draft_for(&mut drafts, desk, &path);
+                    self.take_deletion(desk, draft, &path, Some(reason));
+                }
+                Some(Outside::Written { path, base, file }) => {
+                    let draft = draft_for(&mut drafts, desk, &path);
+                    let source =
+                        desk.ledger.known(path.as_str()).is_none().then(|| vanished.take(&file)).flatten();
+                    self.take_write(desk, draft, &path, (base, file), source);
+                }
+                None => {}
+            }
+            drafts.extract_if(.., |draft| draft.is_full()).for_each(|draft| draft.announce(desk));
+        }
+        for path in vanished.rest() {
+            let draft = draft_for(&mut drafts, desk, &path);
+            self.take_deletion(desk, draft, &path, None);
+            drafts.extract_if(.., |draft| draft.is_full()).for_each(|draft| draft.announce(desk));
+        }
+        drafts.into_iter().for_each(|draft| draft.announce(desk));
+    }
+
+    /// Reads a file that has only been listed so far. Nobody has seen it, so this is no change.
+    pub(super) fn read_first(&mut self, desk: &mut Desk, path: &RoomPath) {
+        if desk.ledger.known(path.as_str()).is_none_or(|known| known.hash.is_some()) {
+            return;
+        }
+        match desk.context.disk.read(path) {
+            Ok(Some(file)) => desk.ledger.settle(path, &file.text, Some(file.stat), false),
+            Ok(None) => desk.forget(path),
+            Err(DiskError::Changed) => desk.defer(path, Duration::from_millis(50)),
+            Err(error) => {
+                let reason =
+                    if let DiskError::LeftOut(reason) = error { reason } else { LeftOut::Unreadable };
+                self.left_out.insert(path.to_string(), reason);
+                desk.forget(path);
+            }
+        }
+    }
+
+    /// Looks at these files now, rather than when the watcher reports them.
+    pub(super) fn refresh<'a>(&mut self, desk: &mut Desk, paths: impl IntoIterator<Item = &'a RoomPath>) {
+        for path in paths {
+            let was_listed = desk.ledger.known(path.as_str()).is_some();
+            self.read_first(desk, path);
+            self.is_listing_stale |= was_listed && desk.ledger.known(path.as_str()).is_none();
+            // A peer's path is no place to scan unless it could be a shared file.
+            if was_listed || matches!(desk.context.disk.read(path), Ok(Some(_))) {
+                desk.touched.insert(path.to_string());
+            }
+        }
+        self.follow_disk(desk);
+    }
+
+    /// Says why a path is not in the room, if it is not.
+    pub(super) fn require_listed(&self, desk: &Desk, path: &RoomPath) -> Result<(), Refusal> {
+        if desk.ledger.known(path.as_str()).is_some() {
+            return Ok(());
+        }
+        self.require_free(desk, path)?;
+        Err(missing(path))
+    }
+
+    /// Says why no new file may be put at an unlisted path, if none may.
+    pub(super) fn require_free(&self, desk: &Desk, path: &RoomPath) -> Result<(), Refusal> {
+        let reason = match desk.context.disk.read(path) {
+            _ if desk.ledger.memory.is_private(path.as_str()) => LeftOut::Ignored,
+            Err(DiskError::LeftOut(reason)) => reason,
+            _ if self.left_out.get(path.as_str()) == Some(&LeftOut::ListingFull) => LeftOut::ListingFull,
+            _ => return Ok(()),
+        };
+        Err(not_shared(path, reason))
+    }
+
+    fn take_write(
+        &mut self,
+        desk: &mut Desk,
+        draft: &mut Draft,
+        path: &RoomPath,
+        (base, file): (Option<String>, File),
+        moved_from: Option<RoomPath>,
+    ) {
+        let is_new = desk.ledger.known(path.as_str()).is_none();
+        if is_new && moved_from.is_none() && desk.ledger.memory.files.len() >= MAX_LISTED_PATHS {
+            self.left_out.insert(path.to_string(), LeftOut::ListingFull);
+            return;
+        }
+        if is_ignore_file(path.as_str()) && !is_new {
+            self.guard.release_withheld(desk);
+        }
+        self.left_out.remove(path.as_str());
+        self.is_listing_stale |= is_new;
+        if let Some(from) = moved_from {
+            let base = desk.ledger.base(from.as_str()).unwrap_or_default();
+            self.carry_over(desk, draft, &from, path, file.stat);
+            if base != file.text {
+                self.take_write(desk, draft, path, (Some(base), file), None);
+            }
+        } else if desk.ledger.memory.live_bases.contains_key(path) {
+            self.merge_into_live(desk, draft, path, &base.unwrap_or_default(), &file);
+        } else {
+            self.take_cold_write(desk, draft, path, base, &file);
+            if is_new {
+                self.revive(desk, path, &file.text);
+            }
+        }
+    }
+
+    fn take_cold_write(
+        &mut self,
+        desk: &mut Desk,
+        draft: &mut Draft,
+        path: &RoomPath,
+        base: Option<String>,
+        file: &File,
+    ) {
+        let (is_new, before) = (desk.ledger.known(path.as_str()).is_none(), desk.ledger.base(path.as_str()));
+        desk.ledger.settle(path, &file.text, Some(file.stat), false);
+        desk.replaced.forget(path);
+        let mut after = file.text.clone();
+        // The writer missed a changeset that had just been written, so the two are merged.
+        if let (Some(base), Some(before)) = (base, &before)
+            && base != *before
+        {
+            let room_text = to_room_text(before);
+            let delta = merge(&to_room_text(&base), &room_text, &to_room_text(&file.text)).delta;
+            let merged = to_file_text(&edited(&room_text, &delta), &file.text);
+            if self.put(desk, draft, path, &merged, None, true).is_ok() {
+                after = merged;
+            }
+        }
+        let executable = file.stat.executable;
+        draft.note(
+            desk,
+            path,
+            &Done { before: before.as_deref(), after: Some(&after), is_new, executable, ..Done::default() },
+        );
+    }
+
+    fn merge_into_live(
+        &mut self,
+        desk: &mut Desk,
+        draft: &mut Draft,
+        path: &RoomPath,
+        base: &str,
+        file: &File,
+    ) {
+        let Some(snapshot) = desk.text(path) else { return };
+        let room_text = snapshot.text.to_string();
+        let merged = merge(&to_room_text(base), &room_text, &to_room_text(&file.text));
+        let settle = |ledger: &mut Ledger| ledger.settle(path, &file.text, Some(file.stat), true);
+        let was_executable =
+            desk.ledger.known(path.as_str()).and_then(|known| known.stat).map(|stat| stat.executable);
+        if desk.edit(draft.credit(), path, (&snapshot, &merged.delta), settle).is_err() {
+            return desk.defer(path, Duration::from_secs(1));
+        }
+        desk.replaced.forget(path);
+        if let Some(overlap) = merged.overlaps.first() {
+            desk.context
+                .alert(format!("{path}: a write on disk met someone's typing at {overlap}; both are kept"));
+        }
+        if !merged.delta.is_empty() || was_executable != Some(file.stat.executable) {
+            let (before, after) = (
+                to_file_text(&room_text, base),
+                to_file_text(&edited(&room_text, &merged.delta), &file.text),
+            );
+            let executable = file.stat.executable;
+            draft.note(
+                desk,
+                path,
+                &Done {
+                    before: Some(&before),
+                    after: Some(&after),
+                    is_live: true,
+                    executable,
+                    ..Done::default()
+                },
+            );
+        }
+    }
+
+    fn take_deletion(
+        &mut self,
+        desk: &mut Desk,
+        draft: &mut Draft,
+        path: &RoomPath,
+        reason: Option<LeftOut>,
+    ) {
+        if let Some(reason) = reason.filter(|reason| *reason != LeftOut::Temporary && !self.is_covered(path))
+        {
+            self.left_out.insert(path.to_string(), reason);
+        }
+        if desk.ledger.known(path.as_str()).is_none() {
+            return;
+        }
+        let (base, text) = (desk.ledger.base(path.as_str()), Self::current_text(desk, path));
+        let kept = match &text {
+            Some(text) if base.as_ref() != Some(text) => {
+                desk.discard(path, text, "it left the room with typing that was not yet on the disk")
+            }
+            Some(text) if desk.text(path).is_some() && reason.is_none() => {
+                desk.put_in_trash(path, text, "deleted on the host's disk").map(drop)
+            }
+            _ => Ok(()),
+        };
+        desk.complain(kept);
+        let before = text.as_deref().filter(|_| reason.is_none());
+        draft.note(desk, path, &Done { before, ..Done::default() });
+        self.delist(desk, path, text.as_deref(), None);
+    }
+
+    /// Whether a directory above it is already counted as left out.
+    fn is_covered(&self, path: &RoomPath) -> bool {
+        path.as_str().match_indices('/').any(|(end, _)| self.left_out.contains_key(&path.as_str()[..end]))
+    }
+}
+
+fn draft_for<'a>(drafts: &'a mut Vec<Draft>, desk: &mut Desk, path: &RoomPath) -> &'a mut Draft {
+    let author = desk.writer_of(path);
+    let index = drafts.iter().position(|draft| draft.author == author).unwrap_or_else(|| {
+        drafts.push(Draft::new(unique_id(), author, String::new()));
+        drafts.len() - 1
+    });
+    &mut drafts[index]
+}

@@ -1,0 +1,258 @@
+//! The keeper of a hosted folder.
+
+mod announce;
+mod changeset;
+mod door;
+mod follow;
+mod guard;
+mod live;
+mod search;
+mod serve;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub(super) use door::Door;
+pub(super) use live::{restore, retire_document};
+use selvage_protocol::{Author, Event, Open, Options, Refusal, Request, RoomPath, Status, unique_id};
+use tokio::sync::Semaphore;
+
+use super::{
+    Inbox,
+    desk::Desk,
+    engine::Side,
+    ledger::{Entry, Known},
+    service::{Incoming, Responder},
+};
+use crate::{
+    KeeperError,
+    disk::{LeftOut, Scan},
+    git,
+    messages::{
+        Changeset, Fetch, FetchMore, FolderFacts, GetManifest, LeftOutGroup, OnDisk, OpenSideRoom, Read,
+        Resume, Search, Standing, WriteBack,
+    },
+};
+use guard::Guard;
+
+/// A folder of up to this many files is read through before it is listed, so that its first listing
+/// holds no file that turns out not to be text.
+const READ_BEFORE_LISTING: usize = 5000;
+const READING_SLICE: Duration = Duration::from_millis(10);
+const LEFT_OUT_EXAMPLES: usize = 20;
+const SEARCHES_AT_ONCE: usize = 2;
+const SIDE_ROOMS_AT_ONCE: usize = 16;
+
+pub(super) struct Host {
+    left_out: BTreeMap<String, LeftOut>,
+    /// Files that are listed, and were never read.
+    unread: VecDeque<RoomPath>,
+    is_listing_stale: bool,
+    /// Set while a rewritten text is still on its way out, since its path must not be listed first.
+    holds_listing_back: bool,
+    /// Unlisted texts that have changed, with when to look at each.
+    late: BTreeMap<RoomPath, Instant>,
+    /// Who last changed each of those.
+    late_authors: BTreeMap<RoomPath, Author>,
+    /// Cold files that moved, latest first.
+    recent_moves: VecDeque<(RoomPath, RoomPath)>,
+    guard: Guard,
+    awaiting_manifest: Vec<Responder>,
+    searches: Arc<Semaphore>,
+    side_rooms: Arc<Semaphore>,
+    /// What it takes to open a side room; a simulation has none.
+    side_door: Option<(Options, Inbox)>,
+    is_live: bool,
+}
+
+impl Host {
+    pub(super) fn new(
+        desk: &mut Desk,
+        first_scan: Option<Scan>,
+        allow_config: bool,
+        side_door: Option<(Options, Inbox)>,
+    ) -> Self {
+        let mut host = Self {
+            left_out: BTreeMap::new(),
+            unread: VecDeque::new(),
+            is_listing_stale: true,
+            holds_listing_back: false,
+            late: BTreeMap::new(),
+            late_authors: BTreeMap::new(),
+            recent_moves: VecDeque::new(),
+            guard: Guard::new(allow_config),
+            awaiting_manifest: Vec::new(),
+            searches: Arc::new(Semaphore::new(SEARCHES_AT_ONCE)),
+            side_rooms: Arc::new(Semaphore::new(SIDE_ROOMS_AT_ONCE)),
+            side_door,
+            is_live: false,
+        };
+        if desk.ledger.memory.folder_id.is_none() {
+            desk.ledger.record(Entry::Folder(unique_id()));
+        }
+        match first_scan {
+            // Each is journalled when it is read. One that never was is new at the next start.
+            Some(Scan { files, left_out }) => {
+                let unread = files.into_iter().map(|(path, _)| (path, Known { hash: None, stat: None }));
+                desk.ledger.memory.files = unread.collect();
+                host.left_out = left_out.into_iter().collect();
+            }
+            None => drop(desk.touched.insert(String::new())),
+        }
+        let unread = desk.ledger.memory.files.iter().filter(|(_, known)| known.hash.is_none());
+        host.unread = unread.map(|(path, _)| path.clone()).collect();
+        host
+    }
+
+    /// Takes in what happened while no keeper ran.
+    pub(super) fn catch_up(&mut self, desk: &mut Desk) {
+        self.review_texts(desk);
+        while (1..=READ_BEFORE_LISTING).contains(&self.unread.len()) {
+            self.read_some(desk);
+        }
+        self.step(desk, false);
+        self.git_moved(desk);
+    }
+
+    fn read_some(&mut self, desk: &mut Desk) {
+        let started = Instant::now();
+        while started.elapsed() < READING_SLICE
+            && let Some(path) = self.unread.pop_front()
+        {
+            self.read_first(desk, &path);
+            // A large folder's listing is megabytes, so what the reading drops waits for its end.
+            self.is_listing_stale |= self.unread.is_empty();
+        }
+    }
+
+    fn publish_listing(&mut self, desk: &Desk) {
+        let mut seat = desk.context.room.lock();
+        self.holds_listing_back &= seat.has_unsent() && seat.status() == Status::Live;
+        if self.is_listing_stale && !self.holds_listing_back {
+            self.is_listing_stale = false;
+            seat.set_listing(desk.ledger.memory.files.keys().cloned().collect());
+        }
+    }
+
+    fn write_back(&mut self, desk: &mut Desk, path: &RoomPath, overrides_pause: bool) -> Option<OnDisk> {
+        let snapshot = desk.text(path).filter(|_| desk.ledger.memory.live_bases.contains_key(path))?;
+        self.guard
+            .has_passed(desk, path, &snapshot)
+            .then(|| desk.write_back(path, &snapshot, overrides_pause))?
+    }
+
+    fn write_now(&mut self, desk: &mut Desk, path: &RoomPath) -> Result<OnDisk, Refusal> {
+        if let Some(refusal) = self.guard.put_back(desk).remove(path) {
+            return Ok(OnDisk::Refused(refusal.message));
+        }
+        for _ in 0..3 {
+            if !desk.ledger.memory.live_bases.contains_key(path) {
+                return self.require_listed(desk, path).map(|()| OnDisk::Written);
+            }
+            if let Some(outcome) = self.write_back(desk, path, false) {
+                return Ok(outcome);
+            }
+            self.follow_disk(desk);
+        }
+        Ok(OnDisk::Refused("another program is writing it; it is written when that has finished".into()))
+    }
+
+    fn left_out_groups(&self) -> Vec<LeftOutGroup> {
+        let mut groups = BTreeMap::new();
+        for (path, &reason) in &self.left_out {
+            let group =
+                groups.entry(reason).or_insert(LeftOutGroup { reason, count: 0, examples: Vec::new() });
+            group.count += 1;
+            group.examples.extend((group.count <= LEFT_OUT_EXAMPLES).then(|| path.clone()));
+        }
+        groups.into_values().collect()
+    }
+}
+
+impl Side for Host {
+    fn event(&mut self, desk: &mut Desk, event: &Event) {
+        match event {
+            Event::Changed(change) => {
+                self.guard.inspect(desk, change);
+                self.guard.withhold_ignored(desk, &self.left_out);
+                self.note_change(desk, &change.path);
+                if let Some(author) = change.author.as_ref().filter(|_| self.late.contains_key(&change.path))
+                {
+                    self.late_authors.insert(change.path.clone(), author.clone());
+                }
+            }
+            Event::Wanted(paths) => {
+                let listed: BTreeSet<_> =
+                    paths.iter().filter(|path| desk.ledger.known(path.as_str()).is_some()).collect();
+                // A bare hold has nobody to tell why not; `Open` does.
+                listed.into_iter().for_each(|path| drop(self.open(desk, path)));
+            }
+            Event::Status(status) => self.is_live |= *status == Status::Live,
+            Event::Resync => self.review_texts(desk),
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, desk: &mut Desk, call: Incoming) -> Option<Incoming> {
+        match call.name.as_str() {
+            Open::NAME => call.serve(|Open { path }, _| self.open(desk, &path)),
+            Changeset::NAME => call.serve(|changeset, call| self.receive(desk, changeset, call)),
+            WriteBack::NAME => call.serve(|WriteBack { path }, _| self.write_now(desk, &path)),
+            Read::NAME => call.serve(|Read { path }, _| self.read(desk, &path)),
+            Fetch::NAME => call.serve(|Fetch { files }, _| Ok(serve::fetch(desk, &files))),
+            FetchMore::NAME => call.serve(|_: FetchMore, _| Ok(Vec::new())),
+            Resume::NAME => {
+                call.serve(|_: Resume, _| Err(Refusal::new(Refusal::BAD_REQUEST, "a host never pauses")))
+            }
+            GetManifest::NAME => {
+                self.awaiting_manifest.push(call.responder);
+                None
+            }
+            OpenSideRoom::NAME => self.open_side_room(desk, call),
+            Search::NAME => search::start(desk, &self.searches, call),
+            _ => Some(call),
+        }
+    }
+
+    fn git_moved(&mut self, desk: &mut Desk) {
+        let root = desk.context.state.root();
+        let name = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let id = desk.ledger.memory.folder_id.clone().unwrap_or_default();
+        desk.context.room.lock().set_fact(&FolderFacts { id, name, head: git::head(root) });
+    }
+
+    fn step(&mut self, desk: &mut Desk, flushes: bool) {
+        self.guard.put_back(desk);
+        self.follow_disk(desk);
+        self.settle_late_edits(desk, flushes);
+        if flushes {
+            desk.behind.files.clone().keys().for_each(|path| desk.mark_dirty(path));
+        }
+        for path in desk.take_dirty((!flushes).then_some(desk.context.now)) {
+            self.write_back(desk, &path, flushes);
+        }
+        self.read_some(desk);
+        self.publish_listing(desk);
+        if self.unread.is_empty() {
+            self.answer_manifests(desk);
+        }
+    }
+
+    fn deadline(&self, desk: &Desk) -> Option<Instant> {
+        let now = desk.context.now;
+        let reading = (!self.unread.is_empty()).then_some(now);
+        let listing = self.is_listing_stale.then_some(now + Duration::from_millis(2));
+        desk.dirty.values().chain(self.late.values()).copied().chain(reading).chain(listing).min()
+    }
+
+    fn startup(&mut self) -> Option<Result<(), KeeperError>> {
+        self.is_live.then_some(Ok(()))
+    }
+
+    fn describe(&self, _desk: &Desk, standing: &mut Standing) {
+        standing.left_out = self.left_out_groups();
+    }
+}

@@ -1,0 +1,213 @@
+//! Mirroring under a host without the team layer. It sends a file only to whoever holds it, takes
+//! no changesets, and lets no guest create, move or delete.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::{Duration, Instant},
+};
+
+use selvage_protocol::{
+    Author, Refusal, Room, RoomPath, Status,
+    text::{Bias, line_counts, merge, to_room_text},
+    unique_id,
+};
+
+use super::Mirror;
+use crate::{
+    disk::Stat,
+    keeper::{
+        desk::Desk,
+        ledger::edited,
+        outside::is_under,
+        service::{Incoming, Responder},
+    },
+    messages::{Changeset, FetchMore, FileChange, FileOutcome, Outcome, Version},
+    store::TextHash,
+};
+
+/// Every fetched text stays in the room for good, and such a host answers a newcomer in one frame.
+const UNASKED_BYTES: usize = 4 << 20;
+const HELD_AT_ONCE: usize = 32;
+/// The host never says that it will not send a file.
+const ARRIVAL_WAIT: Duration = Duration::from_secs(3);
+const ONLY_EDITS: &str = "this room's host is another Selvage client, which lets guests only edit its files";
+
+#[derive(Default)]
+pub(super) struct Holding {
+    /// Fetched whatever the size of the room.
+    needed: VecDeque<RoomPath>,
+    optional: VecDeque<RoomPath>,
+    held: BTreeMap<RoomPath, Instant>,
+    tried: BTreeSet<RoomPath>,
+    waiting: Vec<(Vec<RoomPath>, Responder)>,
+}
+
+impl Holding {
+    pub(super) fn new(desk: &Desk) -> Self {
+        Self { needed: desk.ledger.memory.files.keys().cloned().collect(), ..Self::default() }
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.held.values().min().copied()
+    }
+}
+
+impl Mirror {
+    pub(super) fn is_holding(&self) -> bool {
+        self.holding.as_ref().is_some_and(|holding| !holding.held.is_empty())
+    }
+
+    pub(super) fn list_foreign(&mut self, desk: &Desk) {
+        let listing = desk.context.room.lock().listing().clone();
+        if !listing.paths().is_empty() {
+            self.remote.retain(|path, _| listing.contains(path.as_str()));
+        }
+        listing.paths().iter().for_each(|path| self.note_foreign_arrival(desk, path));
+        self.stale.extend(desk.ledger.memory.files.keys().cloned());
+        let unfetched =
+            listing.paths().iter().filter(|path| !self.remote.contains_key(*path) && self.admits(desk, path));
+        let unfetched: Vec<_> = unfetched.cloned().collect();
+        if let Some(holding) = &mut self.holding {
+            holding.optional = unfetched.into_iter().filter(|path| !holding.tried.contains(path)).collect();
+        }
+        self.revision = Some(0);
+    }
+
+    pub(super) fn note_foreign_arrival(&mut self, desk: &Desk, path: &RoomPath) {
+        let is_new = self.holding.is_some() && !self.remote.contains_key(path);
+        if is_new
+            && desk.context.room.lock().listing().contains(path.as_str())
+            && let Some(live) = desk.text(path)
+        {
+            let text = live.text.to_string();
+            self.remote.insert(
+                path.clone(),
+                Version { hash: TextHash::of(&text), size: text.len() as u64, executable: false },
+            );
+            self.stale.insert(path.clone());
+        }
+    }
+
+    pub(super) fn hold_more(&mut self, desk: &Desk) {
+        let Some(holding) = &mut self.holding else { return };
+        let (mut seat, now) = (desk.context.room.lock(), desk.context.now);
+        let is_over = |path: &RoomPath, due: &mut Instant| *due <= now || self.remote.contains_key(path);
+        holding.held.extract_if(.., is_over).for_each(|(path, _)| seat.release(&path));
+        while holding.held.len() < HELD_AT_ONCE && seat.status() == Status::Live {
+            let optional = || (seat.live_bytes() < UNASKED_BYTES).then(|| holding.optional.pop_front())?;
+            let Some(path) = holding.needed.pop_front().or_else(optional) else { break };
+            let is_wanted = !self.remote.contains_key(&path) && seat.listing().contains(path.as_str());
+            if is_wanted && holding.held.insert(path.clone(), now + ARRIVAL_WAIT).is_none() {
+                seat.hold(&path);
+                holding.tried.insert(path);
+            }
+        }
+        drop(seat);
+        if holding.held.is_empty() && holding.needed.is_empty() && self.stale.is_empty() {
+            for (mut paths, responder) in holding.waiting.drain(..) {
+                paths.retain(|path| desk.ledger.known(path.as_str()).is_none());
+                responder.send(Ok(paths));
+            }
+        }
+    }
+
+    pub(super) fn fetch_more(&mut self, desk: &Desk, call: Incoming) -> Option<Incoming> {
+        let Ok(FetchMore { paths: places }) = call.read() else { return Some(call) };
+        let listing = desk.context.room.lock().listing().clone();
+        let is_asked =
+            |path: &&RoomPath| places.is_empty() || places.iter().any(|place| is_under(path.as_str(), place));
+        let paths: Vec<_> =
+            listing.paths().iter().filter(is_asked).filter(|path| self.admits(desk, path)).cloned().collect();
+        match &mut self.holding {
+            _ if paths.is_empty() => call
+                .responder
+                .send(Err::<(), _>(Refusal::new(Refusal::MISSING, "the room has no such files"))),
+            Some(holding) => {
+                holding.needed.extend(paths.iter().cloned());
+                holding.waiting.push((paths, call.responder));
+            }
+            None => call.responder.send(Ok(Vec::<RoomPath>::new())),
+        }
+        None
+    }
+
+    /// The merge that our own host would make.
+    pub(super) fn merge_here(
+        &mut self,
+        desk: &mut Desk,
+        files: Vec<FileChange>,
+        stats: &BTreeMap<RoomPath, Stat>,
+    ) {
+        for change in files {
+            let FileChange::Write { path, base: Some(base), text, .. } = &change else {
+                change.paths().for_each(|path| self.take_back(desk, path, Some(ONLY_EDITS)));
+                continue;
+            };
+            if desk.ledger.known(path.as_str()).is_none() {
+                continue;
+            }
+            let Some(live) = desk.text(path) else {
+                self.holding.iter_mut().for_each(|holding| holding.needed.push_back(path.clone()));
+                desk.defer(path, ARRIVAL_WAIT);
+                continue;
+            };
+            let delta = merge(&to_room_text(base), &live.text.to_string(), &to_room_text(text)).delta;
+            let (author, stat) = (desk.writer_of(path), stats.get(path).copied());
+            match desk.edit((&author, &unique_id()), path, (&live, &delta), |ledger| {
+                ledger.settle(path, text, stat, true)
+            }) {
+                Ok(()) => desk.replaced.forget(path),
+                Err(error) => self.take_back(desk, path, Some(&error.to_string())),
+            }
+        }
+    }
+}
+
+/// Applies a local changeset, such as an approved proposal, to files that exist.
+pub(super) fn apply_here(desk: &Desk, call: Incoming) -> Option<Incoming> {
+    let Ok(changeset) = call.read::<Changeset>() else { return Some(call) };
+    let room = desk.context.room.clone();
+    tokio::spawn(async move {
+        let author = changeset.author.clone().unwrap_or(call.from);
+        call.responder.send(apply(&room, &changeset, &author).await);
+    });
+    None
+}
+
+async fn apply(room: &Room, changeset: &Changeset, author: &Author) -> Result<Outcome, Refusal> {
+    let (mut files, mut edits) = (Vec::new(), Vec::new());
+    for change in &changeset.files {
+        let mut outcome = FileOutcome {
+            path: change.path().clone(),
+            refusal: None,
+            overlaps: Vec::new(),
+            added: 0,
+            removed: 0,
+        };
+        match change {
+            FileChange::Write { path, base: Some(base), text, .. } => match room.open(path).await {
+                Ok(live) => {
+                    let before = live.text.to_string();
+                    let merged = merge(&to_room_text(base), &before, &to_room_text(text));
+                    (outcome.added, outcome.removed) = line_counts(&before, &edited(&before, &merged.delta));
+                    outcome.overlaps = merged.overlaps;
+                    edits.push((path, live, merged.delta));
+                }
+                Err(refusal) => outcome.refusal = Some(refusal),
+            },
+            _ => outcome.refusal = Some(Refusal::new(Refusal::FOREIGN_HOST, ONLY_EDITS)),
+        }
+        files.push(outcome);
+    }
+    if changeset.strict && files.iter().any(|file| file.refusal.is_some() || !file.overlaps.is_empty()) {
+        return Ok(Outcome { revision: None, files });
+    }
+    let mut seat = room.lock();
+    for (path, live, delta) in edits {
+        let delta =
+            delta.transform(&seat.changes_since(path.as_str(), &live).unwrap_or_default(), Bias::After);
+        seat.edit_for(author, &changeset.id, path, delta)
+            .map_err(|error| Refusal::new(Refusal::READ_ONLY, error))?;
+    }
+    Ok(Outcome { revision: Some(0), files })
+}

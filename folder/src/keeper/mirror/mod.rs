@@ -1,0 +1,307 @@
+//! The keeper of a mirror.
+//!
+//! Each file has three versions: on the disk, in the room, and the base that the two last shared.
+//! A disk that differs from the base is published, a room that differs is brought down, and a file
+//! is never brought down while it has something to publish.
+
+mod first_copy;
+mod foreign;
+mod incoming;
+mod publish;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::{Duration, Instant},
+};
+
+use selvage_protocol::{Event, Origin, Refusal, Request, Role, RoomPath, Status, Ticket};
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    Inbox,
+    desk::Desk,
+    engine::{Download, Side},
+    ledger::Entry,
+    service::Incoming,
+};
+use crate::{
+    KeeperError, MirrorOptions,
+    disk::runs_unasked,
+    messages::{
+        Changeset, FetchMore, FilesChanged, GetManifest, LeftOutGroup, Manifest, OnBehalf, Outcome, Resume,
+        Standing, Version,
+    },
+};
+use first_copy::FirstCopy;
+pub(super) use first_copy::Progress;
+use foreign::Holding;
+use incoming::Fetching;
+
+const RETRY: Duration = Duration::from_secs(2);
+/// The longest that any request may take.
+const FORWARDING_TIMEOUT: Duration = Duration::from_secs(600);
+/// A text this long may arrive in two updates, and half of it must not be written.
+const LONG_TEXT_BYTES: usize = 512 << 10;
+
+pub(super) struct Mirror {
+    /// What the host has. For a live file its text in the room counts instead.
+    remote: BTreeMap<RoomPath, Version>,
+    /// Of `remote`. Absent while a notice may have been missed.
+    revision: Option<u64>,
+    /// Nothing is brought down before the notice of this mirror's own last changeset is in.
+    awaited_revision: u64,
+    manifest: Option<Ticket<Manifest>>,
+    left_out: Vec<LeftOutGroup>,
+    /// Files that may differ from the room's.
+    stale: BTreeSet<RoomPath>,
+    /// Texts that came with a notice, and are not yet written.
+    inline: BTreeMap<RoomPath, String>,
+    fetching: Option<Fetching>,
+    /// Files that may differ from their base.
+    changed: BTreeSet<RoomPath>,
+    sending: Option<Ticket<Outcome>>,
+    /// Texts that a guest created, and that the host has not yet replaced by the file's own.
+    unseeded: BTreeSet<RoomPath>,
+    question: Option<String>,
+    is_confirmed: bool,
+    recent_deletions: VecDeque<Instant>,
+    /// When to accept what Git last did, if it turns out to have changed no file.
+    git_settles: Option<Instant>,
+    retry: Option<Instant>,
+    /// Set under a foreign host, which sends a file only to whoever holds it.
+    holding: Option<Holding>,
+    first_copy: Option<FirstCopy>,
+    started: Option<Result<(), KeeperError>>,
+    allow_config: bool,
+    /// Where downloads are delivered; a simulation has none, and fetches in the room itself.
+    inbox: Option<Inbox>,
+}
+
+impl Mirror {
+    pub(super) fn new(
+        desk: &mut Desk,
+        options: &MirrorOptions,
+        progress: Progress,
+        inbox: Option<Inbox>,
+    ) -> Self {
+        let first_copy = FirstCopy::new(desk, options.replace, progress);
+        desk.touched.insert(String::new());
+        let is_foreign = desk.context.room.lock().has_team_host() == Some(false);
+        Self {
+            remote: BTreeMap::new(),
+            revision: None,
+            awaited_revision: 0,
+            manifest: None,
+            left_out: Vec::new(),
+            stale: BTreeSet::new(),
+            inline: BTreeMap::new(),
+            fetching: None,
+            changed: BTreeSet::new(),
+            sending: None,
+            unseeded: BTreeSet::new(),
+            question: None,
+            is_confirmed: false,
+            recent_deletions: VecDeque::new(),
+            git_settles: None,
+            retry: None,
+            holding: is_foreign.then(|| Holding::new(desk)),
+            first_copy: Some(first_copy),
+            started: None,
+            allow_config: options.allow_config,
+            inbox,
+        }
+    }
+
+    /// Whether this side takes and sends such a file at all.
+    fn admits(&self, desk: &Desk, path: &RoomPath) -> bool {
+        (self.allow_config || !runs_unasked(path.as_str())) && desk.context.disk.admits(path).is_ok()
+    }
+
+    fn is_offered(&self, desk: &Desk, path: &RoomPath) -> bool {
+        let seat = desk.context.room.lock();
+        // An editor that hosts may list nothing for a moment.
+        let is_listed = || seat.listing().contains(path.as_str()) || seat.listing().paths().is_empty();
+        self.remote.contains_key(path) || (self.holding.is_some() && is_listed())
+    }
+
+    /// Whether the disk holds something that the room may not have.
+    fn is_unpublished(&self, desk: &Desk, path: &RoomPath) -> bool {
+        let is_sent =
+            || desk.ledger.memory.sending.as_ref().is_some_and(|sending| sending.stats.contains_key(path));
+        self.changed.contains(path) || desk.deferred.contains_key(path) || is_sent()
+    }
+
+    fn is_current(&self, desk: &Desk) -> bool {
+        self.revision >= Some(self.awaited_revision) && desk.context.room.lock().status() == Status::Live
+    }
+
+    /// Asks what the host has, whenever something may have been missed.
+    fn catch_up(&mut self, desk: &mut Desk) {
+        if self.revision.is_some()
+            || self.retry.is_some()
+            || desk.context.room.lock().status() != Status::Live
+        {
+            return;
+        }
+        if self.holding.is_some() {
+            return self.list_foreign(desk);
+        }
+        if self.manifest.is_none() {
+            self.manifest = Some(desk.context.room.lock().ask(&GetManifest {}));
+        }
+    }
+
+    /// Called in the order of events, so that the notices after a manifest are applied after it.
+    fn take_manifest(&mut self, desk: &mut Desk) {
+        let answer = self.manifest.as_ref().and_then(|ticket| desk.context.room.lock().take_answer(ticket));
+        let Some(answer) = answer else { return };
+        self.manifest = None;
+        match answer {
+            Ok(Manifest { revision, files, left_out }) => {
+                self.stale.extend(files.keys().chain(desk.ledger.memory.files.keys()).cloned());
+                (self.remote, self.revision, self.left_out) = (files, Some(revision), left_out);
+                self.inline.clear();
+                self.awaited_revision = 0;
+            }
+            Err(refusal) => self.try_later(desk, &format!("cannot list the room's files: {refusal}")),
+        }
+    }
+
+    fn try_later(&mut self, desk: &Desk, problem: &str) {
+        desk.context.alert(problem);
+        self.retry = Some(desk.context.now + RETRY);
+    }
+
+    fn follow_role(&mut self, desk: &mut Desk) {
+        let is_viewer = desk.context.room.lock().role() == Some(Role::Viewer);
+        desk.writes_read_only = is_viewer;
+        if desk.ledger.memory.is_read_only != is_viewer {
+            for path in desk.ledger.memory.files.keys() {
+                // The change of mode is then seen like any other, and the text found unchanged.
+                desk.context.disk.set_read_only(path, is_viewer).ok();
+            }
+            desk.ledger.record(Entry::ReadOnly(is_viewer));
+            desk.touched.insert(String::new());
+        }
+    }
+
+    fn forward(desk: &Desk, call: Incoming) {
+        let room = desk.context.room.clone();
+        let ticket: Result<Ticket<Box<RawValue>>, Refusal> = match call.on_behalf {
+            true => serde_json::from_str::<Value>(call.body.get()).map_err(Refusal::from).map(|body| {
+                let request = OnBehalf { author: call.from.clone(), name: call.name.clone(), body };
+                room.lock().ask_by_name(OnBehalf::NAME, &request)
+            }),
+            false => Ok(room.lock().ask_by_name(&call.name, &call.body)),
+        };
+        let subscriber = call.subscriber();
+        tokio::spawn(async move {
+            let answer = async { room.await_answer(ticket?, FORWARDING_TIMEOUT).await };
+            // What its caller has given up on must not take effect when the host returns.
+            let abandoned = async {
+                while subscriber.as_ref().is_none_or(|subscriber| !subscriber.is_closed()) {
+                    tokio::time::sleep(RETRY).await;
+                }
+            };
+            tokio::select! {
+                answer = answer => call.responder.send(answer),
+                () = abandoned => {}
+            }
+        });
+    }
+}
+
+impl Side for Mirror {
+    fn event(&mut self, desk: &mut Desk, event: &Event) {
+        match event {
+            Event::Changed(change) => {
+                let path = &change.path;
+                match (&change.before, &change.origin) {
+                    (None, Origin::Peer) if self.holding.is_none() => {
+                        self.unseeded.insert(path.clone());
+                    }
+                    (_, Origin::Changeset(_)) => drop(self.unseeded.remove(path)),
+                    _ => {}
+                }
+                if change.before.is_none() && change.after.text.len_bytes() > LONG_TEXT_BYTES {
+                    desk.dirty.insert(path.clone(), desk.context.now + RETRY);
+                }
+                desk.mark_dirty(path);
+                self.note_foreign_arrival(desk, path);
+            }
+            Event::Heard(heard) => heard
+                .read_from_host::<FilesChanged>()
+                .into_iter()
+                .for_each(|notice| self.take_notice(desk, notice)),
+            Event::Answered => self.take_manifest(desk),
+            Event::Listing { .. } if self.holding.is_some() => self.revision = None,
+            Event::Status(_) | Event::Reset | Event::Resync => {
+                self.revision = None;
+                self.manifest.take().iter().for_each(|ticket| desk.context.room.lock().withdraw(ticket));
+            }
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, desk: &mut Desk, call: Incoming) -> Option<Incoming> {
+        match call.name.as_str() {
+            Resume::NAME => call.serve(|Resume { publish }, _| self.resume(desk, publish)),
+            FetchMore::NAME => self.fetch_more(desk, call),
+            Changeset::NAME if self.holding.is_some() => foreign::apply_here(desk, call),
+            _ => {
+                Self::forward(desk, call);
+                None
+            }
+        }
+    }
+
+    fn git_moved(&mut self, desk: &mut Desk) {
+        self.git_settles = Some(desk.context.now + publish::GIT_SETTLING);
+    }
+
+    fn downloaded(&mut self, desk: &mut Desk, download: Download) {
+        match download {
+            Download::File(path, version, text) => self.take_fetched(desk, &path, version, text),
+            Download::Finished(outcome) => self.finish_fetching(desk, outcome),
+        }
+    }
+
+    fn step(&mut self, desk: &mut Desk, flushes: bool) {
+        self.retry.take_if(|time| flushes || *time <= desk.context.now);
+        self.catch_up(desk);
+        self.hold_more(desk);
+        if !self.plan_first_copy(desk) {
+            desk.touched.clear();
+            return;
+        }
+        self.follow_role(desk);
+        self.changed.extend(desk.survey().suspects);
+        if self.is_current(desk) {
+            self.publish(desk);
+        }
+        if self.question.is_none() {
+            self.bring_down(desk, flushes);
+        }
+        self.report_first_copy(desk);
+    }
+
+    fn deadline(&self, desk: &Desk) -> Option<Instant> {
+        let writing = desk.dirty.values().min().copied().filter(|_| self.may_write_live(desk));
+        let settling = self.git_settles.filter(|_| self.is_current(desk) && self.is_ready_to_publish(desk));
+        let holding = self.holding.as_ref().and_then(Holding::deadline);
+        [writing, self.retry, settling, holding].into_iter().flatten().min()
+    }
+
+    fn startup(&mut self) -> Option<Result<(), KeeperError>> {
+        self.started.take()
+    }
+
+    fn describe(&self, desk: &Desk, standing: &mut Standing) {
+        standing.left_out.clone_from(&self.left_out);
+        standing.question.clone_from(&self.question);
+        let is_own = |path: &&RoomPath| !desk.ledger.memory.is_private(path.as_str());
+        let sent = desk.ledger.memory.sending.as_ref().map_or(0, |sending| sending.changeset.files.len());
+        standing.unsent = self.changed.iter().filter(is_own).count() + sent;
+        standing.not_mirrored = self.not_mirrored(desk);
+    }
+}

@@ -1,0 +1,232 @@
+//! Finding out what other programs have done to the folder.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    mem,
+    ops::Bound,
+    time::{Duration, Instant},
+};
+
+use selvage_protocol::{RoomPath, text::Delta};
+
+use super::{desk::Desk, receipts::Receipts};
+use crate::{
+    disk::{DiskError, File, LeftOut, Scan},
+    store::TextHash,
+};
+
+/// An LSP editor tells of a save only after it has written the file.
+const RECEIPT_WAIT: Duration = Duration::from_millis(700);
+const BUSY_FILE_WAIT: Duration = Duration::from_millis(50);
+/// How long a program may take between reading a file and writing it, and still be seen to have
+/// missed what was written in between.
+const STALE_READ_WINDOW: Duration = Duration::from_secs(10);
+const MAX_REPLACED_BYTES: usize = 16 << 20;
+const MAX_REPLACED_TEXTS: usize = 512;
+
+/// What a scan of the touched places found.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// The files that may have changed, come or gone.
+    pub suspects: BTreeSet<RoomPath>,
+    /// Each place, with what is left out under it.
+    pub left_out: Vec<(String, Vec<(String, LeftOut)>)>,
+}
+
+/// One file that another program has changed.
+pub(super) enum Outside {
+    Written {
+        path: RoomPath,
+        /// What the writer started from; absent for a file that is new, or was never read.
+        base: Option<String>,
+        file: File,
+    },
+    /// It is deleted, or still there and left out for this reason.
+    Gone { path: RoomPath, reason: Option<LeftOut> },
+}
+
+impl Desk {
+    /// Scans the touched places, reading no file.
+    pub(super) fn survey(&mut self) -> Survey {
+        let now = self.context.now;
+        let due = self.deferred.extract_if(.., |_, time| *time <= now).map(|(path, _)| path);
+        let mut survey = Survey { suspects: due.collect(), ..Survey::default() };
+        let mut places = mem::take(&mut self.touched);
+        if places.contains("") {
+            self.context.disk.forget_ignores();
+            places = BTreeSet::from([String::new()]);
+        }
+        for place in places {
+            let scan = self.context.disk.scan(Some(place.as_str()).filter(|place| !place.is_empty()));
+            self.compare(&place, &scan, &mut survey.suspects);
+            survey.left_out.push((place, scan.left_out));
+        }
+        survey
+    }
+
+    fn compare(&self, place: &str, scan: &Scan, suspects: &mut BTreeSet<RoomPath>) {
+        for (path, stat) in &scan.files {
+            let is_suspect = match self.ledger.known(path.as_str()) {
+                // A file that was never read has nothing to be compared with.
+                Some(known) if known.hash.is_none() => path.as_str() == place,
+                Some(known) => known.stat != Some(*stat),
+                None => true,
+            };
+            if is_suspect {
+                suspects.insert(path.clone());
+            }
+        }
+        let unreadable: Vec<_> =
+            scan.left_out.iter().filter(|(_, reason)| *reason == LeftOut::Unreadable).collect();
+        let from_place = self.ledger.memory.files.range::<str, _>((Bound::Included(place), Bound::Unbounded));
+        let known = from_place.map(|(path, _)| path).take_while(|path| path.as_str().starts_with(place));
+        let is_gone = |path: &&RoomPath| {
+            is_under(path.as_str(), place)
+                && scan.files.binary_search_by(|(found, _)| found.cmp(path)).is_err()
+                && !unreadable.iter().any(|(directory, _)| is_under(path.as_str(), directory))
+        };
+        suspects.extend(known.filter(is_gone).cloned());
+    }
+
+    /// Reads a suspect. Our own writes, editors' saves and unchanged texts are settled here.
+    pub(super) fn examine(&mut self, path: &RoomPath) -> Option<Outside> {
+        let known = self.ledger.known(path.as_str());
+        let gone = |reason| Some(Outside::Gone { path: path.clone(), reason });
+        let file = match self.context.disk.read(path) {
+            Ok(Some(file)) => file,
+            Ok(None) if known.is_some_and(|known| known.stat.is_none() && known.hash.is_some()) => {
+                return None;
+            }
+            Ok(None) => return gone(None),
+            Err(DiskError::LeftOut(reason)) if reason != LeftOut::Unreadable || known.is_none() => {
+                return gone(Some(reason));
+            }
+            Err(DiskError::Changed) => {
+                self.defer(path, BUSY_FILE_WAIT);
+                return None;
+            }
+            Err(_) if known.is_none() => return gone(Some(LeftOut::Unreadable)),
+            Err(error) => {
+                self.context.alert(format!("cannot read {path}: {error}"));
+                return None;
+            }
+        };
+
+        let has_waited = self.awaited_receipts.remove(path);
+        let is_live = self.ledger.memory.live_bases.contains_key(path);
+        let keeps_mode =
+            known.and_then(|known| known.stat).is_none_or(|stat| stat.executable == file.stat.executable);
+        let is_save = self.redeem_receipts(path, &file);
+        if is_save || self.ledger.intended(path.as_str()).is_some_and(|text| text == file.text) {
+            self.ledger.settle(path, &file.text, Some(file.stat), is_live);
+            self.replaced.forget(path);
+            self.mark_dirty(path);
+            return None;
+        }
+        if keeps_mode && known.is_some_and(|known| known.hash == Some(TextHash::of(&file.text))) {
+            self.ledger.restat(path, file.stat);
+            self.mark_dirty(path);
+            return None;
+        }
+        if self.is_paused(path) && !has_waited {
+            self.awaited_receipts.insert(path.clone());
+            self.defer(path, RECEIPT_WAIT);
+            return None;
+        }
+        Some(Outside::Written { path: path.clone(), base: self.likeliest_base(path, &file.text), file })
+    }
+
+    fn redeem_receipts(&mut self, path: &RoomPath, file: &File) -> bool {
+        if self.text(path).is_none() {
+            return false;
+        }
+        let receipts = Receipts::read(&self.context.state, path);
+        if receipts.is_empty() {
+            return false;
+        }
+        let mut seat = self.context.room.lock();
+        let is_save = receipts.redeem(&mut seat, &file.text) && self.ledger.known(path.as_str()).is_some();
+        self.ledger.take_updates(&mut seat);
+        drop(seat);
+        if is_save {
+            self.ledger.intend(path, &file.text);
+        }
+        if self.ledger.sync().is_ok() {
+            receipts.discard(&file.text);
+        }
+        is_save
+    }
+
+    fn likeliest_base(&mut self, path: &RoomPath, text: &str) -> Option<String> {
+        let distance = |base: &String| {
+            Delta::between(base, text)
+                .hunks()
+                .iter()
+                .map(|hunk| hunk.delete + hunk.insert.len())
+                .sum::<usize>()
+        };
+        // After a crash in mid-write it is unknown which of the two the writer found.
+        let base = match (self.ledger.base(path.as_str()), self.ledger.intended(path.as_str())) {
+            (Some(base), Some(intended)) => std::cmp::min_by_key(base, intended, distance),
+            (base, intended) => base.or(intended)?,
+        };
+        Some(self.replaced.missed_by(self.context.now, path, &base, text).unwrap_or(base))
+    }
+}
+
+pub(super) fn is_under(path: &str, place: &str) -> bool {
+    place.is_empty() || path.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The texts that we have lately replaced on disk, oldest first.
+///
+/// A formatter reads `a`, we write `a b` for someone who typed, and the formatter writes `A`.
+/// Against `a b` that looks like deleting `b`. It is told apart from a real deletion by having left
+/// every place of our write exactly as it was before, and then `a` is the base.
+#[derive(Default)]
+pub(super) struct Replaced {
+    texts: VecDeque<(Instant, RoomPath, String)>,
+    bytes: usize,
+}
+
+impl Replaced {
+    pub(super) fn push(&mut self, now: Instant, path: &RoomPath, text: String) {
+        self.bytes += text.len();
+        self.texts.push_back((now, path.clone(), text));
+        while self.bytes > MAX_REPLACED_BYTES
+            || self.texts.len() > MAX_REPLACED_TEXTS
+            || self.texts.front().is_some_and(|(time, ..)| *time + STALE_READ_WINDOW < now)
+        {
+            self.bytes -= self.texts.pop_front().map_or(0, |(.., text)| text.len());
+        }
+    }
+
+    pub(super) fn forget(&mut self, path: &RoomPath) {
+        self.texts.retain(|(_, replaced, _)| replaced != path);
+        self.bytes = self.texts.iter().map(|(.., text)| text.len()).sum();
+    }
+
+    /// The earlier text that `written` was made from, if it was not made from `base`. Writing an
+    /// earlier text back unchanged, as `git checkout` does, is taken as meant.
+    fn missed_by(&self, now: Instant, path: &RoomPath, base: &str, written: &str) -> Option<String> {
+        let is_recent = |(time, replaced, _): &&(Instant, RoomPath, String)| {
+            replaced == path && now <= *time + STALE_READ_WINDOW
+        };
+        let earlier = || self.texts.iter().filter(is_recent).map(|(.., text)| text);
+        if written == base || earlier().any(|text| text == written) {
+            return None;
+        }
+        earlier()
+            .find(|text| *text != base && !meet(&Delta::between(text, base), &Delta::between(text, written)))
+            .cloned()
+    }
+}
+
+/// Whether any hunk of one overlaps or touches a hunk of the other.
+fn meet(one: &Delta, other: &Delta) -> bool {
+    let mut others = other.hunks().iter().peekable();
+    one.hunks().iter().any(|hunk| {
+        while others.next_if(|other| other.at.0 + other.delete < hunk.at.0).is_some() {}
+        others.peek().is_some_and(|other| other.at.0 <= hunk.at.0 + hunk.delete)
+    })
+}

@@ -1,0 +1,90 @@
+//! An editor's word that a save holds only what it has already typed into the room.
+//!
+//! Receipts are files, so that they count even if the keeper was down. Each carries the editor's
+//! unconfirmed updates, so that quitting while offline loses nothing.
+
+use std::{
+    fs,
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
+
+use selvage_protocol::{Author, RoomPath, Seat, text::to_room_text, unique_id};
+use serde::{Deserialize, Serialize};
+
+use crate::store::{FolderState, StoreError, TextHash, read_json, write_json};
+
+const FORMAT: u32 = 1;
+/// Neovim leaves its receipt before it writes, so a young one may still be for a save to come.
+const WRITE_ALLOWANCE: Duration = Duration::from_secs(10);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    path: RoomPath,
+    lineage: String,
+    author: Author,
+    /// Of each room text that the save may have produced.
+    hashes: Vec<TextHash>,
+    /// In hex.
+    updates: Vec<String>,
+}
+
+impl Receipt {
+    pub(crate) fn new(seat: &mut Seat, path: &RoomPath, texts: &[&str]) -> Option<Self> {
+        Some(Self {
+            path: path.clone(),
+            lineage: seat.lineage()?.to_owned(),
+            author: seat.me(),
+            hashes: texts.iter().map(|text| TextHash::of(&to_room_text(text))).collect(),
+            updates: seat.unconfirmed().iter().map(hex::encode).collect(),
+        })
+    }
+
+    pub(crate) fn leave(&self, state: &FolderState) -> Result<(), StoreError> {
+        let name = format!("{}.{}.json", TextHash::of(self.path.as_str()), unique_id());
+        write_json(&state.path("saves").join(name), FORMAT, self)
+    }
+}
+
+/// The receipts for one file.
+pub(super) struct Receipts(Vec<(PathBuf, Receipt)>);
+
+impl Receipts {
+    pub(super) fn read(state: &FolderState, path: &RoomPath) -> Self {
+        let prefix = TextHash::of(path.as_str()).to_string();
+        let files = fs::read_dir(state.path("saves")).into_iter().flatten().flatten();
+        let is_for_path = |name: &str| name.starts_with(&prefix) && name.ends_with(".json");
+        let files = files.filter(|file| file.file_name().to_str().is_some_and(is_for_path));
+        Self(files.filter_map(|file| Some((file.path(), read_json(&file.path(), FORMAT).ok()??))).collect())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Brings the editors' updates into the room, and answers whether one of them saved `file_text`.
+    pub(super) fn redeem(&self, seat: &mut Seat, file_text: &str) -> bool {
+        let hash = TextHash::of(&to_room_text(file_text));
+        let mut is_save = false;
+        for (_, receipt) in &self.0 {
+            if seat.lineage() == Some(&receipt.lineage) {
+                let mut adopt = |update| seat.adopt(&hex::decode(update).ok()?, Some(&receipt.author)).ok();
+                let is_whole = receipt.updates.iter().all(|update| adopt(update).is_some());
+                is_save |= is_whole && receipt.hashes.contains(&hash);
+            }
+        }
+        is_save
+    }
+
+    /// Call it once what they told is in the journal.
+    pub(super) fn discard(self, file_text: &str) {
+        let hash = TextHash::of(&to_room_text(file_text));
+        for (file, receipt) in self.0 {
+            let written = fs::metadata(&file).and_then(|metadata| metadata.modified());
+            let is_old = written.is_ok_and(|time| time + WRITE_ALLOWANCE < SystemTime::now());
+            if is_old || receipt.hashes.contains(&hash) {
+                fs::remove_file(file).ok();
+            }
+        }
+    }
+}

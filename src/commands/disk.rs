@@ -1,0 +1,92 @@
+//! `selvage flush`, `fetch` and `resume`: looking after the disk.
+
+use std::{
+    env,
+    path::{Component, Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use selvage_folder::messages::{FetchMore, Flush, GetStatus, Resume};
+use selvage_protocol::text::printable;
+
+use super::room::ask;
+
+/// Bring the disk up to the room now, files that an editor has open included
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  selvage flush && cargo test")]
+pub(crate) struct FlushArgs {
+    /// The folder, or anywhere inside it
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+/// Fetch more files into a mirror whose host is another Selvage client
+///
+/// Such a host sends a file only when asked, and a mirror asks for 4 MiB by itself. Under `selvage
+/// host` a mirror is always complete.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  selvage fetch src/parser docs/guide.md")]
+pub(crate) struct FetchArgs {
+    /// Files or directories [default: everything]
+    paths: Vec<PathBuf>,
+}
+
+/// Answer a mirror that has paused, after Git rewrote its files or many were deleted
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  git switch - && selvage resume --discard")]
+#[group(skip)]
+#[command(group = clap::ArgGroup::new("answer").required(true))]
+pub(crate) struct ResumeArgs {
+    /// The folder, or anywhere inside it
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Send this disk's changes to everyone in the room
+    #[arg(long, group = "answer")]
+    publish: bool,
+    /// Take the room's files again; what differs here goes to the trash
+    #[arg(long, group = "answer")]
+    discard: bool,
+}
+
+pub(super) fn flush(args: &FlushArgs) -> Result<()> {
+    let behind = ask(&args.dir, &Flush::default())?.files;
+    behind.iter().for_each(|(path, why)| eprintln!("{}: {}", printable(path.as_str()), printable(why)));
+    if !behind.is_empty() {
+        bail!(
+            "{} file(s) could not be written; their text stays in the room until they can be",
+            behind.len()
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn fetch(args: &FetchArgs) -> Result<()> {
+    let here = env::current_dir()?.canonicalize()?;
+    let root = ask(&here, &GetStatus {})?.root;
+    let paths = args.paths.iter().map(|path| room_path(&root, &here.join(path))).collect::<Result<_>>()?;
+    let missing = ask(&here, &FetchMore { paths })?;
+    missing.iter().for_each(|path| eprintln!("{}", printable(path.as_str())));
+    if !missing.is_empty() {
+        bail!("the host did not send {} file(s); they may be binary, empty or too large", missing.len());
+    }
+    Ok(())
+}
+
+pub(super) fn resume(args: &ResumeArgs) -> Result<()> {
+    ask(&args.dir, &Resume { publish: args.publish })
+}
+
+/// By name alone, since the file is not there yet.
+fn room_path(root: &Path, path: &Path) -> Result<String> {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(component);
+        }
+    }
+    let inside =
+        plain.strip_prefix(root).with_context(|| format!("{} is outside the mirror", path.display()))?;
+    Ok(inside.to_string_lossy().into_owned())
+}

@@ -1,0 +1,162 @@
+//! What `host` and `join` do once their folder is being kept: show it, report on it, or detach.
+
+use std::{
+    env,
+    ffi::OsString,
+    io::{self, IsTerminal},
+    process::Command,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail};
+use selvage_folder::{
+    Keeper, Local,
+    messages::{LeftOutGroup, Links, Subscribe},
+    os,
+};
+use selvage_protocol::{Ending, Event, Status, text::printable};
+
+use super::output::say;
+
+const STARTING_POLL: Duration = Duration::from_millis(10);
+const NAMED_EXAMPLES: usize = 3;
+
+#[derive(clap::Args)]
+pub(super) struct Manner {
+    /// Your name in the room [default: $SELVAGE_DISPLAY_NAME, then Git's user.name, then your login]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Print lines instead of showing the viewer; this is what happens without a terminal
+    #[arg(long)]
+    pub headless: bool,
+    /// Go on in the background; `selvage stop` ends it
+    #[arg(long)]
+    pub detach: bool,
+    /// Also exchange configuration that editors and agents run unasked, such as .vscode/ and .claude/
+    #[arg(long)]
+    pub allow_config: bool,
+    /// This is the process that --detach started.
+    #[arg(long, hide = true)]
+    pub background: bool,
+}
+
+impl Manner {
+    pub(super) fn shows_viewer(&self) -> bool {
+        !self.headless
+            && !self.detach
+            && !self.background
+            && io::stdout().is_terminal()
+            && io::stdin().is_terminal()
+    }
+}
+
+/// Keeps the folder until it is told to stop. `again` is the command that would resume it.
+pub(super) async fn keep(
+    keeper: Keeper,
+    manner: &Manner,
+    again: Vec<OsString>,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
+    if manner.detach {
+        return detach(keeper, manner, again).await;
+    }
+    let outcome = tokio::select! {
+        outcome = report(&keeper, manner) => outcome,
+        ending = keeper.finished() => conclude(ending),
+        () = stop => Ok(()),
+    };
+    keeper.stop().await;
+    outcome
+}
+
+fn conclude(ending: Ending) -> Result<()> {
+    match ending {
+        Ending::Left => Ok(()),
+        Ending::Closed => {
+            eprintln!("{ending}; the files stay as they are");
+            Ok(())
+        }
+        _ => Err(ending.into()),
+    }
+}
+
+/// Prints problems, changes of connection, and new links.
+async fn report(keeper: &Keeper, manner: &Manner) -> Result<()> {
+    let (local, mut pushes) = Local::connect(keeper.local().state()).await?;
+    local.ask(&Subscribe {}).await?;
+    let mut events = {
+        let seat = keeper.room().lock();
+        seat.problems().for_each(|problem| eprintln!("{}", printable(problem)));
+        keeper.room().subscribe()
+    };
+    let mut was_offline = false;
+    loop {
+        tokio::select! {
+            event = events.next() => match event {
+                Event::Problem(problem) => eprintln!("{}", printable(&problem)),
+                Event::Status(status @ (Status::Offline(_) | Status::HostAway)) if !was_offline => {
+                    was_offline = true;
+                    eprintln!("{}; changes are kept, and merge on return", printable(&status.to_string()));
+                }
+                Event::Status(Status::Live) if std::mem::take(&mut was_offline) => eprintln!("back in the room"),
+                _ => {}
+            },
+            Some(pushed) = pushes.next() => {
+                pushed.read().iter().filter(|_| !manner.background).for_each(print_links);
+            }
+        }
+    }
+}
+
+/// The room is started here first, so that every question and failure reaches the terminal.
+async fn detach(keeper: Keeper, manner: &Manner, again: Vec<OsString>) -> Result<()> {
+    let (state, links) = (keeper.local().state().clone(), keeper.links());
+    let name = keeper.room().lock().me().name;
+    keeper.room().lock().problems().for_each(|problem| eprintln!("{}", printable(problem)));
+    keeper.stop().await;
+
+    let mut command = Command::new(env::current_exe().context("cannot find the selvage program")?);
+    command.args(again).args(["--background".to_owned(), format!("--name={name}")]);
+    command.args(manner.allow_config.then_some("--allow-config"));
+    // Other users can read a process's arguments, but not its environment.
+    command.env("SELVAGE_INVITE", links.local.invite()).env_remove("SELVAGE_SERVER_URL");
+    let log = state.path("background.log");
+    std::fs::remove_file(&log).ok();
+    let mut child = os::spawn_detached(&mut command, &log).context("cannot start the background process")?;
+    while Local::connect(&state).await.is_err() {
+        if child.try_wait()?.is_some() {
+            let said = std::fs::read_to_string(&log).unwrap_or_default();
+            bail!(
+                "{}",
+                said.lines().last().map_or("the background process ended at once", |line| line
+                    .trim_start_matches("selvage: "))
+            );
+        }
+        tokio::time::sleep(STARTING_POLL).await;
+    }
+    eprintln!("running in the background as process {}; `selvage stop` in the folder ends it", child.id());
+    Ok(())
+}
+
+pub(super) fn print_links(links: &Links) {
+    say(format!("page: {}", links.shared.page()));
+    say(format!("invite: {}", links.shared.invite()));
+}
+
+pub(super) fn warn_if_loopback(links: &Links) {
+    if links.shared.server().is_loopback() {
+        eprintln!(
+            "this link works on this machine only; `selvage invite --listen 0.0.0.0:0` opens it to your network, \
+             and `selvage invite --advertise URL` to a tunnel"
+        );
+    }
+}
+
+/// One line for each reason.
+pub(super) fn describe_left_out(groups: &[LeftOutGroup]) -> impl Iterator<Item = String> {
+    groups.iter().map(|group| {
+        let named: Vec<_> = group.examples.iter().take(NAMED_EXAMPLES).map(|path| printable(path)).collect();
+        let more = if group.count > named.len() { ", …" } else { "" };
+        format!("{} {}: {}{more}", group.count, group.reason, named.join(", "))
+    })
+}

@@ -1,0 +1,64 @@
+//! `selvage status`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use selvage_folder::messages::{GetStatus, Standing};
+use selvage_protocol::{Role, text::printable};
+
+use super::{keep::describe_left_out, output::say, room::ask};
+
+/// Say where things stand in this folder's room
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  selvage status --json | jq .participants")]
+pub(crate) struct Args {
+    /// The folder, or anywhere inside it
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let standing = ask(&args.dir, &GetStatus {})?;
+    if args.json {
+        say(serde_json::to_string(&standing)?);
+    } else {
+        lines(&standing).iter().for_each(|line| say(printable(line)));
+    }
+    Ok(())
+}
+
+fn lines(standing: &Standing) -> Vec<String> {
+    let role = |role: Option<Role>| role.map_or("waiting", Role::as_str);
+    let mut lines = vec![
+        format!("folder: {} (process {})", standing.root.display(), standing.pid),
+        format!("room: {} on {}", standing.room, standing.server),
+        format!("role: {}", role(standing.role)),
+        format!("status: {}", standing.status),
+    ];
+    if let Some(head) = standing.folder.as_ref().and_then(|folder| folder.head.as_ref()) {
+        let commit: String = head.commit.as_deref().unwrap_or("no commit yet").chars().take(13).collect();
+        lines.push(format!("host's checkout: {} at {commit}", head.branch.as_deref().unwrap_or("detached")));
+    }
+    lines.push(format!("files: {} listed, {} live", standing.files, standing.live_files));
+    lines.extend(describe_left_out(&standing.left_out).map(|line| format!("left out: {line}")));
+    if !standing.not_mirrored.is_empty() {
+        lines.push(format!("not mirrored: {} file(s); --json lists them", standing.not_mirrored.len()));
+    }
+    lines.extend(standing.disk_behind.files.iter().map(|(path, why)| format!("disk behind: {path}: {why}")));
+    if standing.unsent > 0 {
+        lines.push(format!("unsent: {} file(s) changed here", standing.unsent));
+    }
+    lines.extend(
+        standing.question.iter().map(|question| format!("paused: {question}; answer with `selvage resume`")),
+    );
+    lines.push(format!("participants: {}", standing.participants.len()));
+    for seated in &standing.participants {
+        let place = seated.path.as_ref().map(|path| format!(" in {path}")).unwrap_or_default();
+        lines.push(format!("  {} ({}, {}){place}", seated.who.name, role(seated.role), seated.who.kind));
+    }
+    lines.extend(standing.problems.iter().map(|problem| format!("problem: {problem}")));
+    lines
+}

@@ -1,0 +1,114 @@
+//! `selvage trash`.
+
+use std::{
+    env,
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result};
+use selvage_folder::{
+    disk::{Disk, Expect, Folder, WriteOptions},
+    store::{StateDir, Trash, Trashed},
+};
+use selvage_protocol::text::printable;
+
+use super::output::say;
+
+/// List and restore text that was replaced or deleted without a merge
+///
+/// Entries are kept for 30 days, and 1 GiB at most. It works with no room running.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  selvage trash\n  selvage trash restore src/main.rs")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// List one JSON object a line
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the entries, newest first; this is the default
+    #[command(after_help = "Example:\n  selvage trash list --json")]
+    List,
+    /// Print an entry's text
+    #[command(after_help = "Example:\n  selvage trash show src/main.rs | diff - src/main.rs")]
+    Show {
+        /// An entry's id, or a path for its newest entry
+        entry: String,
+    },
+    /// Put an entry's text back in the folder; what is there now goes to the trash
+    #[command(after_help = "Example:\n  selvage trash restore src/main.rs --to /tmp/main.rs")]
+    Restore {
+        /// An entry's id, or a path for its newest entry
+        entry: String,
+        /// Write it to this new file instead
+        #[arg(long, value_name = "FILE")]
+        to: Option<PathBuf>,
+    },
+}
+
+pub(super) fn run(args: Args) -> Result<()> {
+    let state = StateDir::locate()?.enclosing(&env::current_dir()?);
+    let state = state.context("this folder has never been hosted or mirrored; run it inside one that has")?;
+    let trash = Trash::at(state.path("trash"));
+    match args.action.unwrap_or(Action::List) {
+        Action::List => list(&trash, args.json),
+        Action::Show { entry } => {
+            let (_, text) = find(&trash, &entry)?;
+            if io::stdout().is_terminal() {
+                text.lines().for_each(|line| say(printable(&line.replace('\t', "    "))));
+            } else {
+                io::stdout().write_all(text.as_bytes()).ok();
+            }
+            Ok(())
+        }
+        Action::Restore { entry, to: Some(file) } => {
+            let (_, text) = find(&trash, &entry)?;
+            let written =
+                std::fs::File::create_new(&file).and_then(|mut file| file.write_all(text.as_bytes()));
+            written.with_context(|| format!("cannot create {}", file.display()))
+        }
+        Action::Restore { entry, to: None } => {
+            let (Trashed { path, .. }, text) = find(&trash, &entry)?;
+            let folder = Folder::open(state.root())?;
+            let failed = || format!("cannot restore {path} there; name another file with --to");
+            let present = folder.read(&path).with_context(failed)?;
+            if let Some(present) = present.as_ref().filter(|present| present.text != text) {
+                trash.put(&path, &present.text, "replaced by `selvage trash restore`")?;
+            }
+            let expect = present.map_or(Expect::Absent, |present| Expect::Stat(present.stat));
+            folder
+                .write(&path, &text, WriteOptions { expect, durable: true, ..WriteOptions::default() })
+                .with_context(failed)?;
+            say(format!("restored {}", printable(path.as_str())));
+            Ok(())
+        }
+    }
+}
+
+fn list(trash: &Trash, json: bool) -> Result<()> {
+    let entries = trash.list()?;
+    if entries.is_empty() && !json {
+        eprintln!("the trash is empty");
+    }
+    for entry in entries {
+        if json {
+            say(serde_json::to_string(&entry)?);
+        } else {
+            let time = entry.time.to_zoned_datetime(jiff::tz::TimeZone::system());
+            let line = format!("{}  {}  {}  {}", entry.id, time.strftime("%F %R"), entry.path, entry.reason);
+            say(printable(&line));
+        }
+    }
+    Ok(())
+}
+
+fn find(trash: &Trash, wanted: &str) -> Result<(Trashed, String)> {
+    let entries = trash.list()?;
+    let entry = entries.iter().find(|entry| entry.id == wanted || entry.path.as_str() == wanted);
+    let found = entry.map(|entry| trash.get(&entry.id)).transpose()?.flatten();
+    found.with_context(|| format!("the trash has no entry {wanted:?}; `selvage trash` lists them"))
+}
