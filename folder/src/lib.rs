@@ -1,6 +1,7 @@
 //! A Selvage room on disk: hosting, mirroring and the folder's local socket.
 
 mod attachment;
+pub mod batch;
 mod client;
 pub mod disk;
 mod download;

@@ -2,12 +2,18 @@
 //!
 //! A command builds only the runtime that it needs, so that the short ones start at once.
 
+mod agent;
+mod approve;
+mod audit;
+mod commit;
 mod disk;
 mod host;
 mod invite;
 mod join;
 mod keep;
 mod output;
+mod pull;
+mod reject;
 mod room;
 mod serve;
 mod status;
@@ -34,6 +40,12 @@ pub(crate) enum Command {
     Fetch(disk::FetchArgs),
     Resume(disk::ResumeArgs),
     Trash(trash::Args),
+    Pull(pull::Args),
+    Commit(commit::Args),
+    Agent(agent::Args),
+    Approve(approve::Args),
+    Reject(reject::Args),
+    Audit(audit::Args),
     Serve(serve::Args),
 }
 
@@ -50,6 +62,12 @@ impl Command {
             Self::Fetch(args) => disk::fetch(&args),
             Self::Resume(args) => disk::resume(&args),
             Self::Trash(args) => trash::run(args),
+            Self::Pull(args) => pull::run(args),
+            Self::Commit(args) => commit::run(args),
+            Self::Agent(args) => agent::run(args),
+            Self::Approve(args) => approve::run(args),
+            Self::Reject(args) => reject::run(args),
+            Self::Audit(args) => audit::run(args),
             Self::Serve(args) => serve::run(args),
         }
     }

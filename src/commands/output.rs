@@ -21,3 +21,12 @@ pub(super) async fn confirm(question: &str) -> bool {
     let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await;
     matches!(answer, Ok(Some(Ok(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
 }
+
+/// Prints a command's result, stopping early if its reader has gone.
+pub(super) fn print_lines(lines: impl IntoIterator<Item = impl Display>) -> anyhow::Result<()> {
+    let mut output = io::stdout().lock();
+    match lines.into_iter().try_for_each(|line| writeln!(output, "{line}")) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

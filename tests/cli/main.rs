@@ -1,6 +1,11 @@
 //! End-to-end tests that need only Rust.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
+mod batch;
+mod batch_agents;
+mod grants;
+mod grants_fixture;
+mod grants_proposals;
 mod relay_embedded;
 mod relay_http;
 mod relay_limits;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use selvage_protocol::{Author, Refusal, Request, RoomPath, mask_links};
 use serde::{Deserialize, Serialize};
 
-use super::desk::Refresh;
+use super::approvals::Refresh;
 use crate::store::{FolderState, RecordLog, StoreError};
 
 const MAX_PATHS: usize = 100;

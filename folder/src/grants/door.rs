@@ -7,11 +7,11 @@ use std::{
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
-use selvage_protocol::{PublicKey, Refusal};
+use selvage_protocol::{Options, PublicKey, Refusal};
 use tokio::sync::Notify;
 
 use super::{Grant, Grants, code};
-use crate::{git, store::StateDir};
+use crate::{Attachment, git, store::StateDir};
 
 /// One granted agent in one folder. Cheap to clone.
 #[derive(Debug, Clone)]
@@ -74,6 +74,16 @@ impl Door {
         let client = client.filter(|client| client.key_label == self.key_label());
         let grant = client.and_then(|mut client| client.folders.remove(self.root()));
         Ok(Arc::new(grant.ok_or_else(|| self.removed())?.under(&self.0.inside.lock())))
+    }
+
+    /// Takes a seat in the folder's room, whenever one appears, as one of its owner's own.
+    pub async fn attach(&self, seat: Options) -> Result<Attachment, Refusal> {
+        let (door, identity) = (self.clone(), seat.identity.public());
+        let vouched = tokio::task::spawn_blocking(move || door.vouch(identity)).await;
+        vouched.map_err(|error| Refusal::new(Refusal::ENDED, error))??;
+        let attachment = Attachment::wait(self.root(), seat).await?;
+        self.enter(attachment.root())?;
+        Ok(attachment)
     }
 
     /// Records that a seat with this identity is this agent, so that a host on this machine counts

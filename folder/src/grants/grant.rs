@@ -7,6 +7,7 @@ use selvage_protocol::Refusal;
 use serde::{Deserialize, Serialize};
 
 use super::code;
+use crate::disk::{is_ignore_file, runs_unasked};
 
 /// What one agent may do in one folder. It never writes what it may not read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +30,7 @@ pub enum Writes {
     /// Each waits for a person's approval.
     #[default]
     Ask,
-    /// They go through.
+    /// They go through, but for ignore files and configuration that tools run, which still ask.
     Allow,
     /// They are refused.
     Deny,
@@ -81,8 +82,10 @@ impl Grant {
             (Some(inner), _) if !self.write.matches(inner) => {
                 deny(format!("your grant lets you write only {}", self.write.given.join(", ")))
             }
-            (Some(inner), Writes::Ask) if !self.always.contains(inner) => Permit::Ask,
-            _ => Permit::Allow,
+            (Some(inner), _) if self.always.contains(inner) => Permit::Allow,
+            // By these an agent could have a command run, or have hidden files shared.
+            (_, Writes::Allow) if !runs_unasked(path) && !is_ignore_file(path) => Permit::Allow,
+            _ => Permit::Ask,
         }
     }
 

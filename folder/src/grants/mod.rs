@@ -5,10 +5,10 @@
 //! answer with [`Approve`] and [`Reject`], over the folder's socket only.
 
 mod access;
+mod approvals;
 mod audit;
 mod auditor;
 mod book;
-mod desk;
 mod door;
 mod grant;
 mod proposal;
@@ -16,7 +16,7 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::desk::{Desk, leaves_doubt};
+pub(crate) use self::approvals::{Approvals, leaves_doubt};
 pub use self::{
     access::Access,
     audit::{Action, Audited, read_audit},

@@ -9,7 +9,7 @@ use std::{
 use selvage_protocol::{Refusal, RoomPath, unique_id};
 use serde::{Deserialize, Serialize};
 
-use super::{Grant, code, desk::Refresh};
+use super::{Grant, approvals::Refresh, code};
 use crate::{
     os,
     store::{StateDir, StoreError, read_json, write_json},

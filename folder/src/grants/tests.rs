@@ -57,6 +57,10 @@ fn a_write_needs_both_globs_and_its_refusal_hides_what_cannot_be_read() {
     assert!(matches!(narrow.write("src/a.rs"), Permit::Deny(why) if why.message.contains("only docs")));
     assert!(matches!(narrow.write("private/x"), Permit::Deny(why) if !why.message.contains("private")));
     assert_eq!(grant(&[], &[], Writes::Ask).write("a"), Permit::Ask);
+    assert_eq!(
+        [".mcp.json", "a/.gitignore"].map(|it| grant(&[], &[], Writes::Allow).write(it)),
+        [Permit::Ask, Permit::Ask]
+    );
     assert!(matches!(grant(&[], &["a"], Writes::Deny).write("a"), Permit::Deny(_)));
 }
 

@@ -7,7 +7,7 @@ mod desk;
 mod engine;
 mod host;
 mod ledger;
-mod mirror;
+pub(crate) mod mirror;
 mod options;
 mod outside;
 pub(crate) mod receipts;

@@ -174,7 +174,7 @@ pub(super) fn apply_here(desk: &Desk, call: Incoming) -> Option<Incoming> {
     None
 }
 
-async fn apply(room: &Room, changeset: &Changeset, author: &Author) -> Result<Outcome, Refusal> {
+pub(crate) async fn apply(room: &Room, changeset: &Changeset, author: &Author) -> Result<Outcome, Refusal> {
     let (mut files, mut edits) = (Vec::new(), Vec::new());
     for change in &changeset.files {
         let mut outcome = FileOutcome {

@@ -5,7 +5,7 @@
 //! is never brought down while it has something to publish.
 
 mod first_copy;
-mod foreign;
+pub(crate) mod foreign;
 mod incoming;
 mod publish;
 

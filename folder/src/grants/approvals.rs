@@ -32,7 +32,7 @@ const RESEND_GAP: Duration = Duration::from_secs(1);
 const MAX_WAITERS: usize = 4096;
 
 /// Where proposals wait.
-pub(crate) struct Desk {
+pub(crate) struct Approvals {
     grants: Grants,
     book: Book,
     auditor: Auditor,
@@ -66,19 +66,19 @@ impl Refresh {
     }
 }
 
-impl Desk {
+impl Approvals {
     pub(crate) fn start(context: &Context) -> Result<Self, StoreError> {
         let (book, unreadable) = Book::open(context.state.path("proposals"));
         unreadable.iter().for_each(|error| context.alert(format!("a proposal was passed over: {error}")));
         let (grants, auditor) = (Grants::of(&context.user_state), Auditor::open(context)?);
-        let desk = Self { grants, book, auditor, waiters: Vec::new(), results: mpsc::channel() };
-        desk.admit_own_agents(context);
-        desk.book.at(&Stage::Approved).iter().for_each(|proposal| desk.submit(context, proposal));
-        match desk.book.at(&Stage::Waiting).len() {
+        let approvals = Self { grants, book, auditor, waiters: Vec::new(), results: mpsc::channel() };
+        approvals.admit_own_agents(context);
+        approvals.book.at(&Stage::Approved).iter().for_each(|proposal| approvals.submit(context, proposal));
+        match approvals.book.at(&Stage::Waiting).len() {
             0 => {}
             count => context.alert(format!("proposals waiting: {count}; `selvage approve` lists them")),
         }
-        Ok(desk)
+        Ok(approvals)
     }
 
     /// Has the host count its owner's seats and granted agents as its own.
@@ -232,7 +232,7 @@ impl Desk {
 
     /// Takes a request that only a person at this machine may make.
     fn review(&mut self, context: &Context, call: Incoming) -> Option<Incoming> {
-        if !call.is_local() || call.from.kind == selvage_protocol::SeatKind::Agent {
+        if !call.is_local() || call.on_behalf {
             let why = "only the folder's owner reviews proposals, on the machine where they wait";
             let refusal = Refusal::new(code::DENIED, why);
             self.auditor.record_limited(context, &call.from, Audited::refusal(&call.from, [], &refusal));
@@ -252,7 +252,7 @@ impl Desk {
     }
 }
 
-impl Service for Desk {
+impl Service for Approvals {
     fn call(&mut self, context: &Context, call: Incoming) -> Option<Incoming> {
         match call.name.as_str() {
             Approve::NAME | Reject::NAME | ShowProposal::NAME | <ListProposals as Request>::NAME => {

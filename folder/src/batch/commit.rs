@@ -1,0 +1,270 @@
+//! Publishing a copy's work as one changeset.
+
+use std::time::Duration;
+
+use selvage_protocol::{Refusal, Role, RoomPath, unique_id};
+
+use super::{
+    Counted, Failure, PrivateCopy, Problem, Report, code, foreign,
+    ledger::{Base, Sent},
+    work::Work,
+};
+use crate::{
+    disk::{Disk, Expect, File, WriteOptions},
+    grants::{self, Access, Answer, Permit, Writes, leaves_doubt},
+    messages::{self, Changeset, FileChange, Outcome},
+};
+
+/// How long a commit that must ask waits for a quick answer.
+const ANSWER_WAIT: Duration = Duration::from_secs(8);
+/// An overlap may be gone again by the time that the pull looks, as when someone is typing.
+const ATTEMPTS: usize = 3;
+
+/// What became of a commit.
+enum Fate {
+    /// It is in the room, or waits as a proposal.
+    Taken(Report),
+    /// The host turned it down, for these files.
+    TurnedDown(Vec<Problem>),
+}
+
+impl PrivateCopy {
+    /// Publishes all of the copy's changes as one entry, or none of them, and then pulls. If the seat
+    /// must ask, they become a proposal, which a later pull or commit settles.
+    pub async fn commit(&mut self, access: &Access, message: &str) -> Result<Report, Box<Failure>> {
+        let outcome = self.try_commit(access, message).await;
+        self.conclude(access, outcome)
+    }
+
+    async fn try_commit(&mut self, access: &Access, message: &str) -> Result<Report, Box<Failure>> {
+        self.check_origin(&access.room)?;
+        if self.ledger.files.len() > 1 {
+            self.start_afresh_if_emptied();
+        }
+        let mut report = self.settle_earlier(access).await?;
+        for attempt in 1..=ATTEMPTS {
+            if report.proposal.is_some() {
+                report
+                    .notes
+                    .push("anything changed since that proposal needs a commit after its answer".into());
+                break;
+            }
+            let mut work = self.work()?;
+            let asks = self.vet(access, &mut work)?;
+            if !work.changed.is_empty() {
+                self.record(&work, message, asks)?;
+                match self.send(access, ANSWER_WAIT).await? {
+                    Fate::Taken(taken) => report.add(taken),
+                    Fate::TurnedDown(problems) => {
+                        self.recover(access, problems, attempt == ATTEMPTS).await?;
+                        continue;
+                    }
+                }
+            } else if report.published.is_empty() {
+                report.notes.push("there was nothing to commit".into());
+            }
+            report.skipped.extend(work.left_out);
+            break;
+        }
+        // The commit stands, whatever happens to this.
+        match self.bring_in(access).await {
+            Ok(pulled) => report = report.with(pulled),
+            Err(refusal) => report.notes.push(format!("others' changes were not brought in: {refusal}")),
+        }
+        Ok(report)
+    }
+
+    /// Learns the fate of a commit that an earlier call left open. Work that was turned down is
+    /// still in the copy, and uncommitted.
+    pub(super) async fn settle_earlier(&mut self, access: &Access) -> Result<Report, Refusal> {
+        let Some(sent) = &self.ledger.sent else { return Ok(Report::default()) };
+        let is_allowed = |path| access.judge(&access.room.lock(), path) == Permit::Allow;
+        let why = if sent.asks || sent.files.keys().all(is_allowed) {
+            match self.send(access, Duration::ZERO).await {
+                Ok(Fate::Taken(report)) => return Ok(report),
+                Ok(Fate::TurnedDown(_)) => "it did not fit the room's files".to_owned(),
+                Err(refusal) if leaves_doubt(&refusal) => return Err(refusal),
+                Err(refusal) => refusal.message,
+            }
+        } else {
+            self.ledger.sent = None;
+            "this seat may no longer send it".to_owned()
+        };
+        let note = format!("the earlier commit is still uncommitted work here: {why}");
+        Ok(Report { notes: vec![note], ..Report::default() })
+    }
+
+    /// Refuses work that cannot go, resetting the read-only files in it. Answers whether it must ask.
+    fn vet(&mut self, access: &Access, work: &mut Work) -> Result<bool, Box<Failure>> {
+        work.changed.retain(|path, file| file.is_some() || access.may_read(path.as_str()));
+        // Resetting would empty the whole copy of a seat that may write nothing.
+        let writes_nothing = access.grant.as_ref().is_some_and(|grant| grant.writes() == Writes::Deny) || {
+            let seat = access.room.lock();
+            seat.role() == Some(Role::Viewer) && seat.has_team_host() == Some(false)
+        };
+        let (mut asks, mut denied) = (false, Vec::new());
+        for (path, file) in &work.changed {
+            match access.permit([path]) {
+                Permit::Allow => {}
+                Permit::Ask => asks = true,
+                Permit::Deny(refusal) if writes_nothing => return Err(refusal.into()),
+                Permit::Deny(refusal) => {
+                    let reason = format!("{refusal}; {}", self.reset(path, file.as_ref())?);
+                    denied.push(Problem::new(path, Refusal::READ_ONLY, reason));
+                }
+            }
+        }
+        let mut obstacles = std::mem::take(&mut work.obstacles);
+        obstacles.retain(|obstacle| denied.iter().all(|problem| problem.path != obstacle.path));
+        denied.extend(obstacles);
+        if denied.is_empty() { Ok(asks) } else { Err(Failure::of_files("nothing was published", denied)) }
+    }
+
+    /// Puts a file back to its base, and says where its text went.
+    fn reset(&mut self, path: &RoomPath, file: Option<&File>) -> Result<String, Refusal> {
+        let why = "reset by a commit, as it is read-only";
+        let id = file.map(|file| self.trash.put(path, &file.text, why)).transpose()?;
+        let expect = file.map_or(Expect::Absent, |file| Expect::Stat(file.stat));
+        let done = match self.ledger.files.get(path) {
+            Some(base) => {
+                let options =
+                    WriteOptions { executable: Some(base.executable), expect, ..Default::default() };
+                self.folder.write(path, &self.text(base.hash)?, options).map(drop)
+            }
+            None => self.folder.remove(path, expect),
+        };
+        Ok(match (done, id) {
+            (Err(error), _) => format!("it could not be reset ({error}), so undo your change yourself"),
+            (Ok(()), None) => "it has been put back".to_owned(),
+            (Ok(()), Some(id)) => format!("it has been reset, and your text is in the trash as {id}"),
+        })
+    }
+
+    fn record(&mut self, work: &Work, message: &str, asks: bool) -> Result<(), Refusal> {
+        let (id, message) = (unique_id(), message.to_owned());
+        let mut sent = Sent { id, message, files: Default::default(), asks, proposal: None };
+        for (path, file) in &work.changed {
+            let hash = file.as_ref().map(|file| self.texts.put(&file.text)).transpose()?;
+            let executable = file.as_ref().is_some_and(|file| file.stat.executable);
+            sent.files.insert(path.clone(), hash.map(|hash| Base { hash, executable, stat: None }));
+        }
+        self.ledger.sent = Some(sent);
+        self.save()
+    }
+
+    /// Sends the recorded commit, for the first time or again, and forgets it once its fate is sure.
+    async fn send(&mut self, access: &Access, patience: Duration) -> Result<Fate, Refusal> {
+        let Some(sent) = self.ledger.sent.clone() else { return Ok(Fate::Taken(Report::default())) };
+        let outcome = match self.deliver(access, &sent, patience).await {
+            Err(refusal) if leaves_doubt(&refusal) => return Err(refusal),
+            Ok(None) => {
+                let proposal = self.ledger.sent.as_ref().and_then(|sent| sent.proposal.clone());
+                return Ok(Fate::Taken(Report { proposal, ..Report::default() }));
+            }
+            Ok(Some(outcome)) => Ok(outcome),
+            Err(refusal) => Err(refusal),
+        };
+        let fate = outcome.map(|outcome| self.accept(&sent, outcome));
+        self.ledger.sent = None;
+        self.save()?;
+        fate
+    }
+
+    /// The host's outcome, or none while a proposal waits.
+    async fn deliver(
+        &mut self,
+        access: &Access,
+        sent: &Sent,
+        patience: Duration,
+    ) -> Result<Option<Outcome>, Refusal> {
+        if !sent.asks {
+            let changeset = self.changeset(sent)?;
+            return match access.room.ask(&changeset).await {
+                Err(refusal) if refusal.code == Refusal::FOREIGN_HOST => {
+                    foreign::apply(&access.room, &changeset).await.map(Some)
+                }
+                outcome => outcome.map(Some),
+            };
+        }
+        let id = match &sent.proposal {
+            Some(id) => id.clone(),
+            None => {
+                let id = access.propose(self.changeset(sent)?).await?;
+                self.ledger.sent = Some(Sent { proposal: Some(id.clone()), ..sent.clone() });
+                self.save()?;
+                id
+            }
+        };
+        match access.wait_for_answer(&id, patience).await {
+            Ok(Answer::Pending) => Ok(None),
+            Ok(Answer::Approved(outcome)) => Ok(Some(outcome)),
+            Ok(answer) => Err(Refusal::new(answer.word(), format!("proposal {id} was {answer}"))),
+            Err(refusal) if refusal.code == grants::code::NO_PROPOSAL => {
+                Err(Refusal::new(&refusal.code, format!("proposal {id} is no longer known")))
+            }
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    fn changeset(&self, sent: &Sent) -> Result<Changeset, Refusal> {
+        let mut files = Vec::new();
+        for (path, version) in &sent.files {
+            let (earlier, path) = (self.ledger.files.get(path), path.clone());
+            let base = earlier.map(|base| self.text(base.hash)).transpose()?;
+            files.push(match version {
+                Some(Base { hash, executable, .. }) => {
+                    let is_flipped = *executable != earlier.is_some_and(|base| base.executable);
+                    let (text, executable) = (self.text(*hash)?, is_flipped.then_some(*executable));
+                    FileChange::Write { path, base, text, executable }
+                }
+                None => FileChange::Delete { path, base },
+            });
+        }
+        // A deletion may free a name for a directory.
+        files.sort_by_key(|change| !matches!(change, FileChange::Delete { .. }));
+        Ok(Changeset { id: sent.id.clone(), strict: true, ..Changeset::new(&sent.message, files) })
+    }
+
+    /// What was published becomes the base, so the next pull brings only what others added to it.
+    fn accept(&mut self, sent: &Sent, outcome: Outcome) -> Fate {
+        let Some(revision) = outcome.revision else {
+            return Fate::TurnedDown(outcome.files.iter().filter_map(Problem::of_outcome).collect());
+        };
+        let mut report =
+            Report { revision: (revision != foreign::NO_REVISION).then_some(revision), ..Report::default() };
+        for (path, version) in &sent.files {
+            let text = |base: Option<&Base>| self.texts.get(base?.hash);
+            let (before, after) = (text(self.ledger.files.get(path)), text(version.as_ref()));
+            report.published.push(Counted::between(path, before.as_deref(), after.as_deref()));
+            self.ledger.set_base(path, *version);
+        }
+        Fate::Taken(report)
+    }
+
+    /// After the host has turned a commit down: fails with why, unless it is worth sending again.
+    async fn recover(
+        &mut self,
+        access: &Access,
+        problems: Vec<Problem>,
+        is_last: bool,
+    ) -> Result<(), Box<Failure>> {
+        let is_stale = |problem: &Problem| {
+            [messages::code::OVERLAP, messages::code::EXISTS, Refusal::MISSING]
+                .contains(&problem.code.as_str())
+        };
+        if problems.iter().any(is_stale) {
+            let mut conflicts = self.bring_in(access).await?.conflicts;
+            if !conflicts.is_empty() {
+                conflicts.extend(problems.into_iter().filter(|problem| !is_stale(problem)));
+                return Err(Failure::of_files("nothing was published", conflicts));
+            }
+            if !is_last {
+                return Ok(());
+            }
+            let mut failure = Failure::of_files("nothing was published", problems);
+            failure.advise(code::CONTENDED);
+            return Err(failure);
+        }
+        Err(Failure::of_files("nothing was published", problems))
+    }
+}

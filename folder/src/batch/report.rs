@@ -1,0 +1,290 @@
+//! What a pull or a commit answers. Each displays as the whole answer, safe to print.
+
+use std::{fmt, path::PathBuf};
+
+use selvage_protocol::{
+    Refusal, RoomPath,
+    text::{line_counts, printable, to_room_text},
+};
+use serde::Serialize;
+
+use super::pull::Pulled;
+use crate::{
+    Local,
+    messages::{self, FileOutcome},
+};
+
+/// A displayed list stops here, and counts the rest.
+const SHOWN_OWN_FILES: usize = 200;
+const SHOWN_OTHER_FILES: usize = 20;
+
+/// The codes that only a pull or a commit gives. Those of other refusals may appear too.
+pub mod code {
+    /// A file still holds the conflict markers that a pull or commit put there.
+    pub const MARKERS: &str = "conflict_markers";
+    /// A file is not UTF-8 text.
+    pub const NOT_UTF8: &str = "not_utf8";
+    /// The room kept changing the same lines, each time that the commit was tried.
+    pub const CONTENDED: &str = "contended";
+    /// The directory has files, and was not made by a pull.
+    pub const NOT_A_COPY: &str = "not_a_copy";
+    /// The copy came from another room's folder.
+    pub const OTHER_ROOM: &str = "other_room";
+    /// A file was left out of the copy because tools run such files without asking.
+    pub const CONFIG: &str = "config";
+}
+
+/// A pull or commit that went well.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The revision that accepted the commit, or that was pulled. A foreign host counts none.
+    pub revision: Option<u64>,
+    /// The id of the proposal that a commit is waiting as.
+    pub proposal: Option<String>,
+    /// What the copy changed in the room.
+    pub published: Vec<Counted>,
+    /// What the room changed in the copy.
+    pub pulled: Vec<Counted>,
+    /// Files that were not brought in, or not published, and why.
+    pub skipped: Vec<Problem>,
+    /// Anything else worth knowing.
+    pub notes: Vec<String>,
+    /// The copy.
+    #[serde(flatten)]
+    pub whereabouts: Whereabouts,
+}
+
+/// A pull or commit that did not.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Stable, for programs. With several causes, the first file's.
+    pub code: String,
+    /// What happened.
+    pub message: String,
+    /// The files at fault.
+    pub files: Vec<Problem>,
+    /// What to do about it.
+    pub next_step: String,
+    /// Whether the same call may succeed with nothing changed.
+    pub retry: bool,
+    /// The copy.
+    #[serde(flatten)]
+    pub whereabouts: Whereabouts,
+}
+
+/// Where a copy is, and what may not be changed in it.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Whereabouts {
+    /// Empty if the copy could not be opened.
+    pub directory: PathBuf,
+    /// The files that a commit may not touch.
+    pub read_only: Vec<RoomPath>,
+}
+
+/// How much one file changed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Counted {
+    /// The file.
+    pub path: RoomPath,
+    /// `created`, `changed` or `deleted`.
+    pub change: &'static str,
+    /// Lines added.
+    pub added: usize,
+    /// Lines removed.
+    pub removed: usize,
+}
+
+/// What is wrong with one file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The file.
+    pub path: RoomPath,
+    /// Stable, for programs.
+    pub code: String,
+    /// For people.
+    pub reason: String,
+    /// The first and last line of each place in the copy's file, counted from one.
+    pub lines: Vec<[usize; 2]>,
+}
+
+impl Report {
+    pub(super) fn add(&mut self, later: Self) {
+        (self.revision, self.proposal) = (later.revision.or(self.revision), later.proposal);
+        self.published.extend(later.published);
+    }
+
+    pub(super) fn with(mut self, pulled: Pulled) -> Self {
+        self.revision = self.revision.or(pulled.revision);
+        self.pulled = pulled.files;
+        self.skipped.extend(pulled.skipped);
+        self.notes.extend(pulled.conflicts.iter().map(ToString::to_string));
+        self
+    }
+}
+
+impl Failure {
+    pub(super) fn of_files(message: &str, files: Vec<Problem>) -> Box<Self> {
+        let code = files.first().map_or(messages::code::OVERLAP, |file| &file.code);
+        let mut failure = Box::<Self>::from(Refusal::new(code, message));
+        failure.files = files;
+        failure
+    }
+
+    pub(super) fn advise(&mut self, failure_code: &str) {
+        let (next_step, retry) = match failure_code {
+            messages::code::OVERLAP | code::MARKERS => {
+                ("edit each file to what it should be, with no markers left, then commit", false)
+            }
+            code::CONTENDED => ("someone is changing the same lines now; commit again shortly", true),
+            code::NOT_UTF8 => ("convert each file to UTF-8, or move it out of the copy, then commit", false),
+            messages::code::TOO_LARGE | messages::code::NOT_SHARED => {
+                ("move each file out of the copy, or undo your change to it, then commit", false)
+            }
+            Refusal::READ_ONLY => ("leave what is read-only alone, and commit again for the rest", false),
+            Refusal::FOREIGN_HOST => ("undo those changes, or ask the host to make them, then commit", false),
+            code::NOT_A_COPY | code::OTHER_ROOM => ("pull the room into a new or empty directory", false),
+            Refusal::ENDED => {
+                ("try again when the room is reachable; for a new link, `selvage pull LINK DIR`", true)
+            }
+            Refusal::TIMED_OUT | Refusal::BUSY | Local::NOT_RUNNING => {
+                ("try again when the room is reachable; a commit is never applied twice", true)
+            }
+            "rejected" => ("your work is still in the copy; change or undo it before the next commit", false),
+            "unfit" => ("pull, resolve any conflicts, then commit", false),
+            _ => ("deal with that, then try again; the copy's files are as you left them", false),
+        };
+        (self.code, self.next_step, self.retry) = (failure_code.to_owned(), next_step.to_owned(), retry);
+    }
+}
+
+impl From<Refusal> for Box<Failure> {
+    fn from(Refusal { code, message }: Refusal) -> Self {
+        let mut failure = Self::new(Failure {
+            code: String::new(),
+            message,
+            files: Vec::new(),
+            next_step: String::new(),
+            retry: false,
+            whereabouts: Whereabouts::default(),
+        });
+        failure.advise(&code);
+        failure
+    }
+}
+
+impl Counted {
+    pub(super) fn between(path: &RoomPath, before: Option<&str>, after: Option<&str>) -> Self {
+        let [old, new] = [before, after].map(|text| to_room_text(text.unwrap_or_default()));
+        let (added, removed) = line_counts(&old, &new);
+        let change = match (before, after) {
+            (None, _) => "created",
+            (_, None) => "deleted",
+            _ => "changed",
+        };
+        Self { path: path.clone(), change, added, removed }
+    }
+}
+
+impl Problem {
+    pub(super) fn new(path: &RoomPath, code: &str, reason: impl fmt::Display) -> Self {
+        Self { path: path.clone(), code: code.to_owned(), reason: reason.to_string(), lines: Vec::new() }
+    }
+
+    pub(super) fn of_refusal(path: &RoomPath, refusal: &Refusal) -> Self {
+        Self::new(path, &refusal.code, refusal)
+    }
+
+    pub(super) fn of_outcome(file: &FileOutcome) -> Option<Self> {
+        let overlap = || Self::new(&file.path, messages::code::OVERLAP, "the room changed the same lines");
+        let problem = file.refusal.as_ref().map(|refusal| Self::of_refusal(&file.path, refusal));
+        let lines =
+            file.overlaps.iter().map(|it| [it.theirs.start.saturating_add(1), it.theirs.end]).collect();
+        Some(Self { lines, ..problem.or_else(|| (!file.overlaps.is_empty()).then(overlap))? })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.proposal, self.revision) {
+            (Some(id), _) => write!(formatter, "pending: proposal {} waits for approval", printable(id))?,
+            (None, Some(revision)) => write!(formatter, "OK revision {revision}")?,
+            (None, None) => write!(formatter, "OK (this room's host counts no revisions)")?,
+        }
+        for (verb, files, limit) in
+            [("published", &self.published, SHOWN_OWN_FILES), ("pulled", &self.pulled, SHOWN_OTHER_FILES)]
+        {
+            if !files.is_empty() {
+                let (added, removed) =
+                    files.iter().fold((0, 0), |sum, it| (sum.0 + it.added, sum.1 + it.removed));
+                let plural = if files.len() == 1 { "" } else { "s" };
+                write!(formatter, "\n{verb} {} file{plural}, +{added} -{removed}", files.len())?;
+                write_list(formatter, files, limit)?;
+            }
+        }
+        if !self.skipped.is_empty() {
+            write!(formatter, "\nskipped:")?;
+            write_list(formatter, &self.skipped, SHOWN_OTHER_FILES)?;
+        }
+        self.notes.iter().try_for_each(|note| write!(formatter, "\nnote: {}", printable(note)))?;
+        self.whereabouts.write(formatter)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "FAILED {}: {}", printable(&self.code), printable(&self.message))?;
+        write_list(formatter, &self.files, SHOWN_OWN_FILES)?;
+        let retry = if self.retry { "yes" } else { "only after that" };
+        write!(formatter, "\nnext: {}\nretry: {retry}", self.next_step)?;
+        self.whereabouts.write(formatter)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl Whereabouts {
+    fn write(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.directory.as_os_str().is_empty() {
+            write!(formatter, "\ndirectory: {}", self.directory.display())?;
+        }
+        if !self.read_only.is_empty() {
+            write!(formatter, "\nread-only:")?;
+            write_list(formatter, &self.read_only, SHOWN_OTHER_FILES)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Counted {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} +{} -{} ({})", self.path, self.added, self.removed, self.change)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}", self.path)?;
+        for [first, last] in self.lines.iter().take(SHOWN_OTHER_FILES) {
+            match first == last {
+                true => write!(formatter, ", line {first}")?,
+                false => write!(formatter, ", lines {first}-{last}")?,
+            }
+        }
+        write!(formatter, ": {}", self.reason)
+    }
+}
+
+fn write_list(formatter: &mut fmt::Formatter<'_>, items: &[impl fmt::Display], limit: usize) -> fmt::Result {
+    for item in items.iter().take(limit) {
+        write!(formatter, "\n  {}", printable(&item.to_string()))?;
+    }
+    match items.len().saturating_sub(limit) {
+        0 => Ok(()),
+        rest => write!(formatter, "\n  and {rest} more"),
+    }
+}

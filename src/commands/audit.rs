@@ -1,0 +1,53 @@
+//! `selvage audit`: what agents wrote, proposed and were refused.
+
+use std::env;
+
+use anyhow::{Context, Result};
+use jiff::tz::TimeZone;
+use selvage_folder::{
+    grants::{Audited, read_audit},
+    store::StateDir,
+};
+use selvage_protocol::{Author, text::printable};
+
+use super::approve::path_list;
+use super::output::print_lines;
+
+/// List each write, proposal, answer and refusal in this folder, oldest first
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  selvage audit --json | jq 'select(.action == \"refusal\")'")]
+pub(crate) struct Args {
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: Args) -> Result<()> {
+    let state = StateDir::locate()?
+        .enclosing(&env::current_dir()?)
+        .context("this folder has never been hosted or mirrored; run this inside one that has")?;
+    let (entries, zone) = (read_audit(&state)?, TimeZone::system());
+    if entries.is_empty() && !args.json {
+        eprintln!("The audit is empty.");
+    }
+    print_lines(entries.iter().map(|entry| match args.json {
+        true => serde_json::json!(entry).to_string(),
+        false => line(entry, &zone),
+    }))
+}
+
+fn line(entry: &Audited, zone: &TimeZone) -> String {
+    // Anyone can take a name, so the start of the identity goes with it.
+    let who =
+        |author: &Author| format!("{} ({})", author.name, author.id.chars().take(8).collect::<String>());
+    let parts = [
+        entry.time.to_zoned_datetime(zone.clone()).strftime("%F %T").to_string(),
+        who(&entry.author),
+        entry.action.to_string(),
+        entry.proposal.clone().unwrap_or_default(),
+        path_list(&entry.paths, entry.more_paths),
+        entry.detail.clone(),
+        entry.reported_by.as_ref().map(|it| format!("reported by {}", who(it))).unwrap_or_default(),
+    ];
+    printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("  ")).into_owned()
+}
