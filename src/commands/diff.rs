@@ -17,7 +17,9 @@ use super::log::{enclosing_folder, print};
 /// It starts from when the room began, unless told otherwise, and works with no room running. Paths
 /// in the patch are relative to the shared folder.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  selvage diff --author claude --since 10m\n  selvage diff src > work.patch")]
+#[command(
+    after_help = "Examples:\n  selvage diff --author claude --since 10m\n  selvage diff src > work.patch"
+)]
 pub(crate) struct Args {
     /// Only this person's or agent's changes, as far as they survive
     #[arg(long, value_name = "NAME")]
@@ -34,11 +36,13 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let state = enclosing_folder()?
-        .context("this folder has never been hosted or mirrored; run `selvage host` or `selvage join` first")?;
+    let state = enclosing_folder()?.context(
+        "this folder has never been hosted or mirrored; run `selvage host` or `selvage join` first",
+    )?;
     let paths = args.paths.iter().map(|path| within(state.root(), path)).collect::<Result<Vec<_>>>()?;
-    let is_asked =
-        |path: &RoomPath| paths.is_empty() || paths.iter().any(|asked| Path::new(path.as_str()).starts_with(asked));
+    let is_asked = |path: &RoomPath| {
+        paths.is_empty() || paths.iter().any(|asked| Path::new(path.as_str()).starts_with(asked))
+    };
     let scope = if args.head { Scope::Head } else { args.since.map_or(Scope::All, Scope::Since) };
     super::room::block_on(async {
         let history = History::of_folder(&state).await?;

@@ -38,6 +38,8 @@ pub(super) struct Manner {
     /// This is the process that --detach started.
     #[arg(long, hide = true)]
     pub background: bool,
+    #[arg(skip = jiff::Timestamp::now())]
+    started: jiff::Timestamp,
 }
 
 impl Manner {
@@ -62,6 +64,7 @@ pub(super) async fn keep(
     }
     let outcome = tokio::select! {
         outcome = report(&keeper, manner) => outcome,
+        never = super::log::stream(keeper.local(), manner.started), if !manner.background => match never {},
         ending = keeper.finished() => conclude(ending),
         () = stop => Ok(()),
     };

@@ -1,9 +1,12 @@
 //! `selvage log`: who did what, so far and as it happens.
 
-use std::io::{ErrorKind, Write};
+use std::{
+    convert::Infallible,
+    io::{ErrorKind, Write},
+};
 
 use anyhow::{Context, Result};
-use jiff::{Timestamp, Zoned, tz::TimeZone};
+use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 use selvage_folder::{
     Local,
     history::{Entry, History, Kind, NextEntries, Page, Query, Scope},
@@ -14,6 +17,9 @@ use selvage_folder::{
 use selvage_protocol::{Author, Ending, Events, RoomPath, SeatKind, Status, text::printable};
 use serde::Serialize;
 use serde_json::json;
+
+/// A keeper that is stopping drops its requests a moment before its socket.
+const STOPPING_WAIT: std::time::Duration = std::time::Duration::from_secs(10);
 
 /// Print who did what in a room, and go on as it happens
 ///
@@ -77,9 +83,13 @@ pub(super) fn run(args: Args) -> Result<()> {
     })
 }
 
-/// Prints what happens in a keeper's room from `since` on, until it stops or nobody reads any more.
-pub(super) async fn stream(local: &Local, since: Timestamp) -> Result<()> {
-    Printer { json: false, since: Some(since) }.follow_keeper(local).await
+/// Prints what happens in a keeper's room from `since` on. It never ends, since a room must outlive
+/// whoever was reading about it.
+pub(super) async fn stream(local: &Local, since: Timestamp) -> Infallible {
+    if let Err(error) = (Printer { json: false, since: Some(since) }).follow_keeper(local).await {
+        eprintln!("the log has stopped: {error:#}");
+    }
+    std::future::pending().await
 }
 
 /// The state of the folder that holds the current directory, if it was ever hosted or mirrored.
@@ -183,7 +193,7 @@ impl Printer {
         let mut after = None;
         loop {
             let page = match local.ask(&NextEntries { after }).await {
-                Err(refusal) if refusal.code == Local::NOT_RUNNING => return Ok(()),
+                Err(_) if tokio::time::timeout(STOPPING_WAIT, local.closed()).await.is_ok() => return Ok(()),
                 outcome => outcome?,
             };
             if !self.print_page(&page).await? {
@@ -238,8 +248,9 @@ impl<'a> Line<'a> {
 
 /// The local time, with its date unless that is today.
 fn clock(time: Timestamp) -> String {
-    let time = time.to_zoned(TimeZone::system());
-    time.strftime(if time.date() == Zoned::now().date() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" }).to_string()
+    let time = time.to_zoned_datetime(TimeZone::system());
+    time.strftime(if time.date() == ZonedDateTime::now().date() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" })
+        .to_string()
 }
 
 fn json_lines(entry: &Entry) -> String {

@@ -6,11 +6,13 @@ mod agent;
 mod approve;
 mod audit;
 mod commit;
+mod diff;
 mod disk;
 mod host;
 mod invite;
 mod join;
 mod keep;
+mod log;
 mod output;
 mod pull;
 mod reject;
@@ -18,6 +20,7 @@ mod room;
 mod serve;
 mod status;
 mod stop;
+mod time;
 mod trash;
 
 use anyhow::{Context, Result};
@@ -28,6 +31,8 @@ use tokio::signal::unix::{SignalKind, signal};
 pub(crate) enum Command {
     Host(host::Args),
     Join(join::Args),
+    Log(log::Args),
+    Diff(diff::Args),
     Invite(invite::Args),
     Status(status::Args),
     /// Stop this folder's host or mirror; started again, it resumes
@@ -54,6 +59,8 @@ impl Command {
         match self {
             Self::Host(args) => host::run(args),
             Self::Join(args) => join::run(args),
+            Self::Log(args) => log::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Invite(args) => invite::run(args),
             Self::Status(args) => status::run(&args),
             Self::Stop(args) => stop::run(&args, false),

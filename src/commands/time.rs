@@ -1,15 +1,17 @@
 //! Reading a time from the command line.
 
-use jiff::{Span, Timestamp, Zoned, civil};
+use jiff::{Span, Timestamp, ZonedDateTime, civil};
 
 /// Reads a time ago (`10m`), the last time the clock showed (`14:30`), a local date, or RFC 3339.
 pub(super) fn parse(text: &str) -> Result<Timestamp, String> {
-    parse_at(text.trim(), &Zoned::now())
-        .ok_or_else(|| "expected a time such as 10m, 2h, 3d, 14:30, 2026-01-31 or 2026-01-31T14:30:00Z".into())
+    parse_at(text.trim(), &ZonedDateTime::now()).ok_or_else(|| {
+        "expected a time such as 10m, 2h, 3d, 14:30, 2026-01-31 or 2026-01-31T14:30:00Z".into()
+    })
 }
 
-fn parse_at(text: &str, now: &Zoned) -> Option<Timestamp> {
-    let local = |time: civil::DateTime| Some(time.to_zoned(now.time_zone().clone()).ok()?.timestamp());
+fn parse_at(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let local =
+        |time: civil::DateTime| Some(time.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp());
     if let Ok(time) = text.parse() {
         return Some(time);
     }
@@ -30,7 +32,7 @@ mod tests {
 
     #[test]
     fn reads_every_form() {
-        let now: Zoned = "2026-03-10T12:00:00+02:00[+02:00]".parse().unwrap();
+        let now: ZonedDateTime = "2026-03-10T12:00:00+02:00[+02:00]".parse().unwrap();
         for (text, expected) in [
             ("10m", Some("2026-03-10T09:50:00Z")),
             ("1h30m", Some("2026-03-10T08:30:00Z")),

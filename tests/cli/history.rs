@@ -7,34 +7,31 @@ use selvage_folder::{
     messages::{Changeset, FileChange},
 };
 use selvage_protocol::{
-    Options, Room, RoomPath, SeatKind, Start,
+    Room,
     text::{CharOffset, Delta},
 };
 use serde_json::Value;
-use tokio::runtime::Runtime;
 
-use crate::support::{Finished, Process, Sandbox, wait_until};
+use crate::support::{Finished, Process, Sandbox, block_on, host, join, room_path as path, seat, wait_until};
 
 /// A hosted checkout named `project`, and a clone of its first commit named `original`.
 struct Project {
     host: Process,
     link: String,
-    runtime: Runtime,
     sandbox: Sandbox,
-}
-
-fn path(name: &str) -> RoomPath {
-    RoomPath::new(name).unwrap()
 }
 
 fn by(name: &str) -> Query {
     Query { author: Some(name.to_owned()), ..Query::default() }
 }
 
+fn follow(room: &Room) -> History {
+    block_on(async { History::follow(room) })
+}
+
 fn start_host(sandbox: &Sandbox, flags: &[&str]) -> (Process, String) {
-    let mut host = Process::spawn(sandbox.selvage(&["host", "project", "--name", "hana"]).args(flags));
-    let link = host.stdout.take_through("invite: ")["invite: ".len()..].to_owned();
-    (host, link)
+    let hosted = host(sandbox, "project", flags);
+    (hosted.process, hosted.link)
 }
 
 impl Project {
@@ -45,7 +42,7 @@ impl Project {
         let script = "cd project && git init -qb main && git add -A && git commit -qm one && git clone -q . ../original";
         Finished::run(sandbox.command("sh").args(["-c", script])).success();
         let (host, link) = start_host(&sandbox, &[]);
-        Self { host, link, runtime: Runtime::new().unwrap(), sandbox }
+        Self { host, link, sandbox }
     }
 
     fn restart(&mut self, flags: &[&str]) {
@@ -68,19 +65,13 @@ impl Project {
     }
 
     fn seat(&self, name: &str) -> Room {
-        let options = Options::new(name, SeatKind::Editor).unwrap();
-        self.runtime.block_on(Room::enter(Start::Join(self.link.parse().unwrap()), options)).unwrap()
-    }
-
-    fn follow(&self, room: &Room) -> History {
-        let _runtime = self.runtime.enter();
-        History::follow(room)
+        seat(&self.link, name)
     }
 
     /// Types `new` key by key in place of `old`, once the seat has that, and waits for the host's disk.
     #[track_caller]
     fn type_over(&self, room: &Room, name: &str, old: &str, new: &str) {
-        self.runtime.block_on(room.open(&path(name))).unwrap();
+        block_on(room.open(&path(name))).unwrap();
         let text = || room.lock().text(name).unwrap().text.to_string();
         wait_until("the text to replace has arrived", || text().contains(old));
         let at = text().split(old).next().unwrap().chars().count();
@@ -100,7 +91,7 @@ impl Project {
     }
 
     fn change(&self, room: &Room, message: &str, files: Vec<FileChange>) {
-        let outcome = self.runtime.block_on(room.ask(&Changeset::new(message, files))).unwrap();
+        let outcome = block_on(room.ask(&Changeset::new(message, files))).unwrap();
         assert!(outcome.files.iter().all(|file| file.refusal.is_none()), "{outcome:?}");
     }
 
@@ -108,7 +99,8 @@ impl Project {
     fn log(&self, directory: &str) -> Vec<String> {
         let output = Finished::run(&mut self.shell(directory, "selvage log --json --no-follow")).success();
         let lines = output.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let show = |line: Value| ["who", "kind", "path"].map(|field| line[field].as_str().unwrap_or("-")).join(" ");
+        let show =
+            |line: Value| ["who", "kind", "path"].map(|field| line[field].as_str().unwrap_or("-")).join(" ");
         lines.filter(|line| line["files"] != 0).map(show).collect()
     }
 
@@ -120,7 +112,12 @@ impl Project {
              git apply --whitespace=nowarn ../patch; diff -r -x .git . ../project"
         );
         let finished = Finished::run(&mut self.shell(directory, &script));
-        assert_eq!(finished.code, Some(0), "{finished:#?}\n{:?}", fs::read_to_string(self.sandbox.path("patch")));
+        assert_eq!(
+            finished.code,
+            Some(0),
+            "{finished:#?}\n{:?}",
+            fs::read_to_string(self.sandbox.path("patch"))
+        );
     }
 }
 
@@ -139,11 +136,15 @@ fn the_patch_applies_to_files_as_people_save_them_with_or_without_a_room() {
     project.type_over(&ann, "mixed.txt", "two\n", "");
     project.type_over(&ann, "no newline é.txt", "two", "zwei");
     project.type_over(&ann, "src/moved.rs", "()", "(far: bool)");
-    project.change(&ann, "tidy", vec![
-        FileChange::Move { from: path("src/moved.rs"), to: path("lib/here.rs") },
-        FileChange::Delete { path: path("gone.txt"), base: None },
-        FileChange::Write { path: path("empty"), base: None, text: String::new(), executable: None },
-    ]);
+    project.change(
+        &ann,
+        "tidy",
+        vec![
+            FileChange::Move { from: path("src/moved.rs"), to: path("lib/here.rs") },
+            FileChange::Delete { path: path("gone.txt"), base: None },
+            FileChange::Write { path: path("empty"), base: None, text: String::new(), executable: None },
+        ],
+    );
     project.run("sed -i s/cold/warm/ cold.txt; selvage flush");
 
     project.check_patch("project", "");
@@ -197,10 +198,10 @@ fn the_log_streams_without_a_seat_and_never_prints_an_escape() {
     project.change(&ann, "\x1b[2J\u{9b}clear", vec![created]);
     assert!(inside.stdout.take_through("created b.txt").ends_with("␛[2J\u{fffd}clear"));
     assert!(by_link.stdout.take_through("b.txt").contains(r"\u001b[2J\u009bclear"));
-    project.runtime.block_on(ann.ask(&selvage_folder::team::Say::new("lunch?"))).unwrap();
+    block_on(ann.ask(&selvage_folder::team::Say::new("lunch?"))).unwrap();
     assert!(inside.stdout.take_through("lunch?").contains("ann"));
     assert!(by_link.stdout.take_through("lunch?").contains(r#""kind":"message""#));
-    project.runtime.block_on(ann.leave());
+    block_on(ann.leave());
     inside.stdout.take_through("ann left");
 
     let closed = Finished::run(&mut project.shell("project", "(selvage log; echo $? >&2) | true"));
@@ -219,8 +220,7 @@ fn a_checkout_of_many_files_is_one_event_and_a_mirror_keeps_it() {
     );
     project.restart(&[]);
     project.type_over(&project.seat("ann"), "a.txt", "a", "b");
-    let mut mirror = Process::spawn(&mut project.sandbox.selvage(&["join", &project.link, "mirror"]));
-    mirror.stdout.take_through("mirror: ");
+    let mut mirror = join(&project.sandbox, &project.link, "mirror", &[]).process;
     project.run("git checkout -q many");
     mirror.stdout.take_through("created 300 files +300 -0");
     let log = project.log("mirror");
@@ -234,22 +234,38 @@ fn a_checkout_of_many_files_is_one_event_and_a_mirror_keeps_it() {
 
 #[test]
 fn a_latecomer_sees_authorship_and_reverts_one_author() {
-    let project = Project::new(&[("a.txt", "one\ntwo\nthree\n"), ("cold.txt", "cold\n"), ("old.txt", "old\n"), ("x", "x\n")]);
+    let project = Project::new(&[
+        ("a.txt", "one\ntwo\nthree\n"),
+        ("cold.txt", "cold\n"),
+        ("old.txt", "old\n"),
+        ("x", "x\n"),
+    ]);
     let (ann, bob) = (project.seat("ann"), project.seat("bob"));
     project.type_over(&ann, "a.txt", "one", "ONE");
-    project.change(&ann, "", vec![
-        FileChange::Write { path: path("cold.txt"), base: Some("cold\n".into()), text: "hot\n".into(), executable: None },
-        FileChange::Write { path: path("new.txt"), base: None, text: "new\n".into(), executable: None },
-        FileChange::Move { from: path("old.txt"), to: path("moved.txt") },
-        FileChange::Delete { path: path("x"), base: None },
-    ]);
+    project.change(
+        &ann,
+        "",
+        vec![
+            FileChange::Write {
+                path: path("cold.txt"),
+                base: Some("cold\n".into()),
+                text: "hot\n".into(),
+                executable: None,
+            },
+            FileChange::Write { path: path("new.txt"), base: None, text: "new\n".into(), executable: None },
+            FileChange::Move { from: path("old.txt"), to: path("moved.txt") },
+            FileChange::Delete { path: path("x"), base: None },
+        ],
+    );
     project.type_over(&bob, "moved.txt", "old", "bob's");
 
     let cy = project.seat("cy");
-    let history = project.follow(&cy);
+    let history = follow(&cy);
     let names = || -> Vec<_> {
         let touches = history.line_authors("a.txt", 0..3).into_iter();
-        touches.map(|touch| touch.and_then(|touch| touch.who).map(|who| who.name).unwrap_or_default()).collect()
+        touches
+            .map(|touch| touch.and_then(|touch| touch.who).map(|who| who.name).unwrap_or_default())
+            .collect()
     };
     wait_until("the past has arrived", || names() == ["ann", "", ""]);
     project.type_over(&bob, "a.txt", "three", "3");
@@ -257,22 +273,24 @@ fn a_latecomer_sees_authorship_and_reverts_one_author() {
     let head = Query { scope: Scope::Head, author: None };
     wait_until("the diff against HEAD has arrived", || history.counts(&head).len() == 6);
 
-    let reverted = project.runtime.block_on(history.revert(&by("ann"))).unwrap();
+    let reverted = block_on(history.revert(&by("ann"))).unwrap();
     assert_eq!(reverted, ["a.txt", "cold.txt", "new.txt", "old.txt", "x"].map(path));
-    for (name, text) in [("a.txt", "one\ntwo\n3\n"), ("cold.txt", "cold\n"), ("old.txt", "bob's\n"), ("x", "x\n")] {
+    for (name, text) in
+        [("a.txt", "one\ntwo\n3\n"), ("cold.txt", "cold\n"), ("old.txt", "bob's\n"), ("x", "x\n")]
+    {
         project.wait_for_disk(name, Some(text));
     }
     project.wait_for_disk("new.txt", None);
     project.wait_for_disk("moved.txt", None);
-    assert_eq!(project.runtime.block_on(history.revert(&by("ann"))), Ok(Vec::new()), "nothing is doubled");
+    assert_eq!(block_on(history.revert(&by("ann"))), Ok(Vec::new()), "nothing is doubled");
 }
 
 #[test]
 fn followers_agree_with_the_host_after_typing_at_once() {
     let project = Project::new(&[("a.txt", "start\n")]);
     let seats = ["ann", "bob", "cy"].map(|name| project.seat(name));
-    let histories = seats.each_ref().map(|room| project.follow(room));
-    seats.iter().for_each(|room| drop(project.runtime.block_on(room.open(&path("a.txt"))).unwrap()));
+    let histories = seats.each_ref().map(|room| follow(room));
+    seats.iter().for_each(|room| drop(block_on(room.open(&path("a.txt"))).unwrap()));
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..600 {
         let typist = random.usize(..3);
@@ -306,8 +324,8 @@ fn a_file_that_becomes_ignored_leaves_the_history() {
     project.run("printf 'notes.txt\\ngone.txt\\n' > .gitignore");
     project.host.stdout.find(".gitignore");
 
-    let history = project.follow(&project.seat("ann"));
-    project.runtime.block_on(history.load(&Query::default())).unwrap();
+    let history = follow(&project.seat("ann"));
+    block_on(history.load(&Query::default())).unwrap();
     let scopes = history.entries().into_iter().map(|entry| Scope::Entry(entry.id));
     let diffs = scopes.flat_map(|scope| history.diff(&Query { scope, author: None }));
     assert_eq!(diffs.map(|diff| diff.path).collect::<Vec<_>>(), [path(".gitignore")]);

@@ -6,6 +6,7 @@ mod batch_agents;
 mod grants;
 mod grants_fixture;
 mod grants_proposals;
+mod history;
 mod relay_embedded;
 mod relay_http;
 mod relay_limits;

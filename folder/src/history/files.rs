@@ -16,6 +16,9 @@ use crate::{
     store::{FolderState, Trash, Trashed},
 };
 
+/// Each takes a process, so in a longer patch only the doubtful files are.
+const FILES_CHECKED_AGAINST_GIT: usize = 200;
+
 /// A patch for `git apply` of the files that `is_asked` picks, given [`History::of_folder`]. The text
 /// is exact, so it is not safe to print on a terminal.
 pub async fn folder_patch(
@@ -60,7 +63,7 @@ pub async fn folder_patch(
     } else {
         Vec::new()
     };
-    let forms = Forms { disk, trash, trashed };
+    let forms = Forms { disk, trash, trashed, asks_git_always: diffs.len() <= FILES_CHECKED_AGAINST_GIT };
     Ok(diffs.iter().map(|diff| forms.patch(diff)).collect())
 }
 
@@ -79,6 +82,7 @@ struct Forms {
     disk: Folder,
     trash: Trash,
     trashed: Vec<Trashed>,
+    asks_git_always: bool,
 }
 
 impl Forms {
@@ -98,15 +102,15 @@ impl Forms {
         }
     }
 
-    /// The file as it is tells how it was, unless it is gone or its endings are mixed.
+    /// The file as it is tells how it was, unless it is gone or its endings were mixed.
     fn earlier_text(&self, path: &RoomPath, text: &Rope, form: Option<&str>) -> String {
         let text = String::from(text);
-        let is_uniform =
-            |form: &&str| [0, form.matches('\n').count()].contains(&form.matches("\r\n").count());
-        if let Some(form) = form.filter(is_uniform).filter(|form| form.contains('\n')) {
-            return to_file_text(&text, form);
-        }
-        let committed = git::show_head(self.disk.root(), path.as_str());
+        let is_mixed = |form: &str| ![0, form.matches('\n').count()].contains(&form.matches("\r\n").count());
+        let is_telling = form.is_some_and(|form| form.contains('\n') && !is_mixed(form));
+        let committed = || git::show_head(self.disk.root(), path.as_str());
+        let committed = (self.asks_git_always || !is_telling).then(committed).flatten();
+        // Git may convert a file's endings, but leaves mixed ones alone.
+        let committed = committed.filter(|committed| !is_telling || is_mixed(committed));
         if let Some(committed) = committed.as_ref().filter(|committed| to_room_text(committed) == text) {
             return committed.clone();
         }

@@ -27,7 +27,7 @@ impl Request for NextEntries {
     type Reply = Page;
 }
 
-/// Some entries, in the order that they ended.
+/// The entries that ended between two positions, oldest first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Page {
@@ -50,6 +50,7 @@ impl Page {
     pub(super) fn of(ledger: &Ledger, after: Option<&Position>) -> Self {
         let mut page = Self::with_open_entries(ledger, after);
         page.entries.retain(|entry| !entry.is_open);
+        page.entries.sort_by_key(|entry| entry.id);
         page
     }
 

@@ -166,7 +166,7 @@ impl Recorder {
         }
         self.close(|open| {
             let is_touched = |file: &EntryFile| file.trail.is_some_and(|id| touched.contains(&id));
-            open.changeset.is_none() && open.entry.files.iter().any(is_touched)
+            open.changeset.is_none() && (open.entry.who == who || open.entry.files.iter().any(is_touched))
         });
 
         let mut entry = Entry::new(self.ledger.next_entry(), now, kind, who);

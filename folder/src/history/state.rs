@@ -1,7 +1,7 @@
 //! What one seat knows of the history, and the answers drawn from it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ops::Range,
 };
 
@@ -185,12 +185,20 @@ impl State {
 
     /// Notes the trails that `query` needs, with or without those of bulk changesets.
     pub(super) fn want(&mut self, query: &Query, with_bulk: bool) {
-        let entries = self.selected(query).filter(|entry| with_bulk || !entry.is_bulk());
-        let trails = entries.flat_map(|entry| &entry.files).filter_map(|file| file.trail);
-        let trails: Vec<_> = trails.filter(|id| self.missing.contains_key(id)).collect();
-        if query.scope != Scope::Head || query.author.is_some() {
-            self.wanted.extend(trails);
+        if query.scope == Scope::Head && query.author.is_none() {
+            return;
         }
+        let entries = self.selected(query).filter(|entry| with_bulk || !entry.is_bulk());
+        let (mut trails, mut vacated) = (HashSet::new(), HashSet::new());
+        for file in entries.flat_map(|entry| &entry.files) {
+            trails.extend(file.trail);
+            vacated.extend(file.moved_from.as_ref().or((file.kind == Kind::Delete).then_some(&file.path)));
+        }
+        // Whether a file can go back to a path depends on any that has taken it since.
+        let needed =
+            self.missing.iter().filter(|(id, (_, path))| trails.contains(*id) || vacated.contains(path));
+        let needed: Vec<u64> = needed.map(|(id, _)| *id).collect();
+        self.wanted.extend(needed);
     }
 
     pub(super) fn want_path(&mut self, path: &str) {
