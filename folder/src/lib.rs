@@ -5,6 +5,7 @@ pub mod batch;
 mod client;
 pub mod disk;
 mod download;
+pub mod editor;
 mod error;
 pub mod git;
 pub mod grants;

@@ -36,6 +36,8 @@ pub enum StoreError {
     /// Another process keeps the folder.
     #[error("this folder is already kept by {description} (process {pid}); run `selvage stop` in it first")]
     Held {
+        /// The folder.
+        root: PathBuf,
         /// That process, or 0 if it has not said.
         pid: u32,
         /// What it called itself.

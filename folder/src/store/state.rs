@@ -151,7 +151,7 @@ impl FolderState {
         let unknown = || Holder { pid: 0, description: "another Selvage".to_owned() };
         let Holder { pid, description } =
             read_json(&path, LOCK_VERSION).ok().flatten().unwrap_or_else(unknown);
-        Err(StoreError::Held { pid, description })
+        Err(StoreError::Held { root: self.root.clone(), pid, description })
     }
 }
 

@@ -30,7 +30,7 @@ fn a_folder_has_one_keeper_and_is_found_from_inside() {
     assert_eq!(state.enclosing(&root), None);
     let lock = folder.lock("the first").unwrap();
     assert!(
-        matches!(folder.lock("the second"), Err(StoreError::Held { pid, description }) if pid == std::process::id() && description == "the first")
+        matches!(folder.lock("the second"), Err(StoreError::Held { pid, description, .. }) if pid == std::process::id() && description == "the first")
     );
     drop(lock);
     folder.lock("the second").unwrap();

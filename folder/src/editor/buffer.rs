@@ -1,0 +1,264 @@
+//! One buffer, and how it stands to the room.
+
+use std::mem;
+
+use selvage_protocol::{
+    EditError, RoomPath, Seat, Snapshot, Status,
+    reconcile::{Reconciler, Undo, Version},
+    text::{ByteOffset, Delta, LineColumn, Overlap, Rope, merge},
+};
+use tokio::time::Instant;
+
+/// An editor's buffer of a file in the folder.
+///
+/// Its reconciler always runs, against a text of its own. While the buffer is tied to the room,
+/// that is the room's text. While it is apart, because the text has not arrived, the file is gone
+/// or the room has ended, typing collects there, and is merged once the room has the file.
+pub struct Buffer {
+    pub(super) path: RoomPath,
+    pub(super) reconciler: Reconciler,
+    pub(super) undo: Undo,
+    /// The room's side of the reconciler.
+    pub(super) text: Rope,
+    tie: Tie,
+    pub(super) sharing: Sharing,
+    /// The path that this buffer has a hold on.
+    pub(super) held: Option<RoomPath>,
+    /// Why typing was last put back, so that the user is told once.
+    pub(super) told_refusal: Option<EditError>,
+    last_undone: Option<LineColumn<ByteOffset>>,
+    pub(super) retry_at: Option<Instant>,
+    /// When to believe that a file that left the listing was deleted, and not moved.
+    pub(super) deleted_at: Option<Instant>,
+}
+
+/// Whether a buffer's typing travels.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// The room's text is not here yet, or the room has ended. Typing is kept, and merged later.
+    Waiting,
+    /// The room has no such file: it is new, deleted or left out.
+    Unlisted,
+    /// Both ways.
+    Writable,
+    /// The buffer follows the room, and typing is put back.
+    ReadOnly,
+}
+
+enum Tie {
+    /// What differs from `base` is this user's, and the room lacks it.
+    Apart { base: Rope },
+    Synced {
+        snapshot: Snapshot,
+        lineage: Option<String>,
+        /// The text without what was typed since the seat was last live. A room with another past
+        /// never gets those updates, so this is the base for merging into it.
+        confirmed: Rope,
+    },
+}
+
+/// What came of tying a buffer to the room.
+pub(super) struct Joined {
+    pub overlaps: Vec<Overlap>,
+    /// The buffer's text, if its own changes could not be published, and why.
+    pub refused: Option<(Rope, EditError)>,
+}
+
+impl Buffer {
+    /// The file, as the room names it.
+    pub fn path(&self) -> &RoomPath {
+        &self.path
+    }
+
+    /// The view, and the mapping of places between it and the room.
+    pub fn reconciler(&self) -> &Reconciler {
+        &self.reconciler
+    }
+
+    /// Whether its typing travels.
+    pub fn sharing(&self) -> Sharing {
+        self.sharing
+    }
+
+    /// Where the latest undo or redo began, in the text that it left.
+    pub fn last_undone(&self) -> Option<LineColumn<ByteOffset>> {
+        self.last_undone
+    }
+
+    /// A buffer that is apart. Its own changes count from the nearest of `bases`, so a stale buffer
+    /// overwrites nothing.
+    pub(super) fn new(path: RoomPath, version: Version, text: &str, bases: &[String]) -> Self {
+        let distance = |base: &&String| {
+            let delta = Delta::between(base, text);
+            delta.hunks().iter().map(|hunk| hunk.delete + hunk.insert.len()).sum::<usize>()
+        };
+        let base = bases.iter().find(|base| *base == text).or_else(|| bases.iter().min_by_key(distance));
+        let rope = Rope::from_str(text);
+        Self {
+            path,
+            reconciler: Reconciler::open(version, text, &rope, None).0,
+            undo: Undo::default(),
+            tie: Tie::Apart { base: base.map_or_else(|| rope.clone(), |base| Rope::from_str(base)) },
+            text: rope,
+            sharing: Sharing::Waiting,
+            held: None,
+            told_refusal: None,
+            last_undone: None,
+            retry_at: None,
+            deleted_at: None,
+        }
+    }
+
+    pub(super) fn is_synced(&self) -> bool {
+        matches!(self.tie, Tie::Synced { .. })
+    }
+
+    /// The text from which the buffer's unpublished changes would count if this process died now.
+    pub(super) fn base(&self) -> &Rope {
+        match &self.tie {
+            Tie::Apart { base } => base,
+            Tie::Synced { .. } => self.reconciler.view(),
+        }
+    }
+
+    /// The editor read the file again, which is nobody's edit.
+    pub(super) fn reload(&mut self, version: Version, text: &str) {
+        let loaded = Rope::from_str(text);
+        self.reconciler = Reconciler::open(version, text, &loaded, None).0;
+        if self.is_synced() {
+            self.reconciler.room_changed(&Delta::between(text, &self.text.to_string()));
+        } else {
+            self.undo.others_changed(&Delta::between(&self.text.to_string(), text));
+            (self.text, self.tie) = (loaded.clone(), Tie::Apart { base: loaded });
+        }
+    }
+
+    /// A buffer that is apart was saved. The keeper takes that in from the disk.
+    pub(super) fn rebase_on(&mut self, saved: &str) {
+        self.tie = Tie::Apart { base: Rope::from_str(saved) };
+    }
+
+    /// Goes on under another name, with whatever the room has there.
+    pub(super) fn move_to(&mut self, path: RoomPath) {
+        if self.is_synced() {
+            self.tie = Tie::Apart { base: self.text.clone() };
+        }
+        (self.path, self.deleted_at) = (path, None);
+    }
+
+    /// Takes in what the room did, and comes apart if the room no longer has this text.
+    pub(super) fn pull(&mut self, seat: &Seat) {
+        let Tie::Synced { snapshot, lineage, confirmed } = &mut self.tie else { return };
+        let path = self.path.as_str();
+        let current = seat.text(path).filter(|_| seat.lineage() == lineage.as_deref());
+        let Some(current) = current.filter(|_| !matches!(seat.status(), Status::Ended(_))) else {
+            self.tie = Tie::Apart { base: mem::take(confirmed) };
+            return;
+        };
+        // Creating a path again rewrites its text first, which is no edit of the deleted file.
+        if !seat.listing().contains(path) {
+            self.tie = Tie::Apart { base: self.text.clone() };
+            return;
+        }
+        if current.revision() != snapshot.revision() {
+            let delta = seat.changes_since(path, snapshot).unwrap_or_default();
+            self.reconciler.room_changed(&delta);
+            self.undo.others_changed(&delta);
+            (self.text, *snapshot) = (current.text.clone(), current);
+        }
+        if seat.status() == Status::Live {
+            *confirmed = self.text.clone();
+        }
+    }
+
+    /// Whether the buffer is apart, and the room has a text to tie it to.
+    pub(super) fn can_join(&self, seat: &Seat) -> bool {
+        !self.is_synced()
+            && is_caught_up(seat)
+            && seat.listing().contains(self.path.as_str())
+            && seat.text(self.path.as_str()).is_some()
+    }
+
+    /// Publishes what was typed while apart, and owes the editor the rest.
+    pub(super) fn join(&mut self, seat: &mut Seat) -> Option<Joined> {
+        let (Tie::Apart { base }, Some(before)) = (&self.tie, seat.text(self.path.as_str())) else {
+            return None;
+        };
+        let own = self.text.to_string();
+        let merged = if *base == self.text {
+            Default::default()
+        } else {
+            merge(&base.to_string(), &before.text.to_string(), &own)
+        };
+        let edited =
+            if merged.delta.is_empty() { Ok(before.clone()) } else { seat.edit(&self.path, merged.delta) };
+        let (snapshot, refused) = match edited {
+            Ok(after) => (after, None),
+            Err(error) => (before.clone(), Some((self.text.clone(), error))),
+        };
+        let owed = Delta::between(&own, &snapshot.text.to_string());
+        self.reconciler.room_changed(&owed);
+        self.undo.others_changed(&owed);
+        self.text = snapshot.text.clone();
+        self.tie =
+            Tie::Synced { snapshot, lineage: seat.lineage().map(str::to_owned), confirmed: before.text };
+        self.deleted_at = None;
+        Some(Joined { overlaps: merged.overlaps, refused })
+    }
+
+    /// Applies what the reconciler returned, or has it put back.
+    pub(super) fn publish(&mut self, seat: &mut Seat, typed: &Delta) -> Result<(), EditError> {
+        let before = self.text.clone();
+        match self.edit(seat, typed) {
+            Ok(()) => self.undo.record(typed, &before),
+            Err(error) => {
+                self.reconciler.put_back(typed, &before);
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Undoes or redoes one step of this user's. Answers whether there was one.
+    pub(super) fn step(&mut self, seat: &mut Seat, is_undo: bool) -> Result<bool, EditError> {
+        if self.is_synced() {
+            seat.check_write(self.path.as_str())?;
+        }
+        let step = if is_undo { Undo::undo } else { Undo::redo };
+        let Some(delta) = step(&mut self.undo, &self.text) else { return Ok(false) };
+        // A step that was taken off but not applied leaves the others measured against the wrong text.
+        self.edit(seat, &delta).inspect_err(|_| self.undo = Undo::default())?;
+        self.reconciler.room_changed(&delta);
+        self.last_undone = delta.hunks().first().map(|hunk| hunk.at.to_line_byte(&self.text));
+        Ok(true)
+    }
+
+    pub(super) fn sharing_in(&self, seat: &Seat) -> Sharing {
+        let path = self.path.as_str();
+        match &self.tie {
+            Tie::Synced { .. } if seat.check_write(path).is_ok() => Sharing::Writable,
+            Tie::Synced { .. } => Sharing::ReadOnly,
+            Tie::Apart { .. } if is_caught_up(seat) && !seat.listing().contains(path) => Sharing::Unlisted,
+            Tie::Apart { .. } => Sharing::Waiting,
+        }
+    }
+
+    fn edit(&mut self, seat: &mut Seat, delta: &Delta) -> Result<(), EditError> {
+        match &mut self.tie {
+            Tie::Apart { .. } => delta.apply(&mut self.text).map_err(|_| EditError::OutOfRange),
+            Tie::Synced { snapshot, confirmed, .. } => {
+                *snapshot = seat.edit(&self.path, delta.clone())?;
+                self.text = snapshot.text.clone();
+                if seat.status() == Status::Live {
+                    *confirmed = self.text.clone();
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+/// Whether the seat has had the room's texts, even if it is cut off now.
+pub(super) fn is_caught_up(seat: &Seat) -> bool {
+    matches!(seat.status(), Status::Live | Status::HostAway | Status::Offline(_)) && seat.role().is_some()
+}
