@@ -18,6 +18,8 @@ mod pull;
 mod reject;
 mod room;
 mod serve;
+mod setup;
+mod nvim;
 mod status;
 mod stop;
 mod time;
@@ -52,6 +54,8 @@ pub(crate) enum Command {
     Reject(reject::Args),
     Audit(audit::Args),
     Serve(serve::Args),
+    Nvim(nvim::Args),
+    Setup(setup::Args),
 }
 
 impl Command {
@@ -75,6 +79,8 @@ impl Command {
             Self::Approve(args) => approve::run(args),
             Self::Reject(args) => reject::run(args),
             Self::Audit(args) => audit::run(args),
+            Self::Nvim(args) => nvim::run(args),
+            Self::Setup(args) => setup::run(args),
             Self::Serve(args) => serve::run(args),
         }
     }

@@ -2,6 +2,7 @@
 #![allow(clippy::panic, clippy::unwrap_used)]
 
 mod nginx;
+mod nvim;
 #[path = "../cli/support/mod.rs"]
 mod support;
 mod tmux;

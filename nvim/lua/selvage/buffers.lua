@@ -1,0 +1,255 @@
+-- Which buffers are synced, and what changes about a buffer while it is shared.
+local changes = require('selvage.changes')
+local job = require('selvage.job')
+local state = require('selvage.state')
+local ui = require('selvage.ui')
+local write = require('selvage.write')
+
+local M = {}
+
+local UNDO_PATIENCE_MS = 3000
+local UNDO_KEYS = { u = 'undo', ['g-'] = 'undo', ['<C-r>'] = 'redo', ['g+'] = 'redo' }
+-- The room is the swap file, and brings outside changes. Its text says how the last line ends.
+local SHARED_OPTIONS = { swapfile = false, autoread = false, fixendofline = false, readonly = false, modifiable = true }
+
+local shared_group = vim.api.nvim_create_augroup('selvage.shared', {})
+local is_renaming = false
+
+---@param file string
+---@return boolean
+function M.is_in_folder(file)
+  local directory = vim.uv.fs_realpath(vim.fs.dirname(file)) or vim.fs.dirname(file)
+  return state.root ~= nil and vim.startswith(directory .. '/', (state.root:gsub('/?$', '/', 1)))
+end
+
+---@param buffer integer
+---@return boolean
+local function may_sync(buffer)
+  local options, file = vim.bo[buffer], vim.api.nvim_buf_get_name(buffer)
+  local is_text = not options.binary and (options.fileencoding == '' or options.fileencoding == 'utf-8')
+  local is_file = options.buftype == '' and file:sub(1, 1) == '/' and vim.fn.isdirectory(file) == 0
+  return vim.api.nvim_buf_is_loaded(buffer) and is_text and is_file and M.is_in_folder(file)
+end
+
+--- The lines of a modified buffer as they were last read or written, from a copy of its undo tree.
+---@param buffer integer
+---@return string[]?
+local function lines_as_loaded(buffer)
+  local copy, tree = vim.api.nvim_create_buf(false, true), vim.fn.tempname()
+  local is_found, lines = pcall(function()
+    vim.api.nvim_buf_set_lines(copy, 0, -1, true, vim.api.nvim_buf_get_lines(buffer, 0, -1, true))
+    vim.api.nvim_buf_call(buffer, function()
+      vim.cmd('silent wundo! ' .. vim.fn.fnameescape(tree))
+    end)
+    vim.api.nvim_buf_call(copy, function()
+      vim.cmd('silent rundo ' .. vim.fn.fnameescape(tree))
+      vim.cmd('silent earlier 1f')
+    end)
+    return vim.api.nvim_buf_get_lines(copy, 0, -1, true)
+  end)
+  os.remove(tree)
+  vim.api.nvim_buf_delete(copy, { force = true })
+  return is_found and lines or nil
+end
+
+---@param buffer integer
+---@param what 'undo'|'redo'
+local function undo(buffer, what)
+  local count = vim.v.count1
+  changes.flush(buffer)
+  local outcome, failure = job.await({ what = what, buffer = buffer, count = count }, UNDO_PATIENCE_MS)
+  if failure then
+    ui.warn(job.is_running() and failure or 'cannot undo until the Selvage process is back')
+  elseif not outcome then
+    vim.api.nvim_echo({ { what == 'undo' and 'Already at oldest change' or 'Already at newest change' } }, false, {})
+  elseif buffer == vim.api.nvim_get_current_buf() then
+    vim.bo.modified = true
+    vim.fn.cursor(outcome[1] + 1, outcome[2] + 1)
+  end
+end
+
+--- Sets a buffer up for other people's edits. It stays so until the room is left.
+---@param buffer integer
+---@param record selvage.Buffer
+local function share(buffer, record)
+  local is_first = not record.own_options
+  record.own_options = record.own_options or {}
+  for name, value in pairs(SHARED_OPTIONS) do
+    if is_first then
+      local own = vim.bo[buffer][name]
+      record.own_options[name] = own == nil and vim.go[name] or own
+    end
+    vim.bo[buffer][name] = value
+  end
+  vim.bo[buffer].modifiable = record.sharing ~= 'read_only'
+  for key, what in pairs(UNDO_KEYS) do
+    vim.keymap.set('n', key, function()
+      undo(buffer, what)
+    end, { buffer = buffer, desc = 'Selvage: ' .. what .. ' only my own changes' })
+  end
+  vim.api.nvim_clear_autocmds({ group = shared_group, buffer = buffer })
+  local function on(event, callback)
+    vim.api.nvim_create_autocmd(event, { group = shared_group, buffer = buffer, nested = true, callback = callback })
+  end
+  on('BufWriteCmd', write.write)
+  on('FileChangedShell', function()
+    vim.v.fcs_choice = ''
+  end)
+end
+
+--- Stops syncing a buffer, and gives it back as it was.
+---@param buffer integer
+function M.close(buffer)
+  local record = state.buffers[buffer]
+  if not record then
+    return
+  end
+  changes.flush(buffer)
+  state.buffers[buffer] = nil
+  job.send('close', { buffer = buffer })
+  if record.own_options and vim.api.nvim_buf_is_valid(buffer) then
+    vim.api.nvim_clear_autocmds({ group = shared_group, buffer = buffer })
+    require('selvage.presence').clear(buffer)
+    for key in pairs(UNDO_KEYS) do
+      pcall(vim.keymap.del, 'n', key, { buffer = buffer })
+    end
+    record.own_options.readonly = nil
+    for name, value in pairs(record.own_options) do
+      pcall(vim.api.nvim_set_option_value, name, value, { buf = buffer })
+    end
+  end
+end
+
+--- Starts syncing a buffer, or starts again after it was read or the process restarted.
+---@param buffer integer
+---@param was_read boolean?
+function M.open(buffer, was_read)
+  if not may_sync(buffer) then
+    return M.close(buffer)
+  end
+  local known = state.buffers[buffer]
+  local record = known
+    or { version = 0, changes = {}, touched = 0, line_count = 0, is_terminated = false, is_attached = false }
+  state.buffers[buffer], record.is_loading = record, false
+  if not record.is_attached then
+    changes.attach(buffer, record, function()
+      -- `:edit!` detaches too, and has attached again by now.
+      if state.buffers[buffer] == record and not record.is_attached then
+        M.close(buffer)
+      end
+    end)
+  end
+  if known and was_read then
+    if record.own_options then
+      share(buffer, record)
+      record.remote_step = changes.undo_step(buffer)
+    end
+    return changes.send_whole('reload', buffer)
+  end
+  local is_modified = vim.bo[buffer].modified and not was_read
+  changes.send_whole('open', buffer, {
+    file = vim.api.nvim_buf_get_name(buffer),
+    is_modified = is_modified,
+    loaded = is_modified and not known and lines_as_loaded(buffer) or nil,
+  })
+end
+
+--- Opens every loaded buffer, and those that come later.
+---@param group integer
+function M.watch(group)
+  local function on(events, callback)
+    vim.api.nvim_create_autocmd(events, {
+      group = group,
+      callback = function(event)
+        callback(event.buf, state.buffers[event.buf], event)
+      end,
+    })
+  end
+  on({ 'BufReadPost', 'BufNewFile' }, function(buffer)
+    M.open(buffer, true)
+  end)
+  on('BufReadPre', function(_, record)
+    if record then
+      record.is_loading = true
+    end
+  end)
+  on('BufUnload', changes.flush)
+  on('BufFilePost', function(buffer)
+    if not is_renaming then
+      M.close(buffer)
+      M.open(buffer)
+    end
+  end)
+  on('BufWritePost', function(buffer, record, event)
+    if not record then
+      M.open(buffer)
+    elseif not record.own_options and event.match == vim.api.nvim_buf_get_name(buffer) then
+      write.written(buffer)
+    end
+  end)
+  on('SwapExists', function(_, _, event)
+    -- A swap file whose Neovim crashed may hold work, so only a running one's is passed over.
+    if M.is_in_folder(vim.fn.fnamemodify(event.file, ':p')) and (vim.fn.swapinfo(vim.v.swapname).pid or 0) ~= 0 then
+      vim.v.swapchoice = 'e'
+    end
+  end)
+  on('OptionSet', function(_, _, event)
+    if event.match == 'endofline' then
+      local buffer = vim.api.nvim_get_current_buf()
+      vim.schedule(function()
+        changes.flush(buffer)
+      end)
+    end
+  end)
+  for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
+    M.open(buffer)
+  end
+end
+
+---@param message { buffer: integer, sharing: string, claim: string? }
+function M.sharing(message)
+  local buffer, record = message.buffer, state.buffers[message.buffer]
+  if message.sharing == 'outside' then
+    return M.close(buffer)
+  elseif not record then
+    return
+  end
+  local earlier = record.sharing
+  record.sharing, record.claim = message.sharing, message.claim
+  if earlier ~= record.sharing and (record.own_options or record.sharing == 'writable' or record.sharing == 'read_only') then
+    share(buffer, record)
+  end
+end
+
+---@param message { buffer: integer, file: string }
+function M.moved(message)
+  local buffer, earlier = message.buffer, vim.api.nvim_buf_get_name(message.buffer)
+  local function drop_unused(file)
+    local other = vim.fn.bufexists(file) == 1 and vim.fn.bufadd(file) or buffer
+    if other ~= buffer and not vim.bo[other].modified then
+      vim.api.nvim_buf_delete(other, {})
+    end
+  end
+  drop_unused(message.file)
+  is_renaming = true
+  local is_renamed = pcall(vim.api.nvim_buf_set_name, buffer, message.file)
+  is_renaming = false
+  if is_renamed then
+    -- Renaming leaves a buffer of the old name behind, as the alternate file.
+    drop_unused(earlier)
+  else
+    M.close(buffer)
+    ui.warn('another modified buffer has the new name of a moved file, so its old buffer is no longer shared')
+  end
+end
+
+--- The folder's process has what the buffer held at this version.
+---@param message { buffer: integer, version: integer }
+function M.clean(message)
+  local record = state.buffers[message.buffer]
+  if record and record.version == message.version and #record.changes == 0 then
+    vim.bo[message.buffer].modified = false
+  end
+end
+
+return M

@@ -1,0 +1,249 @@
+-- Entering a room, staying in it through the death of the process, and leaving it.
+local apply = require('selvage.apply')
+local buffers = require('selvage.buffers')
+local changes = require('selvage.changes')
+local job = require('selvage.job')
+local presence = require('selvage.presence')
+local settings = require('selvage.settings')
+local state = require('selvage.state')
+local status = require('selvage.status')
+local ui = require('selvage.ui')
+
+local M = {}
+
+local LEAVE_PATIENCE_MS = 10000
+local LONGEST_RESTART_WAIT_MS = 10000
+local LANDING_TIMEOUT_MS = 10000
+
+---@class selvage.Entry
+---@field way 'attach'|'wait'|'host'|'join'
+---@field directory string
+---@field link string?
+---@field server string?
+
+---@class selvage.Visit
+---@field entry selvage.Entry How to get in, and back in.
+---@field on_entered fun(message: table)?
+---@field start_buffer integer
+---@field earlier_directory string?
+---@field restarts integer
+---@field entered_at integer?
+
+---@type selvage.Visit?
+local visit
+local handlers = {}
+
+local function show_room()
+  local by_file = vim.empty_dict()
+  for _, person in ipairs(state.room.people) do
+    if person.path and state.root then
+      local file = state.root .. '/' .. person.path
+      by_file[file] = vim.list_extend(by_file[file] or {}, { person.name })
+    end
+  end
+  vim.g.selvage_file_peers, vim.g.selvage_following = by_file, state.room.following
+  status.refresh()
+  ui.announce('Presence')
+end
+
+local function finish()
+  for buffer in pairs(state.buffers) do
+    buffers.close(buffer)
+  end
+  local had_entered, earlier = state.root ~= nil, visit and visit.earlier_directory
+  if earlier and vim.fn.getcwd() == state.root then
+    pcall(vim.api.nvim_set_current_dir, earlier)
+  end
+  visit, state.root = nil, nil
+  job.stop()
+  vim.api.nvim_create_augroup('selvage', {})
+  state.reset('')
+  show_room()
+  if had_entered then
+    ui.announce('Left')
+  end
+end
+
+local start
+
+--- Until the room has been entered a failure is final. After that, it is tried again for ever.
+---@param current selvage.Visit
+---@param reason string
+local function recover(current, reason)
+  job.stop()
+  if not state.root then
+    finish()
+    return ui.fail(reason)
+  end
+  if current.entered_at and vim.uv.now() - current.entered_at > LONGEST_RESTART_WAIT_MS then
+    current.restarts = 0
+  end
+  if current.restarts == 0 then
+    ui.warn(reason .. '; keep typing, it merges once Selvage is back')
+  end
+  for buffer, record in pairs(state.buffers) do
+    record.sharing = 'waiting'
+    presence.clear(buffer)
+  end
+  state.reset('restarting')
+  show_room()
+  current.restarts, current.entered_at = current.restarts + 1, nil
+  vim.defer_fn(function()
+    if visit == current then
+      start(current)
+    end
+  end, math.min(25 * 2 ^ current.restarts, LONGEST_RESTART_WAIT_MS))
+end
+
+---@param current selvage.Visit
+function start(current)
+  local failure = job.start(handlers, function(has_spoken, cause)
+    local mismatch = '`%s` does not fit this plugin (%s); update both, or run `selvage setup nvim`'
+    recover(current, has_spoken and ('the process died (%s)'):format(cause) or mismatch:format(settings.binary(), cause))
+  end)
+  if failure then
+    return recover(current, failure)
+  end
+  local lands = not state.root and current.entry.way == 'join' and settings.is_on('open_on_join')
+  job.send(
+    'enter',
+    vim.tbl_extend('error', current.entry, {
+      name = settings.text('display_name'),
+      pid = vim.fn.getpid(),
+      auto_save = settings.is_on('auto_save'),
+      landing_ms = lands and (settings.milliseconds('landing_timeout_ms') or LANDING_TIMEOUT_MS) or nil,
+    })
+  )
+end
+
+---@param group integer
+local function watch_block_inserts(group)
+  vim.api.nvim_create_autocmd('ModeChanged', {
+    group = group,
+    callback = function()
+      apply.is_inserting_block = apply.is_inserting_block or vim.v.event.old_mode == '\22'
+      vim.schedule(function()
+        apply.is_inserting_block = apply.is_inserting_block and vim.fn.mode(true):find('i') ~= nil
+      end)
+    end,
+  })
+end
+
+---@param message { root: string, keeps_folder: boolean }
+function handlers.entered(message)
+  local current = assert(visit)
+  local is_first = not state.root
+  state.root, current.entered_at = message.root, vim.uv.now()
+  if not message.keeps_folder then
+    current.entry = { way = 'wait', directory = message.root }
+  end
+  if is_first and not buffers.is_in_folder(vim.fn.getcwd() .. '/file') then
+    current.earlier_directory = vim.fn.getcwd()
+    vim.api.nvim_set_current_dir(message.root)
+  end
+  local group = vim.api.nvim_create_augroup('selvage', {})
+  vim.api.nvim_create_autocmd('VimLeavePre', {
+    group = group,
+    callback = function()
+      M.leave(false)
+    end,
+  })
+  buffers.watch(group)
+  presence.watch(group)
+  watch_block_inserts(group)
+  presence.publish()
+  if is_first then
+    current.on_entered(message)
+    ui.announce('Joined', { root = message.root })
+  end
+end
+
+function handlers.failed(message)
+  recover(assert(visit), message.reason)
+end
+
+function handlers.room(message)
+  state.room = message
+  show_room()
+end
+
+function handlers.progress(message)
+  if not state.root then
+    state.room.status = ('copying %d of %d files'):format(message.done, message.total)
+    vim.api.nvim_echo({ { 'Selvage: ' .. state.room.status } }, false, {})
+  end
+end
+
+function handlers.land(place)
+  if visit and vim.api.nvim_get_current_buf() == visit.start_buffer and vim.fn.mode() == 'n' then
+    ui.go(place)
+  end
+end
+
+function handlers.edit(edit)
+  presence.keep_following(function()
+    apply.edit(edit)
+  end)
+end
+
+function handlers.resend(message)
+  if state.buffers[message.buffer] then
+    changes.send_whole('text', message.buffer)
+  end
+end
+
+function handlers.sharing(message)
+  buffers.sharing(message)
+  presence.publish()
+  status.refresh()
+end
+
+function handlers.orphaned(message)
+  if state.buffers[message.buffer] then
+    vim.bo[message.buffer].modified = true
+  end
+end
+
+function handlers.tell(message)
+  ui.tell(message.text, message.is_warning and vim.log.levels.WARN or vim.log.levels.INFO)
+end
+
+function handlers.chat(message)
+  ui.tell(message.line, message.is_urgent and vim.log.levels.WARN or vim.log.levels.INFO)
+  ui.announce('Message', { from = message.from, text = message.text })
+end
+
+handlers.moved, handlers.clean = buffers.moved, buffers.clean
+handlers.carets, handlers.follow = presence.draw, presence.follow
+
+--- Whether a room is being entered, or has been.
+---@return boolean
+function M.is_active()
+  return visit ~= nil
+end
+
+---@param entry selvage.Entry
+---@param on_entered fun(message: table)
+function M.enter(entry, on_entered)
+  if visit and state.room.status:find('^ended') then
+    M.leave(false)
+  elseif visit then
+    return ui.fail('already in a room; use :SelvageLeave first')
+  end
+  visit = { entry = entry, on_entered = on_entered, start_buffer = vim.api.nvim_get_current_buf(), restarts = 0 }
+  state.reset('connecting')
+  start(visit)
+end
+
+---@param closes boolean Whether a room that this Neovim hosts ends, rather than pauses.
+function M.leave(closes)
+  for buffer in pairs(state.buffers) do
+    changes.flush(buffer)
+  end
+  if state.root and state.room.status ~= 'restarting' then
+    job.await({ what = 'leave', closes = closes }, LEAVE_PATIENCE_MS)
+  end
+  finish()
+end
+
+return M

@@ -1,0 +1,352 @@
+//! What the plugin and this process say to each other. Rows and byte columns count from zero.
+
+use std::path::PathBuf;
+
+use selvage_protocol::{RoomPath, reconcile::Version};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Neovim's number for a buffer.
+pub(crate) type BufferId = i64;
+/// A row, and a column in bytes.
+pub(crate) type Position = (usize, usize);
+
+/// From the plugin.
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub(crate) enum Report {
+    Enter(Entry),
+    Open {
+        #[serde(flatten)]
+        whole: Whole,
+        file: PathBuf,
+        is_modified: bool,
+        /// The lines as they were last read or written.
+        loaded: Option<Vec<String>>,
+    },
+    /// The buffer was read again, which is nobody's edit.
+    Reload(Whole),
+    /// Neovim's own undo went back over edits from the room.
+    TimeTravel(Whole),
+    /// The user's changes, as the text that they led to.
+    Text(Whole),
+    Change {
+        #[serde(flatten)]
+        state: Checkpoint,
+        changes: Vec<LinesChanged>,
+    },
+    Applied(Checkpoint),
+    Refused {
+        buffer: BufferId,
+    },
+    /// A buffer that was never shared was saved.
+    Written {
+        buffer: BufferId,
+        adds_line_feed: bool,
+    },
+    Close {
+        buffer: BufferId,
+    },
+    Cursor(OwnCursor),
+    Unfollow,
+    Ask {
+        id: u64,
+        question: Question,
+    },
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Entry {
+    pub way: Way,
+    pub directory: PathBuf,
+    pub link: Option<String>,
+    pub server: Option<String>,
+    pub name: Option<String>,
+    /// Neovim's, which outlives this process.
+    pub pid: u32,
+    pub auto_save: bool,
+    /// How long to wait for somebody's place, if the user wants to be taken there.
+    pub landing_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Way {
+    Attach,
+    Wait,
+    Host,
+    Join,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub buffer: BufferId,
+    pub version: Version,
+    /// Whether a line feed follows the last line.
+    pub is_terminated: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Whole {
+    #[serde(flatten)]
+    pub state: Checkpoint,
+    pub lines: Vec<String>,
+    pub step: i64,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct LinesChanged {
+    pub first: usize,
+    pub last: usize,
+    pub lines: Vec<String>,
+    /// The block of Neovim's undo history that it belongs to.
+    pub step: i64,
+    pub start: Option<Position>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub(crate) struct OwnCursor {
+    pub buffer: BufferId,
+    pub anchor: Position,
+    pub head: Position,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Shape {
+    Caret,
+    Characters,
+    Lines,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "what", rename_all = "snake_case")]
+pub(crate) enum Question {
+    /// Answered by whether the file has been written here.
+    Save {
+        buffer: BufferId,
+        format: String,
+    },
+    Undo {
+        buffer: BufferId,
+        count: usize,
+    },
+    Redo {
+        buffer: BufferId,
+        count: usize,
+    },
+    Leave {
+        closes: bool,
+    },
+    Invite,
+    Rename {
+        name: String,
+    },
+    FindFiles {
+        path: String,
+    },
+    Locate {
+        path: RoomPath,
+    },
+    Fetch {
+        path: String,
+        timeout_ms: Option<u64>,
+    },
+    Roster,
+    PlaceOf {
+        name: String,
+    },
+    Follow {
+        name: String,
+    },
+    Diff {
+        name: String,
+    },
+    Activity,
+    Conversation,
+    Say {
+        text: String,
+        quote: Option<Quoted>,
+    },
+    Proposals,
+    Proposal {
+        id: String,
+    },
+    Answer {
+        id: String,
+        verdict: Verdict,
+        reason: Option<String>,
+    },
+    Complete {
+        kind: Completion,
+        lead: String,
+    },
+}
+
+/// Lines counted from one, both included.
+#[derive(Deserialize)]
+pub(crate) struct Quoted {
+    pub buffer: BufferId,
+    pub first: usize,
+    pub last: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verdict {
+    Approve,
+    Always,
+    Reject,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Completion {
+    Paths,
+    People,
+    Mentions,
+    Authors,
+    Proposals,
+}
+
+/// To the plugin.
+#[derive(Serialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub(crate) enum Order {
+    Hello,
+    Progress {
+        done: usize,
+        total: usize,
+    },
+    Entered {
+        root: PathBuf,
+        keeps_folder: bool,
+    },
+    Failed {
+        reason: String,
+    },
+    Room(RoomState),
+    Sharing {
+        buffer: BufferId,
+        sharing: &'static str,
+        claim: Option<String>,
+    },
+    Edit(Edit),
+    /// A change did not fit, so the whole text is needed.
+    Resend {
+        buffer: BufferId,
+    },
+    /// The buffer need not count as modified, if it is still at this version.
+    Clean {
+        buffer: BufferId,
+        version: Version,
+    },
+    /// The buffer's file is gone, so the buffer is all that there is of it.
+    Orphaned {
+        buffer: BufferId,
+    },
+    Moved {
+        buffer: BufferId,
+        file: PathBuf,
+    },
+    Carets {
+        buffer: BufferId,
+        version: Version,
+        carets: Vec<ShownCaret>,
+    },
+    Land(Destination),
+    Follow(Destination),
+    Tell {
+        text: String,
+        is_warning: bool,
+    },
+    Chat {
+        line: String,
+        from: String,
+        text: String,
+        is_urgent: bool,
+    },
+    Reply {
+        id: u64,
+        value: Value,
+        error: Option<String>,
+    },
+}
+
+impl Order {
+    /// Whether this makes an unsent order pointless.
+    pub(crate) fn supersedes(&self, earlier: &Self) -> bool {
+        match (self, earlier) {
+            (Self::Carets { buffer, .. }, Self::Carets { buffer: earlier, .. }) => buffer == earlier,
+            (Self::Progress { .. }, Self::Progress { .. })
+            | (Self::Room(_), Self::Room(_))
+            | (Self::Follow(_), Self::Follow(_)) => true,
+            _ => false,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub(crate) struct Edit {
+    pub buffer: BufferId,
+    pub version: Version,
+    /// Last first, so that each one's positions still hold.
+    pub hunks: Vec<Replacement>,
+    pub is_terminated: bool,
+    pub is_empty: bool,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub(crate) struct Replacement {
+    pub from: Position,
+    pub to: Position,
+    pub lines: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub(crate) struct RoomState {
+    pub status: String,
+    pub is_live: bool,
+    pub is_hosting: bool,
+    pub is_viewer: bool,
+    pub name: String,
+    pub following: Option<String>,
+    pub people: Vec<Person>,
+    pub proposals: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub(crate) struct Person {
+    pub name: String,
+    pub kind: String,
+    pub role: &'static str,
+    pub colour: u32,
+    pub is_host: bool,
+    pub path: Option<RoomPath>,
+    pub task: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub(crate) struct ShownCaret {
+    pub name: String,
+    pub colour: u32,
+    pub head: Position,
+    /// The bytes of the character under the caret; none at the end of a line.
+    pub width: usize,
+    pub selection: Option<(Position, Position)>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Destination {
+    pub file: PathBuf,
+    pub line: Option<usize>,
+    /// In characters, because the buffer may not have the room's text yet.
+    pub column: Option<usize>,
+}
+
+impl From<selvage_folder::editor::Place> for Destination {
+    fn from(place: selvage_folder::editor::Place) -> Self {
+        Self { file: place.file, line: place.at.map(|at| at.line), column: place.at.map(|at| at.column.0) }
+    }
+}

@@ -1,0 +1,225 @@
+//! Taking in what happened to Neovim's buffers.
+
+use std::path::Path;
+
+use selvage_folder::{
+    disk::{Disk, Folder, WriteOptions},
+    editor::Sharing,
+};
+use selvage_protocol::{
+    reconcile::{Answer, EditorChange},
+    text::{CharOffset, Delta, Rope, printable, to_file_text},
+};
+use serde_json::json;
+
+use crate::{
+    lines,
+    messages::{BufferId, Checkpoint, LinesChanged, Order, Report, Whole},
+    seat::{Seat, Tracked},
+};
+
+impl Seat {
+    pub(crate) fn take_report(&mut self, report: Report) {
+        match report {
+            Report::Enter(_) => {}
+            Report::Open { whole, file, is_modified, loaded } => {
+                self.open(&whole, &file, is_modified, loaded)
+            }
+            Report::Reload(whole) => self.reload(&whole),
+            Report::TimeTravel(whole) => {
+                self.reload(&whole);
+                self.editor.undo(&whole.state.buffer);
+                self.outbox
+                    .tell("that undo would remove other people's text, so only your last change was undone");
+            }
+            Report::Text(whole) => {
+                let Checkpoint { buffer, version, is_terminated } = whole.state;
+                let Some(tracked) = self.advance(whole.state) else { return };
+                (tracked.is_terminated, tracked.is_out_of_step) = (is_terminated, false);
+                self.begin_step(buffer, whole.step);
+                self.editor.changed(&buffer, version, EditorChange::Text(whole.text()));
+            }
+            Report::Change { state, changes } => self.change(state, changes),
+            Report::Applied(state) => {
+                if let Some(tracked) = self.buffers.get_mut(&state.buffer) {
+                    (tracked.version, tracked.is_terminated) = (state.version, state.is_terminated);
+                    tracked.is_awaiting = false;
+                    self.editor.answered(&state.buffer, Answer::AppliedSilently(state.version));
+                }
+                // The room's copy of the cursor has followed its text, and this one has not.
+                self.cursor.take_if(|cursor| cursor.buffer == state.buffer);
+            }
+            Report::Refused { buffer } => self.take_refusal(buffer),
+            Report::Written { buffer, adds_line_feed } => {
+                if let Some(view) = self.view_of(buffer) {
+                    let ending = if adds_line_feed && view.len_chars() > 0 { "\n" } else { "" };
+                    self.editor.saved(&buffer, &[&(view.to_string() + ending)]);
+                }
+            }
+            Report::Close { buffer } => {
+                self.buffers.remove(&buffer);
+                self.editor.close(&buffer);
+            }
+            Report::Cursor(cursor) => {
+                self.cursor = Some(cursor);
+                self.publish_cursor();
+            }
+            Report::Unfollow => self.editor.follow(None),
+            Report::Ask { id, question } => self.answer(id, question),
+        }
+    }
+
+    pub(crate) fn publish_cursor(&mut self) {
+        let Some(cursor) = self.cursor else { return };
+        let selection = self.view_of(cursor.buffer).map(|view| lines::selection_of(&view, &cursor));
+        self.editor.set_cursor(selection.map(|selection| (&cursor.buffer, selection)));
+    }
+
+    pub(crate) fn view_of(&self, buffer: BufferId) -> Option<Rope> {
+        Some(self.editor.buffer(&buffer)?.reconciler().view().clone())
+    }
+
+    /// Undoes or redoes, and answers where, once the buffer has been sent the result.
+    pub(crate) fn step_through(&mut self, id: u64, buffer: BufferId, count: usize, is_undo: bool) {
+        let mut step = || if is_undo { self.editor.undo(&buffer) } else { self.editor.redo(&buffer) };
+        let has_stepped = (0..count).take_while(|_| step()).count() > 0;
+        let place =
+            self.editor.buffer(&buffer).and_then(|buffer| buffer.last_undone()).filter(|_| has_stepped);
+        let place = json!(place.map(|place| (place.line, place.column.0)));
+        match self.buffers.get_mut(&buffer) {
+            Some(tracked) => {
+                tracked.replies.push((id, place));
+                tracked.clean_soon();
+            }
+            None => self.outbox.reply(id, Ok(place)),
+        }
+    }
+
+    /// Leaves the receipt for a save. Answers whether Neovim need not write the file itself.
+    pub(crate) fn save(&mut self, buffer: BufferId, format: &str) -> bool {
+        let Some(synced) = self.editor.buffer(&buffer) else { return false };
+        if synced.sharing() == Sharing::ReadOnly {
+            return true;
+        }
+        let (path, text) = (synced.path().clone(), synced.reconciler().view().to_string());
+        self.editor.saved(&buffer, &[&text]);
+        // Neovim writes one kind of line ending, and reads a file with both as `unix`.
+        let is_mixed =
+            |earlier: &String| (1..earlier.matches('\n').count()).contains(&earlier.matches("\r\n").count());
+        let Some(earlier) =
+            self.editor.text_on_disk(&path).filter(|earlier| format == "unix" && is_mixed(earlier))
+        else {
+            return false;
+        };
+        let write = |folder: Folder| {
+            folder.write(&path, &to_file_text(&text, &earlier), WriteOptions::default()).is_ok()
+        };
+        Folder::open(self.editor.session().root()).is_ok_and(write)
+    }
+
+    fn open(&mut self, whole: &Whole, file: &Path, is_modified: bool, loaded: Option<Vec<String>>) {
+        let (Checkpoint { buffer, version, is_terminated }, text) = (whole.state, whole.text());
+        let base = match loaded {
+            _ if !is_modified => Some(text.clone()),
+            Some(lines) if lines == [""] => Some(String::new()),
+            loaded => loaded.map(|lines| lines::joined(&lines, is_terminated)),
+        };
+        if self.editor.open(buffer, file, version, &text, base.into_iter().collect()) {
+            self.buffers.insert(buffer, Tracked { version, is_terminated, ..Tracked::default() });
+            self.advance(whole.state);
+            self.show_sharing(buffer);
+        } else {
+            self.buffers.remove(&buffer);
+            self.outbox.send(Order::Sharing { buffer, sharing: "outside", claim: None });
+        }
+    }
+
+    fn reload(&mut self, whole: &Whole) {
+        let Some(tracked) = self.advance(whole.state) else { return };
+        (tracked.is_terminated, tracked.is_out_of_step) = (whole.state.is_terminated, false);
+        self.editor.reload(&whole.state.buffer, whole.state.version, &whole.text());
+    }
+
+    fn change(&mut self, state: Checkpoint, changes: Vec<LinesChanged>) {
+        let Checkpoint { buffer, version, .. } = state;
+        let Some(tracked) = self.advance(state).filter(|tracked| !tracked.is_out_of_step) else { return };
+        let mut is_terminated = tracked.is_terminated;
+        let mut fits = true;
+        for LinesChanged { first, last, lines, step, start } in changes {
+            let Some(view) = self.view_of(buffer) else { return };
+            fits = first <= last && last <= view.len_lines() - usize::from(is_terminated);
+            if !fits {
+                break;
+            }
+            self.begin_step(buffer, step);
+            self.editor.expect_change_at(&buffer, lines::offset_of(&view, start.unwrap_or((first, 0))));
+            self.editor.changed(&buffer, version, EditorChange::Lines { replaced: first..last, with: lines });
+            // With its last line, the view has lost that line's ending too.
+            is_terminated &= self.view_of(buffer).is_some_and(|view| view.len_chars() > 0);
+        }
+        if let Some(view) = self.view_of(buffer).filter(|_| fits) {
+            let ending = match (is_terminated, state.is_terminated) {
+                (false, true) => Delta::replace(CharOffset(view.len_chars()), 0, "\n"),
+                (true, false) => Delta::replace(lines::end_of(&view, true), 1, ""),
+                _ => Delta::default(),
+            };
+            self.editor.changed(&buffer, version, EditorChange::Edit(ending));
+        } else {
+            self.outbox.send(Order::Resend { buffer });
+        }
+        if let Some(tracked) = self.buffers.get_mut(&buffer) {
+            (tracked.is_terminated, tracked.is_out_of_step) = (state.is_terminated, !fits);
+        }
+        self.warn_of_claim(buffer);
+    }
+
+    /// Notes a buffer's new version. Reports and answers come in order, so an edit that is still
+    /// unanswered was made for an older version, and the plugin will drop it.
+    fn advance(&mut self, state: Checkpoint) -> Option<&mut Tracked> {
+        self.take_refusal(state.buffer);
+        let tracked = self.buffers.get_mut(&state.buffer)?;
+        tracked.version = state.version;
+        tracked.clean_soon();
+        Some(tracked)
+    }
+
+    fn take_refusal(&mut self, buffer: BufferId) {
+        if self.buffers.get_mut(&buffer).is_some_and(|tracked| std::mem::take(&mut tracked.is_awaiting)) {
+            self.editor.answered(&buffer, Answer::Refused);
+        }
+    }
+
+    fn begin_step(&mut self, buffer: BufferId, step: i64) {
+        if self
+            .buffers
+            .get_mut(&buffer)
+            .is_some_and(|tracked| std::mem::replace(&mut tracked.step, step) != step)
+        {
+            self.editor.end_step(&buffer);
+        }
+    }
+
+    fn warn_of_claim(&mut self, buffer: BufferId) {
+        let (Some(synced), Some(tracked)) = (self.editor.buffer(&buffer), self.buffers.get_mut(&buffer))
+        else {
+            return;
+        };
+        let path = synced.path().as_str();
+        let claim = self.team.claim_on(path).filter(|_| self.team.may_write(path).is_err());
+        let warning = claim.map(|claim| {
+            let (owner, path, reason) =
+                (self.team.label(&claim.owner), printable(path), printable(&claim.reason));
+            format!("{owner} has claimed {path} ({reason}); your edits still go through")
+        });
+        if warning != tracked.told_claim {
+            tracked.told_claim.clone_from(&warning);
+            warning.into_iter().for_each(|warning| self.outbox.warn(warning));
+        }
+    }
+}
+
+impl Whole {
+    fn text(&self) -> String {
+        lines::joined(&self.lines, self.state.is_terminated)
+    }
+}

@@ -1,0 +1,161 @@
+//! Keeping Neovim's picture of the room current. Only what has changed is sent.
+
+use selvage_folder::editor::{Caret, Sharing};
+use selvage_protocol::{
+    Participant, Role, SeatKind, Status,
+    text::{CharOffset, Rope, printable},
+};
+use tokio::time::Instant;
+
+use crate::{
+    lines,
+    messages::{BufferId, Destination, Order, Person, RoomState, ShownCaret},
+    seat::Seat,
+};
+
+impl Seat {
+    pub(crate) fn draw(&mut self) {
+        let room = self.room_state();
+        for buffer in self.editor.keys() {
+            self.show_sharing(buffer);
+            self.show_carets(buffer);
+            self.clean_if_due(buffer, room.is_live);
+        }
+        self.land(room.is_live);
+        if self.shown_room.as_ref() != Some(&room) {
+            self.outbox.send(Order::Room(room.clone()));
+            self.shown_room = Some(room);
+        }
+    }
+
+    pub(crate) fn show_sharing(&mut self, buffer: BufferId) {
+        let (Some(synced), Some(tracked)) = (self.editor.buffer(&buffer), self.buffers.get_mut(&buffer))
+        else {
+            return;
+        };
+        let claim = self.team.claim_on(synced.path().as_str());
+        let claim = claim.map(|claim| format!("claimed by {}", self.team.label(&claim.owner)));
+        let shown = Some((synced.sharing(), claim.clone()));
+        if shown != tracked.shown_sharing {
+            tracked.shown_sharing = shown;
+            let sharing = match synced.sharing() {
+                Sharing::Waiting => "waiting",
+                Sharing::Unlisted => "unlisted",
+                Sharing::Writable => "writable",
+                Sharing::ReadOnly => "read_only",
+            };
+            self.outbox.send(Order::Sharing { buffer, sharing, claim });
+        }
+    }
+
+    pub(crate) fn room_state(&self) -> RoomState {
+        let (status, role, me, everyone) = {
+            let mut seat = self.editor.session().room().lock();
+            (seat.status(), seat.role(), seat.me(), seat.participants())
+        };
+        let host = everyone.iter().find(|who| who.role == Some(Role::Host)).map(|host| &host.author.id);
+        let person = |who: Participant| Person {
+            name: printable(&who.author.name).into_owned(),
+            kind: who.author.kind.to_string(),
+            role: role_name(who.role),
+            colour: who.colour,
+            is_host: host == Some(&who.author.id),
+            path: who.cursor.map(|cursor| cursor.path),
+            task: who.profile.task.map(|task| printable(&task).into_owned()),
+        };
+        RoomState {
+            status: printable(&status.to_string()).into_owned(),
+            is_live: status == Status::Live,
+            is_hosting: self.editor.session().is_hosting(),
+            is_viewer: role == Some(Role::Viewer),
+            name: printable(&me.name).into_owned(),
+            following: self.editor.following().map(|who| printable(&who.author.name).into_owned()),
+            people: self.editor.people().into_iter().map(person).collect(),
+            proposals: self.proposals.len(),
+        }
+    }
+
+    fn show_carets(&mut self, buffer: BufferId) {
+        let carets = self.editor.carets(&buffer);
+        let (Some(view), Some(tracked)) = (self.view_of(buffer), self.buffers.get_mut(&buffer)) else {
+            return;
+        };
+        let end = lines::end_of(&view, tracked.is_terminated);
+        let carets: Vec<_> = carets.iter().map(|caret| shown(caret, &view, end)).collect();
+        // The plugin drops carets that are for an older version, so even "none" may need repeating.
+        let is_shown = tracked.shown_carets == (tracked.version, carets.clone());
+        tracked.has_had_carets |= !carets.is_empty();
+        if tracked.has_had_carets && !is_shown && !tracked.is_awaiting {
+            tracked.shown_carets = (tracked.version, carets.clone());
+            self.outbox.send(Order::Carets { buffer, version: tracked.version, carets });
+        }
+    }
+
+    /// While the disk follows the room, a buffer that has been quiet has nothing left to save.
+    fn clean_if_due(&mut self, buffer: BufferId, is_live: bool) {
+        let (Some(synced), Some(tracked)) = (self.editor.buffer(&buffer), self.buffers.get_mut(&buffer))
+        else {
+            return;
+        };
+        if tracked.clean_at.take_if(|time| *time <= Instant::now()).is_some()
+            && self.auto_save
+            && is_live
+            && synced.sharing() == Sharing::Writable
+            && self.editor.session().attachment().local().is_ok()
+        {
+            self.outbox.send(Order::Clean { buffer, version: tracked.version });
+        }
+    }
+
+    /// Takes a newcomer to where people are, or else to a file to start from.
+    fn land(&mut self, is_live: bool) {
+        let Some(deadline) = self.landing else { return };
+        let may_still_come = !is_live || self.editor.people().iter().any(|who| !is_keeper(who));
+        let destination = match self.editor.busiest_place() {
+            Some(place) => Some(place.into()),
+            None if may_still_come && Instant::now() < deadline => return,
+            None => {
+                let listing = self.editor.session().room().lock().listing().clone();
+                let visible = listing.paths().iter().find(|path| !path.as_str().starts_with('.'));
+                let file = listing
+                    .with_prefix("README")
+                    .first()
+                    .or(visible)
+                    .and_then(|path| self.editor.file_of(path));
+                file.map(|file| Destination { file, line: None, column: None })
+            }
+        };
+        self.landing = None;
+        if let Some(destination) = destination {
+            self.outbox.send(Order::Land(destination));
+        }
+    }
+}
+
+/// Whether a seat is a folder's process, and so never anywhere.
+pub(crate) fn is_keeper(who: &Participant) -> bool {
+    matches!(who.author.kind, SeatKind::Host | SeatKind::Mirror)
+}
+
+fn role_name(role: Option<Role>) -> &'static str {
+    match role {
+        Some(Role::Host) => "host",
+        Some(Role::Guest) => "guest",
+        Some(Role::Viewer) => "viewer",
+        None => "waiting",
+    }
+}
+
+fn shown(caret: &Caret, view: &Rope, end: CharOffset) -> ShownCaret {
+    let (anchor, head) = (caret.selection.anchor.min(end), caret.selection.head.min(end));
+    let position = |place| lines::position_of(view, place);
+    // A selection made forwards ends after its last character, which is where Vim shows the cursor.
+    let cell = if anchor < head { CharOffset(head.0 - 1) } else { head };
+    ShownCaret {
+        name: printable(&caret.who.author.name).into_owned(),
+        colour: caret.who.colour,
+        head: position(cell),
+        width: view.get_char(cell.0).filter(|under| *under != '\n').map_or(0, char::len_utf8),
+        selection: (anchor != head).then(|| (position(anchor.min(head)), position(anchor.max(head)))),
+    }
+}

@@ -1,0 +1,32 @@
+//! `selvage setup`: getting each tool ready to take a seat.
+
+mod nvim;
+
+use std::{env, path::PathBuf};
+
+use anyhow::{Context, Result};
+
+/// Get an editor or an agent ready to use Selvage
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    tool: Tool,
+}
+
+#[derive(clap::Subcommand)]
+enum Tool {
+    Nvim(nvim::Args),
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    match args.tool {
+        Tool::Nvim(args) => nvim::run(args),
+    }
+}
+
+/// The directory that an `XDG_*_HOME` variable names, else its usual place in the home directory.
+fn xdg_home(variable: &str, usual: &str) -> Result<PathBuf> {
+    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let found = absolute(variable).or_else(|| Some(absolute("HOME")?.join(usual)));
+    found.with_context(|| format!("cannot tell where the home directory is; set HOME or {variable}"))
+}

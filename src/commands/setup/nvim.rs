@@ -1,0 +1,44 @@
+//! `selvage setup nvim`: installs the plugin that fits this program.
+
+use std::{env, fs, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use selvage_nvim::PLUGIN_FILES;
+
+/// Install the plugin into Neovim's package path
+///
+/// Run it again after upgrading Selvage. To uninstall, delete the directory that it prints.
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Install here instead, for a directory that you put on 'runtimepath' yourself
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+
+    /// Accepted as for the other editors; this command always writes
+    #[arg(long, hide = true)]
+    write: bool,
+}
+
+pub(super) fn run(args: Args) -> Result<()> {
+    let directory = match args.dir {
+        Some(directory) => directory,
+        None => {
+            let application = env::var("NVIM_APPNAME").ok().filter(|name| !name.is_empty());
+            let data = super::xdg_home("XDG_DATA_HOME", ".local/share")?;
+            data.join(application.as_deref().unwrap_or("nvim")).join("site/pack/selvage/start/selvage")
+        }
+    };
+    ensure!(
+        !directory.join(".git").exists() && !directory.join("Cargo.toml").exists(),
+        "{} is a checkout; update it with Git, or move it away",
+        directory.display()
+    );
+    for (path, text) in PLUGIN_FILES {
+        let file = directory.join(path);
+        let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, text));
+        written.with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    println!("Installed the plugin in {}", directory.display());
+    println!("In Neovim 0.10 or later, use :SelvageHost or :SelvageJoin LINK, and see :help selvage.");
+    Ok(())
+}
