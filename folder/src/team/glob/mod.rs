@@ -1,5 +1,8 @@
 //! Patterns for paths, and whether two of them can name one file.
 
+#[cfg(test)]
+mod tests;
+
 use std::{fmt, sync::Arc};
 
 use selvage_protocol::{Listing, Refusal};
