@@ -13,7 +13,8 @@ const QUERIES: usize = 50;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut random = fastrand::Rng::with_seed(1);
-    let vocabulary: Vec<String> = (0..20_000).map(|_| (0..random.usize(3..10)).map(|_| random.lowercase()).collect()).collect();
+    let vocabulary: Vec<String> =
+        (0..20_000).map(|_| (0..random.usize(3..10)).map(|_| random.lowercase()).collect()).collect();
     // A few words are everywhere and most are rare, as in prose.
     let mut words = |count: usize| {
         let word = |_| vocabulary[(vocabulary.len() as f64).powf(random.f64()) as usize - 1].as_str();

@@ -24,6 +24,7 @@ mod status;
 mod stop;
 mod time;
 mod trash;
+mod team;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
@@ -53,6 +54,8 @@ pub(crate) enum Command {
     Approve(approve::Args),
     Reject(reject::Args),
     Audit(audit::Args),
+    #[command(flatten)]
+    Team(team::Command),
     Serve(serve::Args),
     Nvim(nvim::Args),
     Setup(setup::Args),
@@ -81,6 +84,7 @@ impl Command {
             Self::Audit(args) => audit::run(args),
             Self::Nvim(args) => nvim::run(args),
             Self::Setup(args) => setup::run(args),
+            Self::Team(command) => team::run(command),
             Self::Serve(args) => serve::run(args),
         }
     }

@@ -75,7 +75,9 @@ pub(crate) enum Command {
         output: Output,
     },
     /// Record a decision in .selvage/decisions.jsonl in the hosted folder
-    #[command(after_help = "Example:\n  selvage remember 'Tokens expire after an hour' --scope auth --tag security")]
+    #[command(
+        after_help = "Example:\n  selvage remember 'Tokens expire after an hour' --scope auth --tag security"
+    )]
     Remember {
         /// What was decided and why, or - for standard input
         #[arg(required = true)]
@@ -156,7 +158,9 @@ async fn carry_out(command: Command) -> Result<()> {
             let shell = shell?;
             output.print(&shell.ask(&WhoOwns { path: shell.pattern(&path)? }).await?)
         }
-        Command::Who { path: None, output } => output.print(&shell?.ask(&GetBriefing { marks_read: true }).await?),
+        Command::Who { path: None, output } => {
+            output.print(&shell?.ask(&GetBriefing { marks_read: true }).await?)
+        }
         Command::Remember { text, scope, tags, output } => {
             let shell = shell?;
             let scope = scope.map(|scope| shell.pattern(&scope)).transpose()?;
@@ -188,7 +192,9 @@ async fn recall(shell: Result<Shell, Refusal>, directory: &Path, mut request: Re
         Err(refusal) => Err(refusal),
     };
     match outcome {
-        Err(refusal) if refusal.code == code::HOST_AWAY => eprintln!("selvage: the host is away, so this is from the mirror's copy"),
+        Err(refusal) if refusal.code == code::HOST_AWAY => {
+            eprintln!("selvage: the host is away, so this is from the mirror's copy")
+        }
         Err(refusal) if refusal.code == Local::NOT_RUNNING => {}
         outcome => return Ok(outcome?),
     }
@@ -205,7 +211,8 @@ impl Shell {
         if standing.participants.first().is_some_and(|keeper| keeper.who.kind == SeatKind::Agent) {
             let kind = SeatKind::Terminal;
             let seat = person(None, kind).map_err(|error| Refusal::new(Refusal::BAD_REQUEST, error))?;
-            shell.person = Some(Author { id: seat.identity.public().to_string(), name: seat.name().to_owned(), kind });
+            shell.person =
+                Some(Author { id: seat.identity.public().to_string(), name: seat.name().to_owned(), kind });
         }
         Ok(shell)
     }
@@ -248,7 +255,8 @@ fn from_root(root: &Path, directory: &Path, given: &str) -> Result<String> {
     }
     let whole = directory.join(given);
     let inside = whole.ancestors().find(|above| above.canonicalize().is_ok_and(|above| above == root));
-    let relative = whole.strip_prefix(root).ok().or_else(|| whole.strip_prefix(inside?).ok()).unwrap_or(&whole);
+    let relative =
+        whole.strip_prefix(root).ok().or_else(|| whole.strip_prefix(inside?).ok()).unwrap_or(&whole);
     let mut names = Vec::new();
     for name in relative.to_str().context("the current folder's name is not UTF-8")?.split('/') {
         match name {
@@ -265,6 +273,9 @@ fn read_text(words: &[String]) -> Result<String> {
         return Ok(words.join(" "));
     }
     let mut text = String::new();
-    io::stdin().take(MAX_INPUT_BYTES).read_to_string(&mut text).context("cannot read text from standard input")?;
+    io::stdin()
+        .take(MAX_INPUT_BYTES)
+        .read_to_string(&mut text)
+        .context("cannot read text from standard input")?;
     Ok(text.trim_end().to_owned())
 }

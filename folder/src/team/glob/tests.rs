@@ -64,13 +64,16 @@ fn two_patterns_that_cover_one_path_always_overlap() {
     let mut random = fastrand::Rng::with_seed(7);
     let globs: Vec<_> = (0..150)
         .map(|_| {
-            let parts: Vec<_> = (0..random.usize(1..4)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let parts: Vec<_> =
+                (0..random.usize(1..4)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             let glob = glob(&parts.join("/"));
             (paths.iter().map(|path| glob.matches(path)).collect::<Vec<_>>(), glob)
         })
         .collect();
     let mut apart = 0;
-    for ((ours, one), (theirs, other)) in globs.iter().flat_map(|one| globs.iter().map(move |other| (one, other))) {
+    for ((ours, one), (theirs, other)) in
+        globs.iter().flat_map(|one| globs.iter().map(move |other| (one, other)))
+    {
         if !one.overlaps(other, &Listing::default()) {
             apart += 1;
             assert!(!ours.iter().zip(theirs).any(|(ours, theirs)| *ours && *theirs), "{one} {other}");

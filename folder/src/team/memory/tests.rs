@@ -15,7 +15,13 @@ fn open(files: &[(&str, &[u8])]) -> (tempfile::TempDir, Memory) {
 }
 
 fn found(memory: &mut Memory, query: &str) -> Vec<String> {
-    memory.recall(&Recall::new(query)).unwrap().decisions.into_iter().map(|decision| decision.content).collect()
+    memory
+        .recall(&Recall::new(query))
+        .unwrap()
+        .decisions
+        .into_iter()
+        .map(|decision| decision.content)
+        .collect()
 }
 
 #[test]
