@@ -96,7 +96,7 @@ impl fmt::Display for Urgency {
 pub struct Quote {
     /// The file.
     pub path: RoomPath,
-    /// Counted from one.
+    /// Counted from one; zero names only the file.
     pub first_line: usize,
     /// The last line that is included.
     pub last_line: usize,
@@ -117,9 +117,10 @@ impl Quote {
 
     /// Such as `src/main.rs:3-5`.
     pub fn place(&self) -> String {
-        match self.last_line > self.first_line {
-            true => format!("{}:{}-{}", self.path, self.first_line, self.last_line),
-            false => format!("{}:{}", self.path, self.first_line),
+        match self.first_line {
+            0 => self.path.to_string(),
+            first if self.last_line > first => format!("{}:{first}-{}", self.path, self.last_line),
+            first => format!("{}:{first}", self.path),
         }
     }
 }

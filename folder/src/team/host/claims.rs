@@ -151,7 +151,7 @@ impl Claims {
                 entry.insert(context.now);
                 let mut say = Say::new("I forced a write inside your claim.");
                 // As a quote, the file's name is kept from agents whose grant lacks it.
-                (say.urgency, say.quote) = (Urgency::High, Some(Quote::new(path.clone(), 1, "")));
+                (say.urgency, say.quote) = (Urgency::High, Some(Quote::new(path.clone(), 0, "")));
                 post(context, ledger, say, writer, vec![claim.owner]);
             }
         }

@@ -40,7 +40,7 @@ pub(super) struct Files {
     scope_warnings: Vec<String>,
     /// The warnings that the user has been shown, and that still hold.
     alerted: Vec<String>,
-    read_scopes_at: Option<Instant>,
+    read_at: Option<Instant>,
     settled_at: Option<Instant>,
     allowances: Allowances,
     /// Who made the decision that the keeper has yet to find on the disk.
@@ -60,7 +60,7 @@ impl Files {
             scopes_text: None,
             scope_warnings: Vec::new(),
             alerted: Vec::new(),
-            read_scopes_at: None,
+            read_at: None,
             settled_at: Some(context.now),
             allowances: Allowances::default(),
             credit: None,
@@ -74,28 +74,26 @@ impl Files {
 
     /// Answers whether the file is one of the team's.
     pub(super) fn note_write(&mut self, context: &Context, path: &RoomPath) -> bool {
-        let is_scopes = path.as_str() == SCOPES_FILE;
-        if is_scopes {
-            self.read_scopes_at.get_or_insert(context.now + READ_DELAY);
-        }
-        let is_ours = is_scopes || DECISION_FILES.contains(&path.as_str());
+        let is_ours = path.as_str() == SCOPES_FILE || DECISION_FILES.contains(&path.as_str());
         if is_ours {
+            self.read_at.get_or_insert(context.now + READ_DELAY);
             self.settled_at = Some(context.now + SETTLE_DELAY);
         }
         is_ours
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
-        self.read_scopes_at.into_iter().chain(self.settled_at).min()
+        self.read_at.into_iter().chain(self.settled_at).min()
     }
 
     pub(super) fn tick(&mut self, context: &Context, ledger: &mut Ledger) {
         let is_settled = self.settled_at.take_if(|time| *time <= context.now).is_some();
-        if self.read_scopes_at.take_if(|time| *time <= context.now).is_some() || is_settled {
+        if self.read_at.take_if(|time| *time <= context.now).is_some() || is_settled {
             self.read_scopes(context, ledger);
+            self.memory(context, ledger);
         }
         if is_settled {
-            let mut warnings = self.memory(context, ledger).warnings().to_vec();
+            let mut warnings = self.memory.warnings().to_vec();
             warnings.extend_from_slice(&self.scope_warnings);
             warnings
                 .iter()
