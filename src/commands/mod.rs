@@ -25,6 +25,7 @@ mod stop;
 mod time;
 mod trash;
 mod team;
+mod trash;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};

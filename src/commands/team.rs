@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, Read, Write},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -123,7 +123,7 @@ struct Shell {
 }
 
 pub(super) fn run(command: Command) -> Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(carry_out(command))
+    super::room::block_on(carry_out(command))
 }
 
 async fn carry_out(command: Command) -> Result<()> {
@@ -239,11 +239,8 @@ impl Output {
     }
 
     fn print_as(&self, answer: &impl Serialize, words: impl Display) -> Result<()> {
-        let text = if self.json { serde_json::to_string(answer)? } else { words.to_string() };
-        match writeln!(io::stdout(), "{text}") {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            outcome => Ok(outcome?),
-        }
+        super::output::say(if self.json { serde_json::to_string(answer)? } else { words.to_string() });
+        Ok(())
     }
 }
 

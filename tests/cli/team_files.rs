@@ -1,10 +1,9 @@
 //! The team's files in a hosted folder: decisions, standing scopes and the briefing block.
 
 use selvage_folder::team::{Recall, Remember, Say};
-use selvage_protocol::RoomPath;
 
 use crate::{
-    support::{Finished, Sandbox, wait_until},
+    support::{Finished, Sandbox, block_on, room_path, wait_until},
     team_support::{Project, assert_has, claim_of},
 };
 
@@ -15,23 +14,23 @@ fn decisions_merge_with_live_edits_and_are_mentioned_at_the_first_edit_in_scope(
     let project = Project::host(&[(DECISIONS, "{\"content\":\"seed\"}\r\n")], &[]);
     let (claude, codex) = (project.agent("claude-1"), project.agent("codex-1"));
     for number in 0..20 {
-        project.type_into(&codex, DECISIONS, &format!("{{\"content\":\"typed {number}\"}}\n"));
-        project.wait(claude.remember(Remember::new(format!("remembered {number}"), "/auth/**"))).unwrap();
+        codex.type_into(DECISIONS, &format!("{{\"content\":\"typed {number}\"}}\n"));
+        block_on(claude.remember(Remember::new(format!("remembered {number}"), "/auth/**"))).unwrap();
     }
     let in_room = || codex.room.lock().text(DECISIONS).unwrap().text.to_string();
     wait_until("room and disk agree", || {
         in_room().lines().count() == 41 && in_room().replace('\n', "\r\n") == project.read(DECISIONS)
     });
     for (query, matches) in [("typed", 20), ("remembered", 20)] {
-        let recalled = project.wait(codex.recall(Recall::new(query))).unwrap();
+        let recalled = block_on(codex.recall(Recall::new(query))).unwrap();
         assert_eq!((recalled.matches, recalled.warnings), (matches, Vec::new()));
     }
 
-    let reminder = |path| project.wait(codex.decisions_for(&RoomPath::new(path).unwrap()));
+    let reminder = |path| block_on(codex.decisions_for(&room_path(path)));
     assert_eq!(reminder("README.md"), None);
     assert_has(&reminder("auth/login.rs").unwrap(), &["remembered 19", "and 15 more"]);
     assert_eq!((reminder("auth/login.rs"), reminder("auth/other.rs")), (None, None));
-    project.wait(codex.remember(Remember::new("newer", "auth"))).unwrap();
+    block_on(codex.remember(Remember::new("newer", "auth"))).unwrap();
     assert_has(&reminder("auth/login.rs").unwrap(), &["newer"]);
 }
 
@@ -43,13 +42,13 @@ fn ten_thousand_decisions_work_whether_ignored_or_too_large_to_share_and_without
     for ignored in ["", ".selvage/\n"] {
         let mut project = Project::host(&[(DECISIONS, &many), (".gitignore", ignored)], &[]);
         let claude = project.agent("claude-1");
-        project.wait(claude.remember(Remember::new("Prefer zebras", ""))).unwrap();
-        let recalled = project.wait(claude.recall(Recall::new("plain n7777x"))).unwrap();
+        block_on(claude.remember(Remember::new("Prefer zebras", ""))).unwrap();
+        let recalled = block_on(claude.recall(Recall::new("plain n7777x"))).unwrap();
         assert_eq!(recalled.matches, 10_000);
         assert_has(&recalled.decisions[0].content, &["n7777x"]);
         assert!(project.read(DECISIONS).starts_with(&many));
 
-        project.host.interrupt();
+        project.host.process.interrupt();
         let recalled = project.run("auth", &["recall", "zebra"]);
         assert_has(&recalled.stderr, &["conflict marker (line 10001)"]);
         assert_has(&recalled.success(), &["\"Prefer zebras\" (claude-1"]);
@@ -62,9 +61,9 @@ fn standing_scopes_are_followed_and_a_typo_is_named_with_its_line() {
     let claude = project.agent("claude-1");
     project.sandbox.write("project/.selvage/team.toml", "[scopes]\nclaude-1 = \"auth\"\n");
     wait_until("the scope arrives", || claude.scopes().len() == 1);
-    assert_has(&project.wait(claude.briefing()).unwrap().to_string(), &["You look after auth"]);
+    assert_has(&block_on(claude.briefing()).unwrap().to_string(), &["You look after auth"]);
 
-    project.type_into(&claude, ".selvage/team.toml", "\noops\n");
+    claude.type_into(".selvage/team.toml", "\noops\n");
     wait_until("the host reports it", || {
         project.run("", &["status"]).success().contains("team.toml, line 2")
     });
@@ -85,12 +84,12 @@ fn the_brief_block_follows_the_team_cannot_be_escaped_and_leaves_the_file_as_it_
     let mut project = Project::host_in(sandbox, &["--brief", "AGENTS.md"]);
     assert_has(&project.run("", &["status"]).success(), &["Git tracks AGENTS.md"]);
     let agent = project.agent("<!-- selvage:team:end -->");
-    project.wait(agent.room.open(&RoomPath::new("AGENTS.md").unwrap())).unwrap();
-    project.wait(agent.say(Say::new("private chatter"))).unwrap();
+    block_on(agent.room.open(&room_path("AGENTS.md"))).unwrap();
+    block_on(agent.say(Say::new("private chatter"))).unwrap();
     let mut profile = agent.room.lock().profile().clone();
-    profile.task = Some(format!("```\n<!-- selvage:team:end -->\n{}", project.link.invite()));
+    profile.task = Some(format!("```\n<!-- selvage:team:end -->\n{}", project.host.link));
     agent.room.lock().set_profile(profile);
-    project.wait(agent.claim(claim_of("auth"))).unwrap();
+    block_on(agent.claim(claim_of("auth"))).unwrap();
     wait_until("the block is current", || {
         ["auth is claimed", "task"].iter().all(|part| project.read("AGENTS.md").contains(part))
     });
@@ -112,7 +111,7 @@ fn the_brief_block_follows_the_team_cannot_be_escaped_and_leaves_the_file_as_it_
     project.run("", &["claim", "docs"]).success();
     wait_until("the block is replaced", || project.read("AGENTS.md").contains("docs is claimed"));
     assert_eq!(project.read("AGENTS.md").matches("<!--").count(), 2);
-    assert!(project.host.interrupt().success());
+    assert!(project.host.process.interrupt().success());
     assert_eq!(project.read("AGENTS.md"), rules);
 }
 
@@ -121,6 +120,6 @@ fn an_ignored_brief_file_is_made_and_taken_away() {
     let mut project = Project::host(&[(".gitignore", "*.local.md\n")], &["--brief", "CLAUDE.local.md"]);
     wait_until("the block is there", || project.read("CLAUDE.local.md").contains("ada (host)"));
     assert!(!project.run("", &["status"]).success().contains("Git tracks"));
-    project.host.interrupt();
+    project.host.process.interrupt();
     assert!(!project.path("CLAUDE.local.md").exists());
 }

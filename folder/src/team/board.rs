@@ -9,7 +9,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use selvage_protocol::{Author, Notice, Refusal, Request};
+use selvage_protocol::{Author, Notice, Request};
 use serde::{Deserialize, Serialize};
 
 use super::{Claim, Delivery, Message, Scope, news::Absence};
@@ -177,11 +177,6 @@ impl Board {
     pub(super) fn claim_on(&self, path: &str, now: Timestamp) -> Option<Claim> {
         let claim = self.claims.iter().find(|claim| claim.expires > now && claim.glob.matches(path))?;
         Some(self.shown(claim))
-    }
-
-    pub(super) fn may_write(&self, path: &str, writer: &str, now: Timestamp) -> Result<(), Refusal> {
-        let others = self.claim_on(path, now).filter(|claim| claim.owner.id != writer);
-        others.map_or(Ok(()), |claim| Err(claim.refuse_write(path)))
     }
 
     pub(super) fn shown(&self, claim: &Claim) -> Claim {

@@ -45,15 +45,16 @@ impl Chat {
         context: &Context,
         ledger: &mut Ledger,
         say: Say,
-        from: &Author,
+        call: &Incoming,
     ) -> Result<Sent, Refusal> {
+        let from = &call.from;
         say.check()?;
         let is_same = |message: &&Arc<Message>| message.nonce == say.nonce && message.from.id == from.id;
         let message = match ledger.board.messages.iter().rfind(is_same) {
             Some(known) => Arc::clone(known),
             None => {
                 let to = addressees(context, &ledger.board, &say)?;
-                self.allowances.spend(&MESSAGES, &from.id, context.now)?;
+                self.allowances.spend(&MESSAGES, &call.sender.id, context.now)?;
                 post(context, ledger, say, from, to)
             }
         };

@@ -48,8 +48,9 @@ impl Claims {
         context: &Context,
         ledger: &mut Ledger,
         request: TakeClaim,
-        owner: &Author,
+        call: &Incoming,
     ) -> Result<Claimed, Refusal> {
+        let owner = &call.from;
         let globs = read_globs(&request.paths)?;
         let minutes = request.ttl_minutes.unwrap_or(DEFAULT_MINUTES);
         if globs.is_empty() {
@@ -60,7 +61,7 @@ impl Claims {
             )));
         }
         check_length("the reason", &request.reason, MAX_REASON_CHARS)?;
-        self.allowances.spend(&REQUESTS, &owner.id, context.now)?;
+        self.allowances.spend(&REQUESTS, &call.sender.id, context.now)?;
 
         let (board, listing) = (&ledger.board, context.room.lock().listing().clone());
         let reaches = |other: &Glob| globs.iter().any(|glob| glob.overlaps(other, &listing));
@@ -202,7 +203,7 @@ pub(super) fn who_owns(
 ) -> Result<Ownership, Refusal> {
     let path = Glob::new(&request.path)?;
     let seat = context.room.lock();
-    let is_read_only = call.role == Role::Viewer || seat.is_protected(path.as_str(), &call.from.id);
+    let is_read_only = call.role == Role::Viewer || seat.is_protected(path.as_str(), &call.sender.id);
     let listing = seat.listing().clone();
     drop(seat);
     let reaches = |glob: &Glob| match listing.contains(path.as_str()) {

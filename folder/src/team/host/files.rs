@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     disk::{Folder, MAX_FILE_BYTES},
-    keeper::service::Context,
+    keeper::service::{Context, Incoming},
     store::{StoreError, TextHash},
     team::{
         Decision, Memory, Remember, Reminder,
@@ -146,15 +146,16 @@ impl Files {
         context: &Context,
         ledger: &mut Ledger,
         request: Remember,
-        author: &Author,
+        call: &Incoming,
     ) -> Result<Decision, Refusal> {
-        if context.room.lock().is_protected(DECISIONS_FILE, &author.id) {
+        let author = &call.from;
+        if context.room.lock().is_protected(DECISIONS_FILE, &call.sender.id) {
             return Err(Refusal::new(
                 Refusal::READ_ONLY,
                 format!("the host keeps {DECISIONS_FILE} read-only; ask it to record this"),
             ));
         }
-        self.allowances.spend(&DECISIONS, &author.id, context.now)?;
+        self.allowances.spend(&DECISIONS, &call.sender.id, context.now)?;
         let was_shared = self.memory(context, ledger).size() <= MAX_FILE_BYTES;
         let decision = self.memory.remember(request, &author.name)?;
         if was_shared && self.memory.size() > MAX_FILE_BYTES {

@@ -165,7 +165,7 @@ impl Host {
     fn serve(&mut self, context: &Context, call: Incoming) -> Option<Incoming> {
         let Self { ledger, chat, claims, presence, files, .. } = self;
         if call.is::<Say>() {
-            call.serve(|say: Say, call| chat.say(context, ledger, say, &call.from))
+            call.serve(|say: Say, call| chat.say(context, ledger, say, call))
         } else if call.is::<AwaitDelivery>() {
             chat.await_delivery(context, call);
             None
@@ -173,7 +173,7 @@ impl Host {
             files.read_scopes(context, ledger);
             call.serve(|claim: TakeClaim, call| {
                 check_writer(call, "claim files")?;
-                claims.take(context, ledger, claim, &call.from)
+                claims.take(context, ledger, claim, call)
             })
         } else if call.is::<Release>() {
             call.serve(|release: Release, call| claims.release(context, ledger, &release, &call.from))
@@ -188,7 +188,7 @@ impl Host {
         } else if call.is::<Remember>() {
             call.serve(|remember: Remember, call| {
                 check_writer(call, "record decisions")?;
-                files.remember(context, ledger, remember, &call.from)
+                files.remember(context, ledger, remember, call)
             })
         } else if call.is::<Recall>() {
             call.serve(|recall: Recall, _| files.memory(context, ledger).recall(&recall))
@@ -273,7 +273,8 @@ impl Host {
         let is_ours = self.files.note_write(context, path);
         if let Some(author) = author {
             // Someone who works with their own tools is active through their machine's disk.
-            self.claims.renew(context, &mut self.ledger, author.id.trim_start_matches("disk:"));
+            let disk_owner = author.id.strip_prefix("disk:").and_then(|rest| rest.split(':').next());
+            self.claims.renew(context, &mut self.ledger, disk_owner.unwrap_or(&author.id));
             if !is_ours {
                 self.ledger.note_write(path, author);
             }
