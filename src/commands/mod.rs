@@ -25,7 +25,6 @@ mod stop;
 mod time;
 mod trash;
 mod team;
-mod trash;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
