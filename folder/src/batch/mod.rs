@@ -91,7 +91,7 @@ impl PrivateCopy {
 
     fn open(state: FolderState) -> Result<Self, Refusal> {
         let _lock = state.lock("a pull or commit").map_err(|error| match error {
-            crate::store::StoreError::Held { pid, description } => {
+            crate::store::StoreError::Held { pid, description, .. } => {
                 let root = state.root().display();
                 Refusal::new(Refusal::BUSY, format!("{root} is in use by {description} (process {pid})"))
             }
