@@ -39,6 +39,8 @@ mod path;
 mod peer;
 pub mod reconcile;
 mod room;
+#[cfg(test)]
+mod shared_data;
 mod team;
 pub mod text;
 mod varint;

@@ -46,8 +46,7 @@ impl Selection {
     }
 }
 
-/// A cursor as it travels. Anchoring and resolving each walk the text, so both are put off until
-/// they are needed.
+/// A cursor as it travels. Most are never looked at, so anchoring and resolving wait until then.
 struct Anchored {
     path: RoomPath,
     ends: Option<[Anchor; 2]>,

@@ -8,7 +8,7 @@ mod pieces;
 mod traces;
 mod yjs;
 
-use std::{fs, path::Path};
+use std::fs;
 
 use fastrand::Rng;
 use ropey::Rope;
@@ -118,12 +118,5 @@ fn edit_randomly(rng: &mut Rng, document: &mut Document, name: &str) {
 
 /// A file from the folder of vectors and traces beside the repository, which only CI must have.
 fn shared_file(name: &str) -> Option<Vec<u8>> {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
-    let read = fs::read(file.join(name));
-    if let Err(error) = &read {
-        let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
-        assert!(!in_ci, "CI needs ../shared/{name}: {error}");
-        eprintln!("left out, as ../shared/{name} cannot be read: {error}");
-    }
-    read.ok()
+    Some(fs::read(crate::shared_data::shared(name)?).unwrap())
 }

@@ -1,5 +1,6 @@
 //! Updates and anchors, exchanged with the real yjs.
 
+use std::path::Path;
 use std::{
     io::{BufRead, BufReader, Write},
     process::{Child, ChildStdout, Command, Stdio},
