@@ -81,7 +81,7 @@ pub(super) fn run(args: Args) -> Result<()> {
             keeper = Keeper::host(options) => keeper?,
             () = &mut stop => return Ok(()),
         };
-        if !args.manner.background {
+        if !args.manner.background && !args.manner.shows_viewer() {
             introduce(&keeper).await?;
         }
         let mut again: Vec<OsString> = vec!["host".into(), keeper.root().into()];

@@ -15,6 +15,7 @@ use selvage_folder::{
     os,
 };
 use selvage_protocol::{Ending, Event, Status, text::printable};
+use selvage_tui::Exit;
 
 use super::output::say;
 
@@ -59,6 +60,15 @@ pub(super) async fn keep(
     again: Vec<OsString>,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
+    if manner.shows_viewer() {
+        let outcome = match super::tui::show_keeper(&keeper).await {
+            Ok(Exit::Detach) => return detach(keeper, manner, again).await,
+            Ok(Exit::Ended(ending)) => conclude(ending),
+            exit => exit.map(drop),
+        };
+        keeper.stop().await;
+        return outcome;
+    }
     if manner.detach {
         return detach(keeper, manner, again).await;
     }

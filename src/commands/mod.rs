@@ -25,6 +25,7 @@ mod stop;
 mod time;
 mod trash;
 mod team;
+mod tui;
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
@@ -36,6 +37,7 @@ pub(crate) enum Command {
     Join(join::Args),
     Log(log::Args),
     Diff(diff::Args),
+    Tui(tui::Args),
     Invite(invite::Args),
     Status(status::Args),
     /// Stop this folder's host or mirror; started again, it resumes
@@ -68,6 +70,7 @@ impl Command {
             Self::Join(args) => join::run(args),
             Self::Log(args) => log::run(args),
             Self::Diff(args) => diff::run(args),
+            Self::Tui(args) => tui::run(args),
             Self::Invite(args) => invite::run(args),
             Self::Status(args) => status::run(&args),
             Self::Stop(args) => stop::run(&args, false),

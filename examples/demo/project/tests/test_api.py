@@ -1,0 +1,5 @@
+from lantern import client, clock
+
+
+def test_health():
+    assert client.get("/health").status == 200

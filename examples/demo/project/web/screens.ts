@@ -1,0 +1,3 @@
+export function showSignIn(reason: string): void {
+  document.querySelector("#notice")!.textContent = reason;
+}

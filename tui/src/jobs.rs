@@ -1,0 +1,109 @@
+//! Work that must not hold up a frame.
+
+use std::time::{Duration, Instant};
+
+use tokio::{sync::mpsc, task::JoinSet};
+
+use crate::app::App;
+
+/// What a job does to the app when it has something to show.
+pub(crate) type Update = Box<dyn FnOnce(&mut App) + Send>;
+
+/// The running jobs, which end when this is dropped.
+pub(crate) struct Jobs {
+    tasks: JoinSet<()>,
+    updates: Updates,
+}
+
+/// For a job that has something to show more than once.
+#[derive(Clone)]
+pub(crate) struct Updates(mpsc::Sender<Update>);
+
+impl Jobs {
+    pub(crate) fn new() -> (Self, mpsc::Receiver<Update>) {
+        let (sender, receiver) = mpsc::channel(256);
+        (Self { tasks: JoinSet::new(), updates: Updates(sender) }, receiver)
+    }
+
+    /// Runs `work`, and then `finish` between two frames.
+    pub(crate) fn spawn<T: Send + 'static>(
+        &mut self,
+        work: impl Future<Output = T> + Send + 'static,
+        finish: impl FnOnce(&mut App, T) + Send + 'static,
+    ) {
+        self.stream(|updates| async move {
+            let outcome = work.await;
+            updates.send(|app| finish(app, outcome)).await;
+        });
+    }
+
+    pub(crate) fn stream<Work: Future<Output = ()> + Send + 'static>(
+        &mut self,
+        work: impl FnOnce(Updates) -> Work,
+    ) {
+        while self.tasks.try_join_next().is_some() {}
+        self.tasks.spawn(work(self.updates.clone()));
+    }
+}
+
+impl Updates {
+    pub(crate) async fn send(&self, update: impl FnOnce(&mut App) + Send + 'static) {
+        self.0.send(Box::new(update)).await.ok();
+    }
+}
+
+/// Runs a computation on a thread where it may take its time.
+pub(crate) async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(outcome) => outcome,
+        // The runtime is stopping, or the panic has been reported and the next frame ends the viewer.
+        Err(_) => std::future::pending().await,
+    }
+}
+
+/// Keeps something that is worked out from going stale, with one job at a time: however often it is
+/// wanted while that runs, only one more follows.
+#[derive(Debug, Default)]
+pub(crate) struct Refresh {
+    is_wanted: bool,
+    started: Option<Instant>,
+    rests_until: Option<Instant>,
+}
+
+impl Refresh {
+    const LONGEST_REST: Duration = Duration::from_millis(500);
+
+    pub(crate) fn wanted() -> Self {
+        Self { is_wanted: true, ..Self::default() }
+    }
+
+    pub(crate) fn want(&mut self) {
+        self.is_wanted = true;
+    }
+
+    /// Whether it is neither running nor wanted.
+    pub(crate) fn is_settled(&self) -> bool {
+        !self.is_wanted && self.started.is_none()
+    }
+
+    /// If a job should start, the rest that it should first take: as long as the last one ran, so
+    /// that constant typing cannot keep a core busy.
+    pub(crate) fn begin(&mut self) -> Option<impl Future<Output = ()> + use<>> {
+        if !self.is_wanted || self.started.is_some() {
+            return None;
+        }
+        let now = Instant::now();
+        let start = self.rests_until.map_or(now, |time| time.max(now));
+        (self.is_wanted, self.started) = (false, Some(start));
+        Some(async move {
+            if start > now {
+                tokio::time::sleep_until(start.into()).await;
+            }
+        })
+    }
+
+    pub(crate) fn end(&mut self) {
+        self.rests_until =
+            self.started.take().map(|start| Instant::now() + start.elapsed().min(Self::LONGEST_REST));
+    }
+}
