@@ -15,6 +15,7 @@ mod support;
 mod team_chat;
 mod team_claims;
 mod team_files;
+mod team_seatless;
 mod team_support;
 mod wire_vectors;
 mod wire_vectors_pattern;
