@@ -238,7 +238,7 @@ fn a_latecomer_sees_authorship_and_reverts_one_author() {
         ("a.txt", "one\ntwo\nthree\n"),
         ("cold.txt", "cold\n"),
         ("old.txt", "old\n"),
-        ("x", "x\n"),
+        ("x", "\u{feff}x\r\n"),
     ]);
     let (ann, bob) = (project.seat("ann"), project.seat("bob"));
     project.type_over(&ann, "a.txt", "one", "ONE");
@@ -280,6 +280,7 @@ fn a_latecomer_sees_authorship_and_reverts_one_author() {
     {
         project.wait_for_disk(name, Some(text));
     }
+    assert_eq!(fs::read_to_string(project.file("x")).unwrap(), "\u{feff}x\r\n");
     project.wait_for_disk("new.txt", None);
     project.wait_for_disk("moved.txt", None);
     assert_eq!(block_on(history.revert(&by("ann"))), Ok(Vec::new()), "nothing is doubled");
@@ -289,7 +290,7 @@ fn a_latecomer_sees_authorship_and_reverts_one_author() {
 fn followers_agree_with_the_host_after_typing_at_once() {
     let project = Project::new(&[("a.txt", "start\n")]);
     let seats = ["ann", "bob", "cy"].map(|name| project.seat(name));
-    let histories = seats.each_ref().map(|room| follow(room));
+    let histories = seats.each_ref().map(follow);
     seats.iter().for_each(|room| drop(block_on(room.open(&path("a.txt"))).unwrap()));
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..600 {

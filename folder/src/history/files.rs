@@ -63,7 +63,9 @@ pub async fn folder_patch(
     } else {
         Vec::new()
     };
-    let forms = Forms { disk, trash, trashed, asks_git_always: diffs.len() <= FILES_CHECKED_AGAINST_GIT };
+    let deleted = history.shared.state.lock().ledger().deleted_forms();
+    let forms =
+        Forms { disk, trash, trashed, deleted, asks_git_always: diffs.len() <= FILES_CHECKED_AGAINST_GIT };
     Ok(diffs.iter().map(|diff| forms.patch(diff)).collect())
 }
 
@@ -83,6 +85,7 @@ struct Forms {
     trash: Trash,
     trashed: Vec<Trashed>,
     asks_git_always: bool,
+    deleted: HashMap<RoomPath, String>,
 }
 
 impl Forms {
@@ -105,6 +108,9 @@ impl Forms {
     /// The file as it is tells how it was, unless it is gone or its endings were mixed.
     fn earlier_text(&self, path: &RoomPath, text: &Rope, form: Option<&str>) -> String {
         let text = String::from(text);
+        if let Some(deleted) = self.deleted.get(path).filter(|_| form.is_none()) {
+            return to_file_text(&text, deleted);
+        }
         let is_mixed = |form: &str| ![0, form.matches('\n').count()].contains(&form.matches("\r\n").count());
         let is_telling = form.is_some_and(|form| form.contains('\n') && !is_mixed(form));
         let committed = || git::show_head(self.disk.root(), path.as_str());

@@ -111,6 +111,20 @@ impl Ledger {
         Some((id, self.trails.get(&id)?))
     }
 
+    /// The latest deleted file at each path.
+    pub(super) fn deleted(&self) -> HashMap<&RoomPath, (u64, &Trail)> {
+        let deleted = self.trails.iter().filter(|(_, trail)| trail.path().is_none());
+        deleted.map(|(id, trail)| (trail.last_path(), (*id, trail))).collect()
+    }
+
+    /// The [`Trail::form`] of each deleted file that has one.
+    pub(super) fn deleted_forms(&self) -> HashMap<RoomPath, String> {
+        self.deleted()
+            .into_iter()
+            .filter_map(|(path, (_, trail))| Some((path.clone(), trail.form.clone()?)))
+            .collect()
+    }
+
     pub(super) fn next_entry(&self) -> u64 {
         self.entries.last_key_value().map_or(1, |(id, _)| id.saturating_add(1))
     }

@@ -8,7 +8,7 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use selvage_protocol::{
     Author, Change, Origin, RoomPath, Snapshot,
-    text::{CharOffset, Delta, Rope},
+    text::{CharOffset, Delta, Rope, to_file_text},
 };
 
 use super::{
@@ -16,7 +16,9 @@ use super::{
     ledger::{Ledger, MAX_BYTES, MAX_ENTRIES, Record, visitor},
     query::{count_lines, delta_between},
     trail::{Step, Trail},
+    weave::ALWAYS,
 };
+use crate::store::TextHash;
 
 /// A pause this long ends a burst of typing.
 const BURST_PAUSE: SignedDuration = SignedDuration::from_secs(1);
@@ -178,6 +180,21 @@ impl Recorder {
         let files = files.into_iter().map(|file| self.apply_file(entry, file));
         self.open[index].entry.files = files.collect();
         self.close(|open| !awaits_edits && open.entry.id == entry);
+    }
+
+    /// Works out how deleted files were saved, from the hash of each one's own bytes.
+    pub(super) fn note_forms(&mut self, files: &[(RoomPath, TextHash)]) {
+        let deleted = self.ledger.deleted();
+        let forms = files.iter().filter_map(|(path, hash)| {
+            let (id, trail) = deleted.get(path)?;
+            let text = String::from(&trail.text);
+            let mut forms = ["\n", "\r\n", "\u{feff}\n", "\u{feff}\r\n"].into_iter();
+            let form = forms.find(|form| TextHash::of(&to_file_text(&text, form)) == *hash)?;
+            (form != "\n").then_some((*id, form))
+        });
+        for (id, form) in forms.collect::<Vec<_>>() {
+            self.step(id, ALWAYS, Step::Form(form.to_owned()));
+        }
     }
 
     /// Takes an arrival.

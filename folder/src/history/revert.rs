@@ -2,7 +2,7 @@
 
 use selvage_protocol::{
     EditError, Refusal, Room, RoomPath,
-    text::{Bias, Delta, Rope},
+    text::{Bias, Delta, Rope, to_file_text},
 };
 
 use super::{
@@ -37,7 +37,9 @@ pub(super) async fn revert(shared: &Shared, room: &Room, query: &Query) -> Resul
 
     let mut changed: Vec<RoomPath> = files.iter().map(|file| file.path.clone()).collect();
     if !files.is_empty() {
-        let mut changeset = Changeset::new(message, files.into_iter().flat_map(file_changes).collect());
+        let forms = shared.state.lock().ledger().deleted_forms();
+        let files = files.into_iter().flat_map(|file| file_changes(forms.get(&file.path), file));
+        let mut changeset = Changeset::new(message, files.collect());
         changeset.strict = true;
         let outcome = room.ask(&changeset).await?;
         if outcome.revision.is_none()
@@ -100,11 +102,16 @@ fn message(state: &State, query: &Query) -> Result<String, Refusal> {
     }
 }
 
-fn file_changes(FileDiff { path, moved_from, old, new }: FileDiff) -> impl Iterator<Item = FileChange> {
+/// A deleted file comes back in the `form` that it had.
+fn file_changes(form: Option<&String>, file: FileDiff) -> impl Iterator<Item = FileChange> + use<> {
+    let FileDiff { path, moved_from, old, new } = file;
+    let form = form.filter(|_| old.is_none()).map_or("", String::as_str);
     let moved = moved_from.map(|from| FileChange::Move { from, to: path.clone() });
     let (is_changed, base) = (old != new, old.map(String::from));
     let changed = is_changed.then(|| match new {
-        Some(text) => FileChange::Write { path, base, text: text.into(), executable: None },
+        Some(text) => {
+            FileChange::Write { path, base, text: to_file_text(&String::from(text), form), executable: None }
+        }
         None => FileChange::Delete { path, base },
     });
     moved.into_iter().chain(changed)

@@ -4,7 +4,7 @@
 use std::{sync::Arc, thread::JoinHandle, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
-use selvage_protocol::{Author, Event, Refusal, Room, RoomPath, Snapshot, Status, text::Rope};
+use selvage_protocol::{Author, Event, Refusal, Role, Room, RoomPath, Snapshot, Status, text::Rope};
 use tokio::sync::mpsc;
 
 use super::{
@@ -22,6 +22,7 @@ use crate::{
     disk::{Disk, is_ignore_file},
     keeper::service::{Applied, Context, Incoming, Responder, Service},
     local::ClientId,
+    messages::FilesChanged,
     store::{FolderState, StoreError},
 };
 
@@ -138,6 +139,7 @@ impl Service for HistoryService {
             Event::Changed(change) => context.room.lock().listing().contains(change.path.as_str()),
             Event::Left(seat) if !has_gone(&context.room, &seat.author) => return,
             Event::Joined(_) | Event::Left(_) => false,
+            Event::Heard(heard) if heard.role == Role::Host => false,
             _ => return,
         };
         self.send(Job::Event(Timestamp::now(), event.clone(), is_listed));
@@ -241,6 +243,14 @@ impl Worker {
             }
             Job::Event(time, Event::Left(seat), _) => {
                 self.record(|recorder| recorder.left(time, &seat.author))
+            }
+            Job::Event(_, Event::Heard(heard), _) => {
+                let files = heard.read::<FilesChanged>().into_iter().flat_map(|notice| notice.files);
+                let deleted = files.filter(|file| file.after.is_none());
+                let deleted: Vec<_> = deleted.filter_map(|file| Some((file.path, file.before?))).collect();
+                if !deleted.is_empty() {
+                    self.record(|recorder| recorder.note_forms(&deleted));
+                }
             }
             Job::CatchUp(time, texts) => {
                 self.record(|recorder| {

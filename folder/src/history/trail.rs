@@ -20,6 +20,8 @@ pub(super) struct Trail {
     /// Each entry that gave it a path, the first having created it. Never empty.
     places: Vec<(u64, RoomPath)>,
     deleted_by: Option<u64>,
+    /// A deleted file's byte order mark and line ending, unless it had just LF.
+    pub form: Option<String>,
 }
 
 /// What one entry does to a trail.
@@ -29,6 +31,7 @@ pub(super) enum Step {
     Edit(Delta),
     Move(RoomPath),
     Delete,
+    Form(String),
 }
 
 /// A file as it would be without some entries.
@@ -46,13 +49,15 @@ struct Stored {
     weave: Weave,
     places: Vec<(u64, RoomPath)>,
     deleted_by: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    form: Option<String>,
 }
 
 impl Trail {
     /// A file that was there before any entry touched it.
     pub(super) fn found(path: RoomPath, text: Rope) -> Self {
         let weave = Weave::untouched(text.len_chars());
-        Self { version: 0, text, weave, places: vec![(ALWAYS, path)], deleted_by: None }
+        Self { version: 0, text, weave, places: vec![(ALWAYS, path)], deleted_by: None, form: None }
     }
 
     /// An empty file that `entry` made.
@@ -85,6 +90,7 @@ impl Trail {
                 self.weave.apply(delta, &before, entry);
             }
             Step::Move(path) => self.places.push((entry, path.clone())),
+            Step::Form(form) => self.form = Some(form.clone()),
             Step::Delete => self.deleted_by = Some(entry),
         }
         self.version = self.version.wrapping_add(1);
@@ -133,19 +139,21 @@ impl Trail {
 }
 
 impl From<Trail> for Stored {
-    fn from(Trail { version, text, weave, places, deleted_by }: Trail) -> Self {
-        Self { version, text: text.into(), weave, places, deleted_by }
+    fn from(Trail { version, text, weave, places, deleted_by, form }: Trail) -> Self {
+        Self { version, text: text.into(), weave, places, deleted_by, form }
     }
 }
 
 impl TryFrom<Stored> for Trail {
     type Error = &'static str;
 
-    fn try_from(Stored { version, text, weave, places, deleted_by }: Stored) -> Result<Self, Self::Error> {
+    fn try_from(
+        Stored { version, text, weave, places, deleted_by, form }: Stored,
+    ) -> Result<Self, Self::Error> {
         let text = Rope::from(text);
         if places.is_empty() || weave.length() != text.len_chars() {
             return Err("a file's history does not fit its text");
         }
-        Ok(Self { version, text, weave, places, deleted_by })
+        Ok(Self { version, text, weave, places, deleted_by, form })
     }
 }
