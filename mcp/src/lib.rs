@@ -1,1 +1,52 @@
 //! The agent seat of a Selvage room, over the Model Context Protocol.
+//!
+//! `transport` and `server` speak the protocol, `tools` turns each call into steps on a `session`,
+//! and `changes` keeps what others did until the agent asks. Two rules hold throughout: only
+//! `Session::sees` decides whether a path may be shown, and every write passes `Session::gate`.
+
+mod agent;
+mod answer;
+mod changes;
+mod client;
+mod config;
+mod replace;
+mod server;
+mod session;
+mod tools;
+mod transport;
+
+use std::sync::Arc;
+
+use rmcp::{ServiceExt, service::ServerInitializeError};
+
+pub use config::Config;
+
+/// Why the server could not run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The client did not open the conversation as the protocol asks.
+    #[error("the MCP client did not start a session ({0}); `selvage mcp` is for an agent's client to run")]
+    Handshake(String),
+}
+
+/// Serves one client on standard input and output, until that input ends or `stop` does. Then it
+/// sends what is unsent and leaves the room; a room that it hosts is suspended, not closed.
+pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(), Error> {
+    let agent = Arc::new(agent::Agent::new(config));
+    let conversation = async {
+        let transport = transport::Stdio::new(agent.client.gone.clone());
+        match server::Server::new(Arc::clone(&agent)).serve(transport).await {
+            Ok(running) => drop(running.waiting().await),
+            Err(ServerInitializeError::ConnectionClosed(_)) => {}
+            Err(error) => return Err(Error::Handshake(selvage_protocol::mask_links(&error.to_string()))),
+        }
+        Ok(())
+    };
+    let outcome = tokio::select! {
+        outcome = conversation => outcome,
+        () = stop => Ok(()),
+    };
+    agent.stop().await;
+    outcome
+}

@@ -1,0 +1,131 @@
+use selvage_folder::{messages::FilesChanged, store::TextHash};
+use selvage_protocol::{
+    Author, RoomPath, SeatKind,
+    text::{Delta, Rope},
+};
+use serde_json::json;
+
+use super::{ColdTexts, Ledger, report, shortened};
+
+fn author(name: &str) -> Author {
+    Author { id: name.into(), name: name.into(), kind: SeatKind::Editor }
+}
+
+fn path(path: &str) -> RoomPath {
+    RoomPath::new(path).unwrap()
+}
+
+fn numbered_lines() -> String {
+    (1..=40).map(|number| format!("line {number}.\n")).collect()
+}
+
+/// Has each author in turn replace some text of `file`, which starts as [`numbered_lines`].
+fn type_in(ledger: &mut Ledger, file: &str, edits: &[(&str, &str, &str)]) {
+    let mut text = numbered_lines();
+    for (name, old, new) in edits {
+        let next = text.replace(old, new);
+        let texts = (&Rope::from(text.as_str()), &Rope::from(next.as_str()));
+        ledger.edited(&path(file), Some(&author(name)), texts, &Delta::between(&text, &next));
+        text = next;
+    }
+}
+
+fn creation(name: &str, paths: &[String]) -> FilesChanged {
+    let file = |path| {
+        json!({"path": path, "after": TextHash::of(""), "is_new": true, "is_live": false, "executable": false,
+               "added": 2, "removed": 0})
+    };
+    let files: Vec<_> = paths.iter().map(file).collect();
+    serde_json::from_value(json!({"id": "1", "revision": 1, "author": author(name), "message": "", "files": files}))
+        .unwrap()
+}
+
+fn take(ledger: &mut Ledger) -> String {
+    report(ledger, &|_| true, &|_| true, &ColdTexts::default()).0
+}
+
+fn without_context(report: &str) -> Vec<&str> {
+    report.lines().filter(|line| !line.starts_with([' ', '@'])).collect()
+}
+
+#[test]
+fn interleaved_typing_is_one_diff_for_each_author_and_leaves_out_the_agents_own() {
+    let mut ledger = Ledger::new(&author("me"));
+    let edits = [
+        ("ada", "line 5.", "line 5.a"),
+        ("bob", "line 20.", "line 20.b"),
+        ("me", "line 1.", "mine\nline 1."),
+        ("ada", "5.a", "5.ada"),
+        ("ada", "line 35.", "last"),
+    ];
+    type_in(&mut ledger, "f", &edits);
+    let report = take(&mut ledger);
+    let expected = [
+        "f: changed (356 characters now) by bob",
+        "-  21 line 20.",
+        "+  21 line 20.b",
+        "f: changed (356 characters now) by ada",
+        "-   6 line 5.",
+        "+   6 line 5.ada",
+        "-  36 line 35.",
+        "+  36 last",
+    ];
+    assert_eq!(without_context(&report), expected);
+    assert_eq!(report.matches("@@ -").count(), 3);
+    assert_eq!(take(&mut ledger), "");
+}
+
+#[test]
+fn text_that_another_then_changed_is_shown_as_its_author_wrote_it() {
+    let mut ledger = Ledger::new(&author("me"));
+    type_in(&mut ledger, "f", &[("ada", "line 5.\n", "line 5.\nlimit = 100\n"), ("me", "100", "250")]);
+    assert_eq!(without_context(&take(&mut ledger))[1..], ["+   6 limit = 100"]);
+}
+
+#[test]
+fn a_change_that_was_undone_is_no_news() {
+    let mut ledger = Ledger::new(&author("me"));
+    type_in(&mut ledger, "f", &[("ada", "line 5.", "oops"), ("ada", "oops", "line 5.")]);
+    assert_eq!(take(&mut ledger), "");
+}
+
+#[test]
+fn what_does_not_fit_comes_in_the_next_report() {
+    let mut ledger = Ledger::new(&author("me"));
+    for number in 0..40 {
+        type_in(&mut ledger, &format!("f{number}"), &[("ada", "line", &"long ".repeat(60))]);
+    }
+    let reports: Vec<_> = std::iter::repeat_with(|| take(&mut ledger)).take_while(|it| !it.is_empty()).collect();
+    assert!(reports.len() > 1 && reports.iter().all(|report| report.len() <= 16 << 10));
+    assert_eq!(reports.concat().matches(": changed").count(), 40);
+}
+
+#[test]
+fn a_new_file_is_told_once_whether_the_listing_or_the_notice_comes_first() {
+    let mut ledger = Ledger::new(&author("me"));
+    ledger.listed(&path("a"), true);
+    ledger.changed(&creation("ada", &["a".into(), "b".into()]));
+    ledger.listed(&path("b"), true);
+    ledger.changed(&creation("me", &["c".into()]));
+    ledger.listed(&path("c"), true);
+    ledger.listed(&path("d"), false);
+    assert_eq!(take(&mut ledger), "a: appeared by ada\nb: appeared by ada\nd: disappeared");
+}
+
+#[test]
+fn a_big_changeset_is_one_entry() {
+    let mut ledger = Ledger::new(&author("me"));
+    type_in(&mut ledger, "f0", &[("ada", "line 5.", "five")]);
+    ledger.changed(&creation("ada", &(0..2000).map(|number| format!("f{number}")).collect::<Vec<_>>()));
+    let report = take(&mut ledger);
+    assert!(report.starts_with("2000 files changed by ada (+4000 -0 lines): f0, f1,"), "{report}");
+    assert!(report.ends_with("and 1980 more") && report.lines().count() == 1, "{report}");
+}
+
+#[test]
+fn a_long_line_is_cut_around_its_change() {
+    let line = format!("{}HERE{}", "x".repeat(500), "y".repeat(500));
+    let shown = shortened(&line, 500, 200);
+    assert!(shown.starts_with("…x") && shown.contains("HERE") && shown.ends_with("y…"));
+    assert_eq!(shown.chars().count(), 200);
+}

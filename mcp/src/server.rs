@@ -1,0 +1,114 @@
+//! The protocol's methods, on top of the tools.
+#![allow(deprecated)]
+
+use std::{collections::VecDeque, sync::Arc};
+
+use parking_lot::Mutex;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
+        Implementation, ListToolsResult, PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig,
+        SetLevelRequestParams,
+    },
+    service::{NotificationContext, RequestContext},
+};
+
+use crate::{
+    agent::Agent,
+    answer::Answer,
+    tools::{self, Call},
+};
+
+/// A cancellation can cross its answer, but not by many calls.
+const REMEMBERED_ANSWERS: usize = 16;
+
+pub(crate) struct Server {
+    agent: Arc<Agent>,
+    /// What recent answers told once and for all, in case the client turns out to have dropped them.
+    told: Mutex<VecDeque<(RequestId, String)>>,
+}
+
+impl Server {
+    pub(crate) fn new(agent: Arc<Agent>) -> Self {
+        Self { agent, told: Mutex::default() }
+    }
+
+    fn remember(&self, id: RequestId, news: String) {
+        let mut told = self.told.lock();
+        told.truncate(REMEMBERED_ANSWERS - 1);
+        told.push_front((id, news));
+    }
+
+    fn take_back(&self, id: &RequestId) {
+        let mut told = self.told.lock();
+        while let Some(index) = told.iter().rposition(|(answered, _)| answered == id) {
+            if let Some(((_, news), session)) = told.remove(index).zip(self.agent.current()) {
+                session.tell_again(news);
+            }
+        }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_logging().build();
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("selvage", env!("CARGO_PKG_VERSION")).with_title("Selvage"))
+            .with_instructions(tools::instructions())
+    }
+
+    async fn list_tools(
+        &self,
+        _request: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        self.agent.client.meet(&context.peer);
+        Ok(ListToolsResult::with_all_items(tools::all().map(tools::Tool::describe).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        self.agent.client.meet(&context.peer);
+        let unfit = |cause: String| ErrorData::invalid_params(selvage_protocol::mask_links(&cause), None);
+        let tool = tools::all().find(|tool| tool.name == request.name);
+        let tool = tool.ok_or_else(|| unfit(format!("unknown tool {:?}; tools/list has them all", request.name)))?;
+        let arguments = tool.check(request.arguments.unwrap_or_default()).map_err(unfit)?;
+        let (id, cancelled) = (context.id.clone(), context.ct.clone());
+
+        // In a task of its own, so that even a fault in it is answered.
+        let running = tokio::spawn((tool.run)(Call { agent: Arc::clone(&self.agent), arguments, context }));
+        let outcome = running.await.map_err(|_| {
+            ErrorData::internal_error(format!("{} failed unexpectedly; please report this", tool.name), None)
+        })?;
+
+        let is_error = outcome.is_err();
+        let Answer { text, notes, is_news } = outcome.unwrap_or_else(|failure| failure.to_string().into());
+        if is_news {
+            self.remember(id.clone(), text.clone());
+        }
+        if cancelled.is_cancelled() {
+            self.take_back(&id);
+        }
+        let blocks = [text].into_iter().chain(notes).map(ContentBlock::text).collect();
+        Ok(if is_error { CallToolResult::error(blocks) } else { CallToolResult::success(blocks) }.into())
+    }
+
+    async fn on_cancelled(&self, cancelled: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        if let Some(id) = &cancelled.request_id {
+            self.take_back(id);
+        }
+    }
+
+    async fn set_level(
+        &self,
+        request: SetLevelRequestParams,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.agent.client.set_level(request.level);
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! Taking the room's events into the session's state.
+
+use std::{collections::HashMap, sync::Arc};
+
+use selvage_folder::messages::FilesChanged;
+use selvage_protocol::{Change, Event, Events, Origin, RoomPath, Seat, Snapshot, Status, text::Delta};
+
+use super::{Session, State};
+use crate::changes::Ledger;
+
+const MISSED: &str = "room: some changes were missed; read the files that you depend on again";
+
+/// Runs for as long as the session does.
+pub(super) async fn follow(session: Arc<Session>, mut events: Events, mut status: Status) {
+    let mut was_live = status == Status::Live;
+    loop {
+        match events.next().await {
+            Event::Changed(change) => {
+                let me = session.room.lock().me();
+                let is_own = change.author.as_ref().is_some_and(|author| author.id == me.id);
+                let was_away = was_live && status != Status::Live;
+                session.state().take_change(&change, is_own, was_away);
+            }
+            Event::Heard(heard) => {
+                let Some(notice) = heard.read_from_host::<FilesChanged>() else { continue };
+                let is_own = notice.author.id == session.room.lock().me().id;
+                session.state().take_changeset(&notice, is_own);
+            }
+            // The first listing is no change.
+            Event::Listing { added, removed } if was_live => {
+                let paths = added.iter().map(|path| (path, true)).chain(removed.iter().map(|path| (path, false)));
+                for (path, is_there) in paths.filter(|(path, _)| session.sees(path.as_str())) {
+                    session.state().note(|ledger| ledger.listed(path, is_there));
+                }
+            }
+            Event::Joined(who) => session.state().note(|ledger| ledger.person(&who, true)),
+            Event::Left(who) => session.state().note(|ledger| ledger.person(&who, false)),
+            Event::Status(next) => {
+                if next == Status::Live {
+                    session.confirm_later();
+                    if std::mem::replace(&mut was_live, true) {
+                        session.state().unreported.remark("room: live again".into());
+                    }
+                }
+                status = next;
+            }
+            Event::Reset => session.state().reset(),
+            Event::Resync => {
+                let texts = live_texts(&session.room.lock());
+                session.state().catch_up(texts);
+                status = session.status();
+            }
+            _ => continue,
+        }
+        session.news.send_replace(());
+    }
+}
+
+pub(super) fn live_texts(seat: &Seat) -> HashMap<RoomPath, Snapshot> {
+    seat.live_paths().filter_map(|path| Some((path.clone(), seat.text(path.as_str())?))).collect()
+}
+
+impl State {
+    fn note(&mut self, entry: impl FnMut(&mut Ledger)) {
+        [&mut self.unreported].into_iter().chain(&mut self.unnotified).for_each(entry);
+    }
+
+    fn take_change(&mut self, change: &Change, is_own: bool, was_away: bool) {
+        let Change { path, after, delta, .. } = change;
+        if self.texts.get(path).is_some_and(|text| text.revision() >= after.revision()) {
+            return;
+        }
+        self.texts.insert(path.clone(), after.clone());
+        let author = change.author.as_ref();
+        match &change.before {
+            Some(before) => {
+                if !is_own {
+                    self.known.others_changed(path, &before.text);
+                }
+                self.note(|ledger| ledger.edited(path, author, (&before.text, &after.text), delta));
+            }
+            // Someone's opening a file changes nothing, but one opened in our absence may hold edits.
+            None if was_away || change.origin == Origin::Peer => self.note(|ledger| ledger.arrived(path, author)),
+            None => {}
+        }
+    }
+
+    fn take_changeset(&mut self, notice: &FilesChanged, is_own: bool) {
+        if self.revision.replace(notice.revision).is_some_and(|last| notice.revision > last.saturating_add(1)) {
+            self.unreported.remark(MISSED.into());
+        }
+        for file in &notice.files {
+            match &file.moved_from {
+                Some(from) => self.known.moved(from, &file.path),
+                None if file.is_new && !is_own => self.known.others_created(&file.path),
+                None => {}
+            }
+        }
+        self.note(|ledger| ledger.changed(notice));
+    }
+
+    /// After missed events: what differs is told, though not who did it.
+    fn catch_up(&mut self, texts: HashMap<RoomPath, Snapshot>) {
+        for (path, before) in std::mem::take(&mut self.texts) {
+            if let Some(after) = texts.get(&path).filter(|after| after.revision() != before.revision()) {
+                let delta = Delta::between(&before.text.to_string(), &after.text.to_string());
+                self.known.others_changed(&path, &before.text);
+                self.note(|ledger| ledger.edited(&path, None, (&before.text, &after.text), &delta));
+            }
+        }
+        self.texts = texts;
+        self.unreported.remark(MISSED.into());
+    }
+
+    fn reset(&mut self) {
+        self.texts.clear();
+        self.revision = None;
+        self.unconfirmed.orphan();
+        self.note(Ledger::close_texts);
+        self.unreported.remark(MISSED.into());
+    }
+}

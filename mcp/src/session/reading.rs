@@ -1,0 +1,67 @@
+//! Getting at a file's text.
+
+use selvage_folder::messages::{Read, code};
+use selvage_protocol::{Refusal, RoomPath, Seat, text::Rope};
+
+use super::Session;
+use crate::answer::{Cause, Failure};
+
+pub(crate) enum Opened {
+    /// The seat has the text.
+    Live,
+    /// The room can take no more live text, so this is a copy, and changes go by changeset.
+    Cold(Rope),
+    /// There is no such file.
+    Absent,
+}
+
+impl Session {
+    /// Makes a file live, if it exists.
+    pub(crate) async fn open(&self, path: &RoomPath) -> Result<Opened, Failure> {
+        self.check_alive()?;
+        let is_listed = || self.room.lock().listing().contains(path.as_str());
+        if is_listed() && self.room.lock().text(path.as_str()).is_some() {
+            return Ok(Opened::Live);
+        }
+        let is_host_foreign = self.room.lock().has_team_host() == Some(false);
+        if is_host_foreign && !is_listed() {
+            return Ok(Opened::Absent);
+        }
+        self.need_host(&format!("opening {path}")).await?;
+        let Err(refusal) = self.room.open(path).await else { return Ok(Opened::Live) };
+        match refusal.code.as_str() {
+            code::ROOM_FULL => Ok(Opened::Cold(self.room.ask(&Read { path: path.clone() }).await?.into())),
+            Refusal::MISSING => Ok(Opened::Absent),
+            _ => Err(refusal.into()),
+        }
+    }
+
+    /// The refusal for a file that is [`Opened::Absent`].
+    pub(crate) fn no_such_file(&self, path: &RoomPath) -> Failure {
+        let listing = self.room.lock().listing().clone();
+        let is_seen = |listed: &&RoomPath| self.sees(listed.as_str());
+        if listing.contains(path.as_str()) {
+            return Cause::Missing.because(format!("{path} is no longer on the host's disk"));
+        }
+        if listing.with_prefix(&format!("{path}/")).iter().any(|listed| is_seen(&listed)) {
+            return Cause::NotAFile.because(format!("{path} is a folder; list_paths shows what is in it"));
+        }
+        let name = |path: &'_ RoomPath| path.as_str().rsplit('/').next().unwrap_or_default().to_lowercase();
+        let wanted = name(path);
+        let namesakes: Vec<_> = listing.paths().iter().filter(|it| name(it) == wanted).filter(is_seen).collect();
+        let hint = match namesakes.is_empty() {
+            true => "list_paths shows what is".to_owned(),
+            false => format!("did you mean {}?", crate::answer::some_of(&namesakes, 3)),
+        };
+        Cause::NotGranted.because(format!("{path} is not in the room's listing; {hint}"))
+    }
+
+    /// The text of an opened file as it is now.
+    pub(crate) fn text_of(seat: &Seat, path: &RoomPath, opened: &Opened) -> Result<Rope, Failure> {
+        match opened {
+            Opened::Cold(text) => Some(text.clone()),
+            Opened::Live | Opened::Absent => seat.text(path.as_str()).map(|snapshot| snapshot.text),
+        }
+        .ok_or_else(|| Cause::NoDocument.because(format!("the text of {path} has not arrived; try again")))
+    }
+}

@@ -1,0 +1,152 @@
+//! Making a change: as typing in a live text, or as a changeset for the host.
+
+use std::{sync::Arc, time::Duration};
+
+use selvage_folder::{
+    disk::MAX_FILE_BYTES,
+    messages::{Changeset, FileChange, OnDisk},
+};
+use selvage_protocol::{
+    Refusal, RoomPath, Status,
+    text::{Delta, Rope},
+};
+use tokio::time::timeout;
+
+use super::{Opened, Session};
+use crate::answer::{Cause, Failure};
+
+/// A listing follows its changeset at once, except in a huge folder.
+const LISTING_WAIT: Duration = Duration::from_secs(5);
+
+/// A change that was made, or found to be needless.
+pub(crate) struct Written {
+    pub before: Rope,
+    pub delta: Delta,
+    pub after: Rope,
+    /// Whether it was typed, and so is yet to be confirmed.
+    pub is_live: bool,
+}
+
+impl Session {
+    /// Changes an opened file by the edit that `plan` makes of its text. No other change can come
+    /// between the two.
+    pub(crate) async fn change_text(
+        &self,
+        path: &RoomPath,
+        opened: &Opened,
+        plan: impl FnOnce(&Rope) -> Result<Delta, Failure>,
+    ) -> Result<Written, Failure> {
+        self.gate(&[path])?;
+        let is_live = matches!(opened, Opened::Live);
+        let written = {
+            let mut seat = self.room.lock();
+            let before = Self::text_of(&seat, path, opened)?;
+            let delta = plan(&before)?;
+            let after = edited(&before, &delta)?;
+            if let Some(end) = delta.end().filter(|_| is_live) {
+                let snapshot = seat.edit(path, delta.clone())?;
+                self.point_at(&mut seat, path, end);
+                self.state().unconfirmed.add(path, &before, snapshot);
+            }
+            Written { before, delta, after, is_live }
+        };
+        if !is_live && !written.delta.is_empty() {
+            let (base, text) = (Some(written.before.to_string()), written.after.to_string());
+            self.change_file(FileChange::Write { path: path.clone(), base, text, executable: None }).await?;
+        }
+        Ok(written)
+    }
+
+    /// Has the host create, rewrite, move or delete a file, and waits until the listing shows it.
+    pub(crate) async fn change_file(&self, change: FileChange) -> Result<(), Failure> {
+        self.gate(&change.paths().collect::<Vec<_>>())?;
+        if let FileChange::Write { text, .. } = &change {
+            check_size(text.len())?;
+            check_text(text)?;
+        }
+        self.need_host("creating, moving or deleting a file").await?;
+        let (path, stays) = (change.path().clone(), !matches!(change, FileChange::Delete { .. }));
+        let mut changeset = Changeset::new("", vec![change]);
+        changeset.strict = true;
+        let outcome = self.room.ask(&changeset).await.map_err(|refusal| match refusal.code.as_str() {
+            Refusal::FOREIGN_HOST => Cause::NotGranted.because(
+                "this room's host is another Selvage client, which lets guests edit the files in its \
+                 listing but not create, move or delete any; ask its user to",
+            ),
+            _ => refusal.into(),
+        })?;
+        if outcome.revision.is_none() {
+            let refusal = outcome.files.into_iter().find_map(|file| file.refusal);
+            return Err(refusal.map_or_else(|| changed_meanwhile(&path), Failure::from));
+        }
+        let listed = self.room.wait_for(|seat| (seat.listing().contains(path.as_str()) == stays).then_some(()));
+        timeout(LISTING_WAIT, listed).await.ok();
+        Ok(())
+    }
+
+    /// How an answer about a change ends. A host is always told what its disk did, and a guest only
+    /// when the host's disk lacks the change.
+    pub(crate) async fn disk_outcome(self: &Arc<Self>, path: &RoomPath, written: &Written) -> String {
+        let (remark, outcome) = match written {
+            Written { delta, .. } if delta.is_empty() => (None, "unchanged"),
+            Written { is_live: false, .. } => (None, "written"),
+            _ => match self.confirm(path).await {
+                Ok(OnDisk::Written) => (None, "written"),
+                Ok(OnDisk::Paused) => {
+                    (Some("an editor has the file open, and writes it when its user saves".into()), "unchanged")
+                }
+                Ok(OnDisk::Refused(why)) => {
+                    (Some(format!("the text stays in the room until the host can write it ({why})")), "refused")
+                }
+                Err(refusal) if refusal.code == Refusal::FOREIGN_HOST => return String::new(),
+                Err(refusal) => {
+                    let status = self.status();
+                    let why = if status == Status::Live { refusal.message } else { status.to_string() };
+                    return format!(
+                        "; the host has not confirmed it ({why}). The edit is kept and reaches the host by \
+                         itself, so do not repeat it"
+                    );
+                }
+            },
+        };
+        match remark {
+            Some(remark) => format!("; {remark}; disk: {outcome}"),
+            None => self.own_disk(outcome),
+        }
+    }
+
+    pub(crate) fn own_disk(&self, outcome: &str) -> String {
+        if self.is_host() { format!("; disk: {outcome}") } else { String::new() }
+    }
+}
+
+pub(crate) fn check_size(bytes: usize) -> Result<(), Failure> {
+    if bytes as u64 > MAX_FILE_BYTES {
+        return Err(Cause::TooLarge.because("the file would be over 1 MiB, the most that a room shares; split it"));
+    }
+    Ok(())
+}
+
+fn check_text(text: &str) -> Result<(), Failure> {
+    if text.contains('\0') {
+        return Err(Cause::Binary.because("the text holds a NUL character, and a room shares only text"));
+    }
+    Ok(())
+}
+
+fn edited(before: &Rope, delta: &Delta) -> Result<Rope, Failure> {
+    delta.hunks().iter().try_for_each(|hunk| check_text(&hunk.insert))?;
+    let mut after = before.clone();
+    delta.apply(&mut after).map_err(|error| Cause::BadChange.because(error))?;
+    // A text that others have typed past the limit may still be cut down.
+    if after.len_bytes() > before.len_bytes() {
+        check_size(after.len_bytes())?;
+    }
+    Ok(after)
+}
+
+fn changed_meanwhile(path: &RoomPath) -> Failure {
+    Cause::BadChange.because(format!(
+        "someone changed {path} since you last read it, so nothing was done; read it, then try again"
+    ))
+}

@@ -1,0 +1,59 @@
+//! Who is in the room.
+
+use selvage_protocol::{
+    Cursor, Participant, Role, Seat, SeatKind, Selection,
+    text::{CharOffset, printable},
+};
+
+use super::{Call, Effect, Tool};
+use crate::{
+    answer::{Answer, Outcome},
+    session::Session,
+};
+
+pub(super) const LIST_PARTICIPANTS: Tool = Tool {
+    name: "list_participants",
+    title: "List participants",
+    description: "List who is in the room, and where each one's cursor or selection is. Use it to stay out of \
+        the lines that someone is typing in, or to see what your user means by \"this\".",
+    parameters: &[],
+    effect: Effect::Reads,
+    run: |call| Box::pin(list(call)),
+};
+
+async fn list(call: Call) -> Outcome {
+    let session = call.session().await?;
+    let lines = seat_lines(&session);
+    let text = if lines.is_empty() { "nobody can be seen from here now".into() } else { lines.join("\n") };
+    Ok(Answer { notes: session.offline_note().into_iter().collect(), ..text.into() })
+}
+
+/// One line for each seat, this one first.
+pub(super) fn seat_lines(session: &Session) -> Vec<String> {
+    let mut seat = session.room.lock();
+    let participants = seat.participants();
+    let line = |who: &Participant| {
+        let mut marks = vec![who.role.map_or("waiting", Role::as_str).to_owned()];
+        marks.extend(who.is_self.then(|| "you".into()));
+        let kind = who.author.kind;
+        marks.extend((!who.is_self && ![SeatKind::Host, SeatKind::Other].contains(&kind)).then(|| kind.to_string()));
+        let cursor = who.cursor.as_ref().filter(|cursor| session.sees(cursor.path.as_str()));
+        let place = cursor.map(|cursor| place(&seat, cursor)).unwrap_or_default();
+        format!("{} ({}){place}", printable(&who.author.name), marks.join(", "))
+    };
+    participants.iter().map(line).collect()
+}
+
+fn place(seat: &Seat, Cursor { path, selection }: &Cursor) -> String {
+    let Some((Selection { anchor, head }, snapshot)) = selection.zip(seat.text(path.as_str())) else {
+        return format!(" in {path}");
+    };
+    let point = |at: CharOffset| {
+        let point = at.to_line_utf16(&snapshot.text);
+        format!("line {}, column {}", point.line + 1, point.column.0 + 1)
+    };
+    match anchor == head {
+        true => format!(" in {path} at {}", point(head)),
+        false => format!(" in {path} selecting {} to {}", point(anchor.min(head)), point(anchor.max(head))),
+    }
+}
