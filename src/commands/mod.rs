@@ -17,6 +17,7 @@ mod output;
 mod pull;
 mod reject;
 mod room;
+mod mcp;
 mod serve;
 mod setup;
 mod nvim;
@@ -61,6 +62,7 @@ pub(crate) enum Command {
     Serve(serve::Args),
     Nvim(nvim::Args),
     Setup(setup::Args),
+    Mcp(mcp::Args),
 }
 
 impl Command {
@@ -89,6 +91,7 @@ impl Command {
             Self::Setup(args) => setup::run(args),
             Self::Team(command) => team::run(command),
             Self::Serve(args) => serve::run(args),
+            Self::Mcp(args) => mcp::run(args),
         }
     }
 }

@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 pub(crate) mod foreign;
+mod agent;
 mod process;
 mod room;
 mod sandbox;
@@ -12,6 +13,7 @@ pub(crate) mod socket;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub(crate) use agent::{Agent, Answer};
 pub(crate) use process::{Lines, Process};
 pub(crate) use room::*;
 pub(crate) use sandbox::{Finished, Sandbox, Server, serve};
