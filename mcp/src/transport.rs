@@ -85,7 +85,7 @@ impl Stdio {
         Ok(message)
     }
 
-    fn write(&self, message: &impl serde::Serialize) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn write(&self, message: &Value) -> impl Future<Output = io::Result<()>> + use<> {
         write_line(Arc::clone(&self.output), serde_json::to_vec(message))
     }
 }
@@ -97,7 +97,7 @@ impl Transport<RoleServer> for Stdio {
         &mut self,
         item: TxJsonRpcMessage<RoleServer>,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.write(&item)
+        write_line(Arc::clone(&self.output), serde_json::to_vec(&item))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

@@ -24,7 +24,7 @@ use tokio::{
     time::timeout,
 };
 use tokio_util::sync::CancellationToken;
-pub(crate) use writing::{Written, check_size};
+pub(crate) use writing::check_size;
 
 use crate::{
     answer::{Cause, Failure},
