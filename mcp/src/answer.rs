@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use selvage_folder::messages::code;
+use selvage_folder::{grants, messages::code, team};
 use selvage_protocol::{EditError, Refusal, mask_links};
 
 pub(crate) type Outcome = Result<Answer, Failure>;
@@ -42,6 +42,10 @@ pub(crate) enum Cause {
     WriteFailed,
     TimedOut,
     NoDocument,
+    Claimed,
+    Rejected,
+    /// A pull or a commit, whose failures start with a code of their own.
+    Batch,
 }
 
 #[derive(Debug)]
@@ -76,6 +80,9 @@ impl Cause {
             Self::WriteFailed => "write failed",
             Self::TimedOut => "timed out",
             Self::NoDocument => "no document",
+            Self::Claimed => "claimed",
+            Self::Rejected => "rejected",
+            Self::Batch => "",
         }
     }
 }
@@ -88,19 +95,23 @@ impl Failure {
 
 impl Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {}{}", self.cause.phrase(), self.detail, self.excerpt)
+        if self.cause != Cause::Batch {
+            write!(formatter, "{}: ", self.cause.phrase())?;
+        }
+        write!(formatter, "{}{}", self.detail, self.excerpt)
     }
 }
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let cause = match refusal.code.as_str() {
-            Refusal::BUSY => Cause::Busy,
-            Refusal::MISSING => Cause::Missing,
+            Refusal::BUSY | team::code::LIMIT => Cause::Busy,
+            Refusal::MISSING | grants::code::NO_PROPOSAL | team::code::UNKNOWN_MEMBER => Cause::Missing,
             Refusal::READ_ONLY => Cause::ReadOnly,
             Refusal::TIMED_OUT => Cause::TimedOut,
             Refusal::BAD_REQUEST | code::EXISTS | code::OVERLAP => Cause::BadChange,
-            code::NOT_SHARED => Cause::NotGranted,
+            code::NOT_SHARED | grants::code::NOT_GRANTED | grants::code::DENIED => Cause::NotGranted,
+            team::code::CLAIMED => Cause::Claimed,
             code::TOO_LARGE => Cause::TooLarge,
             code::BINARY => Cause::Binary,
             code::NOT_A_FILE => Cause::NotAFile,

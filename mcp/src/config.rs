@@ -1,9 +1,16 @@
 //! What the client's configuration decides. A tool's arguments win over it.
 
+use std::path::PathBuf;
+
 /// How the server behaves when a call does not say.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Config {
+    /// The name given to `selvage agent add`. With one, the agent finds its folder's room by itself,
+    /// and does only what its grant allows.
+    pub agent: Option<String>,
+    /// The directory that private copies are kept under, in place of the state directory.
+    pub workspace_root: Option<PathBuf>,
     /// The relay for `session_host`; without one, the host embeds its own.
     pub server_url: Option<String>,
     /// The name that the room shows.
@@ -28,6 +35,7 @@ impl Config {
             display_name: text("SELVAGE_DISPLAY_NAME"),
             publish_cursor: flag("SELVAGE_PUBLISH_CURSOR"),
             notify_changes: flag("SELVAGE_NOTIFY_CHANGES"),
+            ..Self::default()
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The protocol's methods, on top of the tools.
+//! The protocol's methods, on top of the tools and the resources.
 #![allow(deprecated)]
 
 use std::{collections::VecDeque, sync::Arc};
@@ -9,14 +9,15 @@ use rmcp::{
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
         Implementation, ListToolsResult, PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig,
-        SetLevelRequestParams,
+        SetLevelRequestParams, ListResourceTemplatesResult, ListResourcesResult, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceContents, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
     },
-    service::{NotificationContext, RequestContext},
+    service::{NotificationContext, RequestContext, SubscriptionContext},
 };
 
 use crate::{
     agent::Agent,
     answer::Answer,
+    resources,
     tools::{self, Call},
 };
 
@@ -52,10 +53,10 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_logging().build();
+        let capabilities = ServerCapabilities::builder().enable_logging().enable_resources().enable_resources_list_changed().enable_resources_subscribe().enable_tools().enable_tool_list_changed().build();
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("selvage", env!("CARGO_PKG_VERSION")).with_title("Selvage"))
-            .with_instructions(tools::instructions())
+            .with_instructions(tools::instructions(self.agent.granted.is_some()))
     }
 
     async fn list_tools(
@@ -64,7 +65,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         self.agent.client.meet(&context.peer);
-        Ok(ListToolsResult::with_all_items(tools::all().map(tools::Tool::describe).collect()))
+        Ok(ListToolsResult::with_all_items(tools::offered(&self.agent).map(tools::Tool::describe).collect()))
     }
 
     async fn call_tool(
@@ -80,21 +81,78 @@ impl ServerHandler for Server {
         let (id, cancelled) = (context.id.clone(), context.ct.clone());
 
         // In a task of its own, so that even a fault in it is answered.
-        let running = tokio::spawn((tool.run)(Call { agent: Arc::clone(&self.agent), arguments, context }));
+        let running = tokio::spawn(tool.call(Call { agent: Arc::clone(&self.agent), arguments, context }));
         let outcome = running.await.map_err(|_| {
             ErrorData::internal_error(format!("{} failed unexpectedly; please report this", tool.name), None)
         })?;
 
         let is_error = outcome.is_err();
-        let Answer { text, notes, is_news } = outcome.unwrap_or_else(|failure| failure.to_string().into());
+        let Answer { text, mut notes, is_news } = outcome.unwrap_or_else(|failure| failure.to_string().into());
         if is_news {
             self.remember(id.clone(), text.clone());
         }
         if cancelled.is_cancelled() {
             self.take_back(&id);
+        } else if let Some(messages) = self.agent.current().and_then(|session| session.take_messages()) {
+            self.remember(id, messages.clone());
+            notes.push(messages);
         }
         let blocks = [text].into_iter().chain(notes).map(ContentBlock::text).collect();
         Ok(if is_error { CallToolResult::error(blocks) } else { CallToolResult::success(blocks) }.into())
+    }
+
+    async fn list_resources(
+        &self,
+        _request: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.agent.client.meet(&context.peer);
+        self.agent.client.listed_resources();
+        Ok(ListResourcesResult::with_all_items(resources::list(&self.agent).await))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _request: Option<PaginatedRequestParams>,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::with_all_items(resources::templates()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let text = resources::read(&self.agent, &request.uri).await?;
+        let contents = ResourceContents::text(text, request.uri).with_mime_type(resources::PLAIN_TEXT);
+        Ok(ReadResourceResult::new(vec![contents]).into())
+    }
+
+    async fn subscribe(&self, request: SubscribeRequestParams, context: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        self.agent.client.meet(&context.peer);
+        let unknown = || ErrorData::resource_not_found("there is no such resource; resources/list has them", None);
+        let canonical = resources::canonical(&request.uri).ok_or_else(unknown)?;
+        let has_room = self.agent.client.subscribe(canonical, request.uri);
+        has_room.then_some(()).ok_or_else(|| ErrorData::invalid_params("too many subscriptions; end some", None))
+    }
+
+    async fn unsubscribe(&self, request: UnsubscribeRequestParams, _context: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        resources::canonical(&request.uri).inspect(|uri| self.agent.client.unsubscribe(uri));
+        Ok(())
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, stream: SubscriptionContext) -> Result<(), ErrorData> {
+        self.agent.client.listen(stream).await;
+        Ok(())
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        self.agent.client.meet(&context.peer);
     }
 
     async fn on_cancelled(&self, cancelled: CancelledNotificationParam, _: NotificationContext<RoleServer>) {

@@ -1,25 +1,37 @@
 //! `selvage mcp`
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use selvage_mcp::Config;
 
 /// Serve an AI agent over the Model Context Protocol, on standard input and output
 ///
-/// An agent's client starts this. The agent then joins a room by its link, or hosts a folder.
+/// An agent's client starts this. The agent then joins a room by its link, or hosts a folder. With
+/// --agent it needs no link, and does only what `selvage agent add` allowed.
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
   claude mcp add selvage -- selvage mcp
+  claude mcp add selvage -- selvage mcp --agent claude
 
 Environment:
   SELVAGE_SERVER_URL      the relay for session_host; by default an embedded one
   SELVAGE_DISPLAY_NAME    the agent's name in the room
   SELVAGE_PUBLISH_CURSOR  1 to show the room where the agent reads and edits
   SELVAGE_NOTIFY_CHANGES  1 to send changes to the client as log messages")]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// Take a seat in this folder's room as the agent NAME, under its grant
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Keep the private copies of notes_pull under DIR
+    #[arg(long, value_name = "DIR")]
+    workspace_root: Option<PathBuf>,
+}
 
-pub(super) fn run(_args: Args) -> Result<()> {
-    let config = Config::from_environment();
+pub(super) fn run(args: Args) -> Result<()> {
+    let mut config = Config::from_environment();
+    (config.agent, config.workspace_root) = (args.agent, args.workspace_root);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start the runtime")?;
     let outcome = runtime.block_on(async { Ok(selvage_mcp::serve(config, super::stop_requested()?).await?) });

@@ -77,6 +77,7 @@ fn many_files(ledger: &mut Ledger, sees: Wanted) -> Option<Value> {
         }
         None => return None,
     };
+    let paths = Some(paths).filter(|paths| !paths.is_empty())?;
     let named = &paths[..paths.len().min(MOST_NAMES)];
     Some(json!({"selvage": "files", "author": name(author.as_ref()), "count": paths.len(), "paths": named}))
 }

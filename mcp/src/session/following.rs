@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use selvage_folder::messages::FilesChanged;
+use selvage_folder::{messages::FilesChanged, team::{TeamEvent, TeamEvents}};
 use selvage_protocol::{Change, Event, Events, Origin, RoomPath, Seat, Snapshot, Status, text::Delta};
 
 use super::{Session, State};
-use crate::changes::Ledger;
+use crate::{changes::Ledger, resources};
 
 const MISSED: &str = "room: some changes were missed; read the files that you depend on again";
 
@@ -20,17 +20,22 @@ pub(super) async fn follow(session: Arc<Session>, mut events: Events, mut status
                 let is_own = change.author.as_ref().is_some_and(|author| author.id == me.id);
                 let was_away = was_live && status != Status::Live;
                 session.state().take_change(&change, is_own, was_away);
+                session.file_updated(&change.path);
             }
             Event::Heard(heard) => {
                 let Some(notice) = heard.read_from_host::<FilesChanged>() else { continue };
                 let is_own = notice.author.id == session.room.lock().me().id;
                 session.state().take_changeset(&notice, is_own);
+                notice.files.iter().for_each(|file| session.file_updated(&file.path));
             }
             // The first listing is no change.
             Event::Listing { added, removed } if was_live => {
                 let paths = added.iter().map(|path| (path, true)).chain(removed.iter().map(|path| (path, false)));
                 for (path, is_there) in paths.filter(|(path, _)| session.sees(path.as_str())) {
                     session.state().note(|ledger| ledger.listed(path, is_there));
+                    session.file_updated(path);
+                    session.client.resource_updated(|| resources::FILES.into());
+                    session.client.resources_changed();
                 }
             }
             Event::Joined(who) => session.state().note(|ledger| ledger.person(&who, true)),
@@ -44,6 +49,10 @@ pub(super) async fn follow(session: Arc<Session>, mut events: Events, mut status
                 }
                 status = next;
             }
+            Event::Presence => {
+                session.client.resource_updated(|| resources::BRIEFING.into());
+                continue;
+            }
             Event::Reset => session.state().reset(),
             Event::Resync => {
                 let texts = live_texts(&session.room.lock());
@@ -53,6 +62,25 @@ pub(super) async fn follow(session: Arc<Session>, mut events: Events, mut status
             _ => continue,
         }
         session.news.send_replace(());
+    }
+}
+
+/// Runs for as long as the session does.
+pub(super) async fn follow_team(session: Arc<Session>, mut events: TeamEvents) {
+    loop {
+        if matches!(events.next().await, TeamEvent::Decided) {
+            session.client.resource_updated(|| resources::DECISIONS.into());
+        }
+        session.client.resource_updated(|| resources::BRIEFING.into());
+        session.news.send_replace(());
+    }
+}
+
+impl Session {
+    fn file_updated(&self, path: &RoomPath) {
+        if self.sees(path.as_str()) {
+            self.client.resource_updated(|| resources::file_uri(path));
+        }
     }
 }
 

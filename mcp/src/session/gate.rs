@@ -1,22 +1,55 @@
 //! The two decisions that everything else defers to: what may be shown, and what may be changed.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
-use selvage_folder::disk::{LeftOut, admits_name};
-use selvage_protocol::RoomPath;
+use selvage_folder::{
+    disk::{LeftOut, admits_name},
+    grants::{Access, Grant, Permit, code},
+    team::Glob,
+};
+use selvage_protocol::{Refusal, RoomPath};
 
 use super::{Place, Session};
 use crate::answer::{Cause, Failure};
 
+/// How a write that may go ahead does so.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    Direct,
+    /// A person must approve it first.
+    Proposal,
+}
+
 impl Session {
     /// Whether `path` may appear in anything that the agent is told.
-    pub(crate) fn sees(&self, _path: &str) -> bool {
-        true
+    pub(crate) fn sees(&self, path: &str) -> bool {
+        self.grant.lock().as_ref().is_none_or(|grant| grant.may_read(path))
     }
 
-    /// The room's path for what the agent wrote, if the agent may name it at all.
+    /// What [`Self::sees`] admits, for filters that run elsewhere. Absent if that is everything.
+    pub(crate) fn visible_globs(&self) -> Option<Vec<String>> {
+        self.grant.lock().as_ref()?.read_globs()
+    }
+
+    pub(crate) fn visible_paths(&self, prefix: &str) -> Vec<RoomPath> {
+        let listing = self.room.lock().listing().clone();
+        listing.with_prefix(prefix).iter().filter(|path| self.sees(path.as_str())).cloned().collect()
+    }
+
+    pub(crate) fn set_grant(&self, grant: Arc<Grant>) {
+        if self.grant.lock().replace(Arc::clone(&grant)) != Some(grant) {
+            let readable = |globs: Vec<String>| globs.iter().filter_map(|glob| Glob::new(glob).ok()).collect();
+            self.team.limit_to(self.visible_globs().map(readable));
+        }
+    }
+
+    /// The room's path for what the agent wrote, if the agent may name it at all. Outside its grant,
+    /// the refusal is the same whether or not there is such a file.
     pub(crate) fn resolve(&self, given: &str) -> Result<RoomPath, Failure> {
         let path = RoomPath::new(self.relative(given)).map_err(|error| Cause::NotGranted.because(error))?;
+        if !self.sees(path.as_str()) {
+            return Err(self.refuse(&[&path], outside_grant()));
+        }
         let is_listed = self.room.lock().listing().contains(path.as_str());
         match admits_name(path.as_str()) {
             Err(LeftOut::BadName) if !is_listed => Err(Cause::NotGranted.because(format!(
@@ -28,24 +61,73 @@ impl Session {
         }
     }
 
+    /// Like [`Self::resolve`] for a file, a folder or a glob, of which some part must be visible.
+    pub(crate) fn resolve_glob(&self, given: &str) -> Result<String, Failure> {
+        let glob = Some(self.relative(given.trim())).filter(|glob| !["", ".", "/"].contains(glob)).unwrap_or("**");
+        let Some(visible) = self.visible_globs() else { return Ok(glob.to_owned()) };
+        let wanted = Glob::new(glob)?;
+        let meets = |visible: &String| Glob::new(visible).is_ok_and(|visible| visible.overlaps(&wanted));
+        visible.iter().any(meets).then(|| glob.to_owned()).ok_or_else(|| outside_grant().into())
+    }
+
     /// Models often give `./src/a.rs`, or the absolute path of a folder that they know.
     pub(crate) fn relative<'a>(&self, given: &'a str) -> &'a str {
-        let inside = self.root().and_then(|root| Path::new(given).strip_prefix(root).ok()?.to_str());
+        let inside = self.place.root().and_then(|root| Path::new(given).strip_prefix(root).ok()?.to_str());
         inside.unwrap_or(given).trim_start_matches("./")
     }
 
-    /// Decides on a write to these paths.
-    pub(super) fn gate(&self, paths: &[&RoomPath]) -> Result<(), Failure> {
-        self.check_alive()?;
-        let seat = self.room.lock();
-        paths.iter().try_for_each(|path| Ok(seat.check_write(path.as_str())?))
+    /// Decides on a write to these paths. `force` overrides a claim, and nothing else.
+    pub(super) fn gate(&self, paths: &[&RoomPath], force: bool) -> Result<Route, Failure> {
+        let route = match self.writer(paths)?.permit(paths.iter().copied()) {
+            Permit::Allow => Route::Direct,
+            Permit::Ask => Route::Proposal,
+            Permit::Deny(refusal) => return Err(refusal.into()),
+        };
+        let claimed = paths.iter().find_map(|path| self.team.may_write(path.as_str()).err());
+        claimed.filter(|_| !force).map_or(Ok(route), |refusal| Err(self.refuse(paths, refusal)))
     }
 
-    /// The room's folder, if it is on this machine.
-    fn root(&self) -> Option<&Path> {
-        match &self.place {
-            Place::Guest => None,
-            Place::Host { root, .. } => Some(root),
+    /// The seat with its limits, if it may change the room's files from where it runs. A private
+    /// copy's commit asks this alone, and then judges each file by the same limits as [`Self::gate`].
+    pub(crate) fn writer(&self, paths: &[&RoomPath]) -> Result<Access, Failure> {
+        self.check_alive()?;
+        let Some(worktree) = &self.worktree else { return Ok(self.access()) };
+        let why = format!(
+            "you work in a Git worktree ({}), and the room's files are the main tree's, so this would change \
+             another branch. Edit your worktree with your own file tools; chat, claims and memory still work",
+            worktree.display(),
+        );
+        Err(self.refuse(paths, Refusal::new(Refusal::READ_ONLY, why)))
+    }
+
+    /// What would hold up a write to this file, other than a claim. Asking records nothing.
+    pub(crate) fn write_limit(&self, path: &str) -> Option<String> {
+        let path = RoomPath::new(path.trim_start_matches('/')).ok()?;
+        let (access, seat) = (self.access(), self.room.lock());
+        match seat.listing().contains(path.as_str()).then(|| access.judge(&seat, &path))? {
+            Permit::Allow => None,
+            Permit::Ask => Some("a write here waits for a person's approval".into()),
+            Permit::Deny(refusal) => Some(format!("you may not write here, as {refusal}")),
         }
     }
+
+    pub(crate) fn access(&self) -> Access {
+        let mut access = Access::new(self.room.clone());
+        access.grant.clone_from(&self.grant.lock());
+        access.local = match &self.place {
+            Place::Guest => None,
+            Place::Host { keeper, .. } => keeper.lock().as_ref().map(|keeper| keeper.local().clone()),
+            Place::Attached(attachment) => attachment.local().ok(),
+        };
+        access
+    }
+
+    fn refuse(&self, paths: &[&RoomPath], refusal: Refusal) -> Failure {
+        self.access().report_refusal(paths.iter().copied(), &refusal);
+        refusal.into()
+    }
+}
+
+fn outside_grant() -> Refusal {
+    Refusal::new(code::DENIED, "that path is outside your grant; list_paths shows what is in it")
 }

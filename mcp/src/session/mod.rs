@@ -5,18 +5,19 @@ mod gate;
 mod known;
 mod reading;
 mod unconfirmed;
+mod worktree;
 mod writing;
 
 use std::{
     collections::HashMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Weak},
     time::Duration,
 };
 
 use parking_lot::{Mutex, MutexGuard};
 pub(crate) use reading::Opened;
-use selvage_folder::Keeper;
+use selvage_folder::{Attachment, Keeper, grants::Grant, team::Team};
 use selvage_protocol::{Cursor, Ending, Room, RoomPath, Selection, Snapshot, Status, text::CharOffset};
 use tokio::{
     sync::{OwnedMutexGuard, watch},
@@ -24,24 +25,37 @@ use tokio::{
     time::timeout,
 };
 use tokio_util::sync::CancellationToken;
-pub(crate) use writing::check_size;
+pub(crate) use writing::{Proposal, check_size};
 
 use crate::{
     answer::{Cause, Failure},
     changes::{self, Ledger},
     client::Client,
+    resources,
 };
 use known::Known;
 use unconfirmed::Unconfirmed;
 
 /// Covers a reconnect, so that a blip fails no call.
 const HOST_WAIT: Duration = Duration::from_secs(5);
+/// Clients kill a server that takes long to go.
+const PARTING_WAIT: Duration = Duration::from_millis(1500);
+
+/// One call's turn at a path.
+pub(crate) type Turn = OwnedMutexGuard<()>;
 
 pub(crate) struct Session {
     pub room: Room,
+    pub team: Team,
     pub place: Place,
+    /// Held for a pull or a commit.
+    pub batches: tokio::sync::Mutex<()>,
     /// Cancelled when the session ends.
     pub over: CancellationToken,
+    client: Arc<Client>,
+    grant: Mutex<Option<Arc<Grant>>>,
+    /// Where the agent runs, if that is a linked worktree of the room's folder.
+    worktree: Option<PathBuf>,
     publishes_cursor: bool,
     state: Mutex<State>,
     news: watch::Sender<()>,
@@ -54,6 +68,19 @@ pub(crate) enum Place {
     Guest,
     /// It shares this folder, and its seat is the keeper's own.
     Host { root: PathBuf, keeper: Mutex<Option<Keeper>> },
+    /// By a grant. It follows the folder's process from room to room.
+    Attached(Attachment),
+}
+
+impl Place {
+    /// The room's folder, if it is known to be on this machine.
+    pub(crate) fn root(&self) -> Option<&Path> {
+        match self {
+            Self::Guest => None,
+            Self::Host { root, .. } => Some(root),
+            Self::Attached(attachment) => Some(attachment.root()),
+        }
+    }
 }
 
 /// What becomes of a room that the agent hosts.
@@ -66,6 +93,7 @@ pub(crate) enum Parting {
 pub(crate) struct Manners {
     pub publishes_cursor: bool,
     pub notifies: bool,
+    pub grant: Option<Arc<Grant>>,
 }
 
 pub(crate) struct State {
@@ -74,6 +102,8 @@ pub(crate) struct State {
     /// For the next notification, if those are on.
     pub unnotified: Option<Ledger>,
     pub known: Known,
+    /// What was told in answers that the client dropped.
+    untold: Vec<String>,
     /// The running waits, each under what it waits for.
     pub waits: HashMap<String, CancellationToken>,
     /// Each live text as of the last event taken in.
@@ -85,15 +115,20 @@ pub(crate) struct State {
 }
 
 impl Session {
-    pub(crate) fn start(room: Room, place: Place, manners: &Manners, client: &Arc<Client>) -> Arc<Self> {
-        let seat = room.lock();
-        let (events, me, status) = (room.subscribe(), seat.me(), seat.status());
-        let texts = following::live_texts(&seat);
-        drop(seat);
+    pub(crate) async fn start(room: Room, place: Place, manners: Manners, client: &Arc<Client>) -> Arc<Self> {
+        let (events, me, status, texts) = {
+            let seat = room.lock();
+            (room.subscribe(), seat.me(), seat.status(), following::live_texts(&seat))
+        };
+        let team = Team::follow(&room);
+        let worktree = worktree::notice(&room, &place).await;
+        // Nothing may be written before the claims are known.
+        team.ready().await;
         let state = State {
             unreported: Ledger::new(&me),
             unnotified: manners.notifies.then(|| Ledger::new(&me)),
             known: Known::default(),
+            untold: Vec::new(),
             waits: HashMap::new(),
             texts,
             revision: None,
@@ -102,13 +137,21 @@ impl Session {
         };
         let session = Arc::new(Self {
             room,
+            team,
             place,
+            batches: tokio::sync::Mutex::default(),
+            client: Arc::clone(client),
+            grant: Mutex::default(),
+            worktree,
             over: CancellationToken::new(),
             publishes_cursor: manners.publishes_cursor,
             state: Mutex::new(state),
             news: watch::Sender::new(()),
             tasks: Mutex::default(),
         });
+        manners.grant.into_iter().for_each(|grant| session.set_grant(grant));
+        session.announce_resources();
+        session.spawn(following::follow_team(Arc::clone(&session), session.team.subscribe()));
         session.spawn(following::follow(Arc::clone(&session), events, status));
         if manners.notifies {
             session.spawn(changes::notify(Arc::clone(&session), Arc::clone(client)));
@@ -119,11 +162,12 @@ impl Session {
     /// Sends what is unsent and goes. It answers a note if some edits never reached the host.
     pub(crate) async fn end(&self, parting: Parting) -> Option<String> {
         self.over.cancel();
-        let note = self.hand_over_unconfirmed().await;
+        let (note, _) = tokio::join!(self.hand_over_unconfirmed(), timeout(PARTING_WAIT, self.team.leave()));
+        self.announce_resources();
         self.tasks.lock().abort_all();
         let keeper = match &self.place {
             Place::Host { keeper, .. } => keeper.lock().take(),
-            Place::Guest => None,
+            Place::Guest | Place::Attached(_) => None,
         };
         match (keeper, parting) {
             (Some(keeper), Parting::Close) => keeper.close().await,
@@ -142,10 +186,21 @@ impl Session {
         self.news.subscribe()
     }
 
-    /// Keeps, for the next wait, an answer that the client did not take.
+    /// Keeps, for the next answer, what was told in one that the client did not take.
     pub(crate) fn tell_again(&self, news: String) {
-        self.state().unreported.remark(news);
+        self.state().untold.push(news);
         self.news.send_replace(());
+    }
+
+    pub(crate) fn has_messages(&self) -> bool {
+        !self.state().untold.is_empty() || !self.team.unread().is_empty()
+    }
+
+    /// Unread messages and receipts, after anything that must be told again.
+    pub(crate) fn take_messages(&self) -> Option<String> {
+        let mut parts = std::mem::take(&mut self.state().untold);
+        parts.extend(self.team.take_news());
+        (!parts.is_empty()).then(|| parts.join("\n"))
     }
 
     pub(crate) fn room_id(&self) -> String {
@@ -190,7 +245,7 @@ impl Session {
     }
 
     /// Waits for the calls on this path that came earlier, so that they take effect in order.
-    pub(crate) async fn turn(&self, path: &RoomPath) -> OwnedMutexGuard<()> {
+    pub(crate) async fn turn(&self, path: &RoomPath) -> Turn {
         let queue = {
             let turns = &mut self.state().turns;
             turns.retain(|_, queue| queue.strong_count() > 0);
@@ -204,6 +259,13 @@ impl Session {
     pub(crate) fn point_at(&self, seat: &mut selvage_protocol::Seat, path: &RoomPath, at: CharOffset) {
         if self.publishes_cursor {
             seat.set_cursor(Some(Cursor { path: path.clone(), selection: Some(Selection::caret(at)) }));
+        }
+    }
+
+    fn announce_resources(&self) {
+        self.client.resources_changed();
+        for uri in [resources::BRIEFING, resources::DECISIONS, resources::FILES] {
+            self.client.resource_updated(|| uri.into());
         }
     }
 

@@ -36,6 +36,22 @@ impl Session {
         }
     }
 
+    /// A file's text, which stays cold if the host can send it so.
+    pub(crate) async fn peek(&self, path: &RoomPath) -> Result<String, Failure> {
+        let is_cold = {
+            let seat = self.room.lock();
+            seat.has_team_host() == Some(true) && seat.text(path.as_str()).is_none()
+        };
+        if is_cold {
+            self.need_host(&format!("reading {path}")).await?;
+            return Ok(self.room.ask(&Read { path: path.clone() }).await?);
+        }
+        match self.open(path).await? {
+            Opened::Absent => Err(self.no_such_file(path)),
+            opened => Ok(Self::text_of(&self.room.lock(), path, &opened)?.into()),
+        }
+    }
+
     /// The refusal for a file that is [`Opened::Absent`].
     pub(crate) fn no_such_file(&self, path: &RoomPath) -> Failure {
         let listing = self.room.lock().listing().clone();

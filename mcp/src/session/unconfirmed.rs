@@ -21,12 +21,10 @@ use selvage_protocol::{
 };
 use tokio::time::timeout;
 
-use super::Session;
+use super::{PARTING_WAIT, Session};
 use crate::answer::some_of;
 
 const CONFIRMATION_WAIT: Duration = Duration::from_secs(10);
-/// Clients kill a server that takes long to go.
-const PARTING_WAIT: Duration = Duration::from_millis(1500);
 
 /// The files with edits that the host may not have.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Making a change: as typing in a live text, or as a changeset for the host.
 
-use std::{sync::Arc, time::Duration};
+use std::{time::Duration};
 
 use selvage_folder::{
     disk::MAX_FILE_BYTES,
@@ -12,7 +12,7 @@ use selvage_protocol::{
 };
 use tokio::time::timeout;
 
-use super::{Opened, Session};
+use super::{Opened, Session, gate::Route};
 use crate::answer::{Cause, Failure};
 
 /// A listing follows its changeset at once, except in a huge folder.
@@ -25,7 +25,13 @@ pub(crate) struct Written {
     pub after: Rope,
     /// Whether it was typed, and so is yet to be confirmed.
     pub is_live: bool,
+    /// Set if the change is not made yet, but waits for a person.
+    pub proposal: Option<Proposal>,
 }
+
+/// The id of a change that waits for a person's approval.
+#[must_use]
+pub(crate) struct Proposal(pub String);
 
 impl Session {
     /// Changes an opened file by the edit that `plan` makes of its text. No other change can come
@@ -34,11 +40,12 @@ impl Session {
         &self,
         path: &RoomPath,
         opened: &Opened,
+        force: bool,
         plan: impl FnOnce(&Rope) -> Result<Delta, Failure>,
     ) -> Result<Written, Failure> {
-        self.gate(&[path])?;
-        let is_live = matches!(opened, Opened::Live);
-        let written = {
+        let route = self.gate(&[path], force)?;
+        let is_live = matches!(opened, Opened::Live) && route == Route::Direct;
+        let mut written = {
             let mut seat = self.room.lock();
             let before = Self::text_of(&seat, path, opened)?;
             let delta = plan(&before)?;
@@ -47,27 +54,36 @@ impl Session {
                 let snapshot = seat.edit(path, delta.clone())?;
                 self.point_at(&mut seat, path, end);
                 self.state().unconfirmed.add(path, &before, snapshot);
+                self.team.force(path);
             }
-            Written { before, delta, after, is_live }
+            Written { before, delta, after, is_live, proposal: None }
         };
         if !is_live && !written.delta.is_empty() {
             let (base, text) = (Some(written.before.to_string()), written.after.to_string());
-            self.change_file(FileChange::Write { path: path.clone(), base, text, executable: None }).await?;
+            let change = FileChange::Write { path: path.clone(), base, text, executable: None };
+            written.proposal = self.submit(change, route, force).await?;
         }
         Ok(written)
     }
 
     /// Has the host create, rewrite, move or delete a file, and waits until the listing shows it.
-    pub(crate) async fn change_file(&self, change: FileChange) -> Result<(), Failure> {
-        self.gate(&change.paths().collect::<Vec<_>>())?;
+    pub(crate) async fn change_file(&self, change: FileChange, force: bool) -> Result<Option<Proposal>, Failure> {
+        let route = self.gate(&change.paths().collect::<Vec<_>>(), force)?;
         if let FileChange::Write { text, .. } = &change {
             check_size(text.len())?;
             check_text(text)?;
         }
-        self.need_host("creating, moving or deleting a file").await?;
+        self.submit(change, route, force).await
+    }
+
+    async fn submit(&self, change: FileChange, route: Route, force: bool) -> Result<Option<Proposal>, Failure> {
         let (path, stays) = (change.path().clone(), !matches!(change, FileChange::Delete { .. }));
         let mut changeset = Changeset::new("", vec![change]);
-        changeset.strict = true;
+        (changeset.strict, changeset.force) = (true, force);
+        if route == Route::Proposal {
+            return Ok(Some(Proposal(self.access().propose(changeset).await?)));
+        }
+        self.need_host("creating, moving or deleting a file").await?;
         let outcome = self.room.ask(&changeset).await.map_err(|refusal| match refusal.code.as_str() {
             Refusal::FOREIGN_HOST => Cause::NotGranted.because(
                 "this room's host is another Selvage client, which lets guests edit the files in its \
@@ -81,12 +97,12 @@ impl Session {
         }
         let listed = self.room.wait_for(|seat| (seat.listing().contains(path.as_str()) == stays).then_some(()));
         timeout(LISTING_WAIT, listed).await.ok();
-        Ok(())
+        Ok(None)
     }
 
     /// How an answer about a change ends. A host is always told what its disk did, and a guest only
     /// when the host's disk lacks the change.
-    pub(crate) async fn disk_outcome(self: &Arc<Self>, path: &RoomPath, written: &Written) -> String {
+    pub(crate) async fn disk_outcome(&self, path: &RoomPath, written: &Written) -> String {
         let (remark, outcome) = match written {
             Written { delta, .. } if delta.is_empty() => (None, "unchanged"),
             Written { is_live: false, .. } => (None, "written"),

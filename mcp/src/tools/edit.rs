@@ -6,11 +6,11 @@ use selvage_protocol::{
     text::{Merged, Overlap, Rope, merge, to_file_text, to_room_text},
 };
 
-use super::{Call, Effect, Kind, PATH, Parameter, Tool};
+use super::{Call, Effect, FORCE, Kind, PATH, Parameter, Tool, approval::quick_answer};
 use crate::{
-    answer::{Cause, Failure, Outcome, some_of},
+    answer::{Answer, Cause, Failure, Outcome, some_of},
     replace::{numbered, replace},
-    session::{Opened, Session, check_size},
+    session::{Opened, Session, Turn, check_size},
 };
 
 /// A refusal shows a text up to this size whole, and of a longer one the lines in dispute.
@@ -29,6 +29,7 @@ pub(super) const EDIT_FILE: Tool = Tool {
         Parameter::required("old_string", Kind::Text, "The exact text to replace. Not empty."),
         Parameter::required("new_string", Kind::Text, "What takes its place; empty to delete it."),
         Parameter::optional("replace_all", Kind::Flag, "Replace every match; false by default."),
+        FORCE,
     ],
     effect: Effect::Writes,
     run: |call| Box::pin(edit(call)),
@@ -49,16 +50,20 @@ async fn edit(call: Call) -> Outcome {
         count = places;
         Ok(delta)
     };
-    let written = session.change_text(&path, &opened, plan).await?;
+    let written = session.change_text(&path, &opened, call.force(), plan).await?;
+    if let Some(proposal) = written.proposal {
+        drop(turn);
+        return Ok(with_decisions(&session, &path, quick_answer(&call, &session, proposal).await?).await);
+    }
     session.state().known.edited(&path, &written.before, &written.delta);
     drop(turn);
 
     let disk = session.disk_outcome(&path, &written).await;
-    Ok(match written.delta.is_empty() {
+    let text = match written.delta.is_empty() {
         true => format!("no change to {path}: new_string is the same as old_string{disk}"),
         false => format!("edited {path}: {count} replacement(s), {} characters now{disk}", written.after.len_utf16_cu()),
-    }
-    .into())
+    };
+    Ok(with_decisions(&session, &path, text.into()).await)
 }
 
 pub(super) const WRITE_FILE: Tool = Tool {
@@ -68,7 +73,7 @@ pub(super) const WRITE_FILE: Tool = Tool {
         others typed since you last read the file is kept and merged with yours. If they changed the same \
         words, nothing is written and the answer shows the current text. For part of a file, prefer \
         edit_file.",
-    parameters: &[PATH, Parameter::required("content", Kind::Text, "The file's whole text, up to 1 MiB.")],
+    parameters: &[PATH, Parameter::required("content", Kind::Text, "The file's whole text, up to 1 MiB."), FORCE],
     effect: Effect::Writes,
     run: |call| Box::pin(write(call)),
 };
@@ -78,38 +83,56 @@ async fn write(call: Call) -> Outcome {
     let path = session.resolve(call.arguments.text("path"))?;
     check_size(content.len())?;
     let turn = session.turn(&path).await;
-    let opened = session.open(&path).await?;
-    if matches!(opened, Opened::Absent) {
-        return create(&session, &path, content).await;
-    }
+    let answer = match session.open(&path).await? {
+        Opened::Absent => create(&call, &session, &path, turn).await?,
+        opened => rewrite(&call, &session, &path, &opened, turn).await?,
+    };
+    Ok(with_decisions(&session, &path, answer).await)
+}
 
+async fn rewrite(call: &Call, session: &Session, path: &RoomPath, opened: &Opened, turn: Turn) -> Outcome {
+    let content = call.arguments.text("content");
     let mut meant = Rope::new();
     let plan = |current: &Rope| {
         let text = current.to_string();
-        let base = session.state().known.base(&path).map_or_else(|| text.clone(), String::from);
+        let base = session.state().known.base(path).map_or_else(|| text.clone(), String::from);
         // Another client may have put CRLF in the room, and then every line would differ.
         let content = to_file_text(&to_room_text(content), &base);
         meant = content.as_str().into();
         let Merged { delta, overlaps } = merge(&base, &text, &content);
-        if overlaps.is_empty() { Ok(delta) } else { Err(overlap(&session, &path, current, &overlaps)) }
+        if overlaps.is_empty() { Ok(delta) } else { Err(overlap(session, path, current, &overlaps)) }
     };
-    let written = session.change_text(&path, &opened, plan).await?;
+    let written = session.change_text(path, opened, call.force(), plan).await?;
+    if let Some(proposal) = written.proposal {
+        drop(turn);
+        return quick_answer(call, session, proposal).await;
+    }
     let merged = if written.after == meant { "" } else { ", merged with others' changes since you last read it" };
     // Its next write may start from this same content, and must keep those changes too.
-    session.state().known.saw_whole(&path, meant);
+    session.state().known.saw_whole(path, meant);
     drop(turn);
 
-    let disk = session.disk_outcome(&path, &written).await;
+    let disk = session.disk_outcome(path, &written).await;
     Ok(format!("wrote {path}: {} characters in the room{merged}{disk}", written.after.len_utf16_cu()).into())
 }
 
-async fn create(session: &Session, path: &RoomPath, content: &str) -> Outcome {
+async fn create(call: &Call, session: &Session, path: &RoomPath, turn: Turn) -> Outcome {
+    let content = call.arguments.text("content");
     let change = FileChange::Write { path: path.clone(), base: None, text: content.into(), executable: None };
-    session.change_file(change).await?;
+    if let Some(proposal) = session.change_file(change, call.force()).await? {
+        drop(turn);
+        return quick_answer(call, session, proposal).await;
+    }
     let text = Rope::from(to_room_text(content));
     let length = text.len_utf16_cu();
     session.state().known.saw_whole(path, text);
     Ok(format!("wrote {path}: {length} characters in the room, as a new file{}", session.own_disk("written")).into())
+}
+
+/// Adds the decisions about this file that the agent has not been told of.
+async fn with_decisions(session: &Session, path: &RoomPath, mut answer: Answer) -> Answer {
+    answer.notes.extend(session.team.decisions_for(path).await);
+    answer
 }
 
 fn overlap(session: &Session, path: &RoomPath, current: &Rope, overlaps: &[Overlap]) -> Failure {

@@ -3,7 +3,7 @@
 use selvage_folder::messages::FileChange;
 use selvage_protocol::RoomPath;
 
-use super::{Call, Effect, Kind, PATH, Parameter, Tool};
+use super::{Call, Effect, FORCE, Kind, PATH, Parameter, Tool, approval::quick_answer};
 use crate::{
     answer::{Cause, Failure, Outcome},
     session::Session,
@@ -17,6 +17,7 @@ pub(super) const MOVE_FILE: Tool = Tool {
     parameters: &[
         Parameter::required("from", Kind::Text, "The file's path now."),
         Parameter::required("to", Kind::Text, "Its whole new path, file name included."),
+        FORCE,
     ],
     effect: Effect::Writes,
     run: |call| Box::pin(move_file(call)),
@@ -29,9 +30,13 @@ async fn move_file(call: Call) -> Outcome {
         return Err(Cause::BadChange.because("from and to are the same path"));
     }
     // Always in one order, or two opposite moves would wait for each other.
-    let _turns = (session.turn((&from).min(&to)).await, session.turn((&from).max(&to)).await);
+    let turns = (session.turn((&from).min(&to)).await, session.turn((&from).max(&to)).await);
     check_listed(&session, &from)?;
-    session.change_file(FileChange::Move { from: from.clone(), to: to.clone() }).await?;
+    let change = FileChange::Move { from: from.clone(), to: to.clone() };
+    if let Some(proposal) = session.change_file(change, call.force()).await? {
+        drop(turns);
+        return quick_answer(&call, &session, proposal).await;
+    }
     Ok(format!("moved {from} to {to}{}", session.own_disk("written")).into())
 }
 
@@ -40,7 +45,7 @@ pub(super) const DELETE_FILE: Tool = Tool {
     title: "Delete a file",
     description: "Delete one file for everyone. Its text goes to the host's trash. It is refused if someone \
         has changed the file since you last read it.",
-    parameters: &[PATH],
+    parameters: &[PATH, FORCE],
     effect: Effect::Writes,
     run: |call| Box::pin(delete(call)),
 };
@@ -48,10 +53,14 @@ pub(super) const DELETE_FILE: Tool = Tool {
 async fn delete(call: Call) -> Outcome {
     let session = call.session().await?;
     let path = session.resolve(call.arguments.text("path"))?;
-    let _turn = session.turn(&path).await;
+    let turn = session.turn(&path).await;
     check_listed(&session, &path)?;
     let base = session.state().known.last_read(&path).map(String::from);
-    session.change_file(FileChange::Delete { path: path.clone(), base }).await?;
+    let change = FileChange::Delete { path: path.clone(), base };
+    if let Some(proposal) = session.change_file(change, call.force()).await? {
+        drop(turn);
+        return quick_answer(&call, &session, proposal).await;
+    }
     Ok(format!("deleted {path}: its text is in the host's trash{}", session.own_disk("written")).into())
 }
 

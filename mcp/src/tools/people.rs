@@ -1,8 +1,9 @@
 //! Who is in the room.
 
+use selvage_folder::team::quoted;
 use selvage_protocol::{
-    Cursor, Participant, Role, Seat, SeatKind, Selection,
-    text::{CharOffset, printable},
+    Cursor, Participant, Profile, Role, Seat, SeatKind, Selection,
+    text::CharOffset,
 };
 
 use super::{Call, Effect, Tool};
@@ -39,9 +40,15 @@ pub(super) fn seat_lines(session: &Session) -> Vec<String> {
         marks.extend((!who.is_self && ![SeatKind::Host, SeatKind::Other].contains(&kind)).then(|| kind.to_string()));
         let cursor = who.cursor.as_ref().filter(|cursor| session.sees(cursor.path.as_str()));
         let place = cursor.map(|cursor| place(&seat, cursor)).unwrap_or_default();
-        format!("{} ({}){place}", printable(&who.author.name), marks.join(", "))
+        format!("{} ({}){place}{}", session.team.label(&who.author), marks.join(", "), occupation(&who.profile))
     };
     participants.iter().map(line).collect()
+}
+
+pub(super) fn occupation(profile: &Profile) -> String {
+    let fields = [("task", &profile.task), ("model", &profile.model), ("branch", &profile.branch)];
+    let told = fields.into_iter().filter_map(|(name, text)| Some(format!("; {name}: {}", quoted(text.as_ref()?))));
+    told.collect()
 }
 
 fn place(seat: &Seat, Cursor { path, selection }: &Cursor) -> String {

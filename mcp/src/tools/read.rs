@@ -1,6 +1,6 @@
 //! Listing and reading files.
 
-use selvage_protocol::text::{CharOffset, Rope};
+use selvage_protocol::{RoomPath, text::{CharOffset, Rope}};
 
 use super::{Call, Effect, Kind, PATH, Parameter, Tool};
 use crate::{
@@ -27,16 +27,17 @@ async fn list(call: Call) -> Outcome {
     let session = call.session().await?;
     let prefix = Some(session.relative(call.arguments.text("prefix"))).filter(|prefix| *prefix != "/");
     let (prefix, limit) = (prefix.unwrap_or_default(), call.arguments.whole("limit").unwrap_or(DEFAULT_PATHS));
-    let listing = session.room.lock().listing().clone();
-    let paths = listing.with_prefix(prefix).iter().map(|path| path.as_str());
-    let paths: Vec<_> = paths.filter(|path| session.sees(path)).collect();
-    let mut text = paths[..paths.len().min(limit)].join("\n");
-    if paths.len() > limit {
-        text += &format!("\n(truncated: {limit} of {} paths; narrow prefix, or raise limit)", paths.len());
-    } else if paths.is_empty() {
-        text += if prefix.is_empty() { "(no paths)" } else { "(no paths with that prefix)" };
-    }
+    let text = path_lines(&session.visible_paths(prefix), limit);
     Ok(Answer { notes: session.offline_note().into_iter().collect(), ..text.into() })
+}
+
+pub(crate) fn path_lines(paths: &[RoomPath], limit: usize) -> String {
+    let text = paths.iter().take(limit).map(RoomPath::as_str).collect::<Vec<_>>().join("\n");
+    match paths.len() {
+        0 => "(no paths)".into(),
+        count if count > limit => format!("{text}\n(truncated: {limit} of {count} paths; narrow the prefix of list_paths, or raise its limit)"),
+        _ => text,
+    }
 }
 
 pub(super) const READ_FILE: Tool = Tool {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use selvage_folder::{HostOptions, Keeper};
-use selvage_protocol::{Link, Options, Role, Room, SeatKind, Server, Start, Status, mask_links, text::printable};
+use selvage_protocol::{Link, Options, Role, Room, Server, Start, Status, mask_links, text::printable};
 use tokio::time::timeout;
 
 use super::{Call, Effect, Kind, Parameter, Tool, people};
@@ -57,7 +57,7 @@ async fn host(call: Call) -> Outcome {
 
     let (room, link) = (keeper.room().clone(), keeper.links().shared);
     let place = Place::Host { root: keeper.root().to_owned(), keeper: Some(keeper).into() };
-    let session = slot.insert(Session::start(room, place, &manners(&call), &call.agent.client));
+    let session = slot.insert(Session::start(room, place, manners(&call), &call.agent.client).await);
     let reach = if link.server().is_loopback() { "works on this machine only" } else { "the same room" };
     let text = format!(
         "hosting {}\npage: {} (for a person; whoever has it can enter)\ninvite: {} (for session_join; {reach})\n\
@@ -109,7 +109,10 @@ async fn join(call: Call) -> Outcome {
     };
     entered.ok_or_else(late)?.map_err(|ending| Cause::JoinFailed.because(ending))?;
 
-    let session = slot.insert(Session::start(room, Place::Guest, &manners(&call), &call.agent.client));
+    if call.arguments.filled("display_name").is_none() {
+        number_if_taken(&room);
+    }
+    let session = slot.insert(Session::start(room, Place::Guest, manners(&call), &call.agent.client).await);
     let seats = people::seat_lines(session);
     let text = format!("joined {}\nparticipants: {}\n{}", headline(session), seats.len(), seats.join("\n"));
     Ok(Answer { notes: note.into_iter().collect(), ..text.into() })
@@ -130,7 +133,9 @@ async fn status(call: Call) -> Outcome {
         Err(failure) if failure.cause == Cause::NoSession => return Ok(failure.to_string().into()),
         session => session?,
     };
-    let (room, granted, unconfirmed) = (session.room_id(), granted_paths(&session), session.unconfirmed_paths());
+    let (room, granted, unconfirmed) = (session.room_id(), session.visible_paths("").len(), session.unconfirmed_paths());
+    let unconfirmed: Vec<_> = unconfirmed.iter().filter(|path| session.sees(path.as_str())).collect();
+    let grant = session.access().grant;
     let mut seat = session.room.lock();
     let participants = seat.participants().len();
     let is_open = |path: &&selvage_protocol::RoomPath| seat.listing().contains(path.as_str()) && session.sees(path.as_str());
@@ -149,7 +154,10 @@ async fn status(call: Call) -> Outcome {
     if !unconfirmed.is_empty() {
         lines.push(format!("unconfirmed edits: {}", some_of(&unconfirmed, 10)));
     }
-    let problems: Vec<_> = seat.problems().map(|problem| format!("\n- {}", printable(problem))).collect();
+    lines.extend(grant.map(|grant| format!("grant: {grant}")));
+    // A problem's words may name any file.
+    let problems = seat.problems().filter(|_| session.visible_globs().is_none());
+    let problems: Vec<_> = problems.map(|problem| format!("\n- {}", printable(problem))).collect();
     lines.push(format!("problems:{}", if problems.is_empty() { " none".into() } else { problems.concat() }));
     Ok(mask_links(&lines.join("\n")).into())
 }
@@ -172,8 +180,21 @@ async fn leave(call: Call) -> Outcome {
 }
 
 fn seat(call: &Call) -> Result<Options, String> {
-    let name = call.arguments.filled("display_name").or(call.agent.config.display_name.as_deref());
-    Options::new(name.unwrap_or("agent"), SeatKind::Agent).map_err(|error| error.to_string())
+    let client = call.context.client_info().map(|client| client.name).unwrap_or_default();
+    call.agent.seat(&client, call.arguments.filled("display_name")).map_err(|error| error.to_string())
+}
+
+/// Agents that run from one configuration come with one name.
+fn number_if_taken(room: &Room) {
+    let mut seat = room.lock();
+    let me = seat.me();
+    let others: Vec<_> = seat.participants().into_iter().filter(|who| who.author.id != me.id).collect();
+    let is_free = |name: &String| others.iter().all(|who| who.author.name != *name);
+    let stem = me.name.strip_suffix("-1").unwrap_or(&me.name);
+    if let Some(name) = (2..).map(|number| format!("{stem}-{number}")).find(is_free).filter(|_| !is_free(&me.name)) {
+        // With no room for a number it stays a namesake, and the two are told apart by key.
+        seat.rename(&name).ok();
+    }
 }
 
 fn manners(call: &Call) -> Manners {
@@ -181,17 +202,13 @@ fn manners(call: &Call) -> Manners {
     Manners {
         publishes_cursor: arguments.flag("publish_cursor").or(config.publish_cursor).unwrap_or(false),
         notifies: arguments.flag("notify_changes").or(config.notify_changes).unwrap_or(false),
+        grant: None,
     }
 }
 
 fn headline(session: &Session) -> String {
     let role = session.room.lock().role().map_or("guest", Role::as_str);
-    format!("room {} as {role}, {}", session.room_id(), counted(granted_paths(session), "granted path"))
-}
-
-fn granted_paths(session: &Session) -> usize {
-    let listing = session.room.lock().listing().clone();
-    listing.paths().iter().filter(|path| session.sees(path.as_str())).count()
+    format!("room {} as {role}, {}", session.room_id(), counted(session.visible_paths("").len(), "granted path"))
 }
 
 /// No shell stands between a model and this server to expand `~`.

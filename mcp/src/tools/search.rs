@@ -42,7 +42,7 @@ async fn search(call: Call) -> Outcome {
 
     let (found, caveat) = if has_team_host && status == Status::Live {
         let globs = glob.into_iter().map(str::to_owned).collect();
-        (session.room.ask(&Search { pattern: pattern.into(), globs, within: None, limit }).await?, None)
+        (session.room.ask(&Search { pattern: pattern.into(), globs, within: session.visible_globs(), limit }).await?, None)
     } else {
         let why = if has_team_host { format!("the room is not live ({status})") } else { "its host is another Selvage client".into() };
         let caveat = format!(

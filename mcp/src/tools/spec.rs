@@ -28,6 +28,16 @@ pub(crate) enum Effect {
     Leaves,
     /// It changes files.
     Writes,
+    /// It asks what became of a write.
+    AwaitsWrite,
+    /// It says something to the others.
+    Tells,
+    /// It takes or ends claims.
+    Reserves,
+    /// It adds to the team's memory.
+    Records,
+    /// It writes to a private directory.
+    Copies,
 }
 
 pub(crate) struct Parameter {
@@ -40,7 +50,10 @@ pub(crate) struct Parameter {
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
     Text,
+    OneOf(&'static [&'static str]),
+    /// A lone string is taken as a list of one.
     Texts,
+    Positive,
     Flag,
     /// A whole number within these bounds, both included.
     Whole(u32, u32),
@@ -60,9 +73,9 @@ impl Tool {
             ("additionalProperties".into(), false.into()),
         ]);
         let annotations = ToolAnnotations::with_title(self.title)
-            .read_only(matches!(self.effect, Effect::Reads | Effect::Listens))
+            .read_only(matches!(self.effect, Effect::Reads | Effect::Listens | Effect::AwaitsWrite))
             .destructive(matches!(self.effect, Effect::Leaves | Effect::Writes))
-            .idempotent(matches!(self.effect, Effect::Reads | Effect::Leaves))
+            .idempotent(matches!(self.effect, Effect::Reads | Effect::Leaves | Effect::AwaitsWrite | Effect::Reserves | Effect::Copies))
             .open_world(self.effect == Effect::Enters);
         rmcp::model::Tool::new(self.name, self.description, schema).with_title(self.title).annotate(annotations)
     }
@@ -100,6 +113,8 @@ impl Parameter {
         let mut schema = match self.kind {
             Kind::Text => json!({"type": "string"}),
             Kind::Texts => json!({"type": "array", "items": {"type": "string"}}),
+            Kind::OneOf(words) => json!({"type": "string", "enum": words}),
+            Kind::Positive => json!({"type": "number", "exclusiveMinimum": 0}),
             Kind::Flag => json!({"type": "boolean"}),
             Kind::Whole(least, u32::MAX) => json!({"type": "integer", "minimum": least}),
             Kind::Whole(least, most) => json!({"type": "integer", "minimum": least, "maximum": most}),
@@ -113,7 +128,9 @@ impl Kind {
     fn admits(self, value: &Value) -> bool {
         match self {
             Self::Text => value.is_string(),
-            Self::Texts => value.as_array().is_some_and(|items| items.iter().all(Value::is_string)),
+            Self::OneOf(words) => words.iter().any(|word| value == word),
+            Self::Positive => value.as_f64().is_some_and(|number| number > 0.0),
+            Self::Texts => value.is_string() || value.as_array().is_some_and(|items| items.iter().all(Value::is_string)),
             Self::Flag => value.is_boolean(),
             Self::Whole(least, most) => value.as_f64().is_some_and(|number| {
                 number.fract() == 0.0 && number >= least.into() && (most == u32::MAX || number <= most.into())
@@ -125,6 +142,8 @@ impl Kind {
         match self {
             Self::Text => "a string".into(),
             Self::Texts => "an array of strings".into(),
+            Self::OneOf(words) => format!("one of {}", words.join(", ")),
+            Self::Positive => "a number above 0".into(),
             Self::Flag => "true or false".into(),
             Self::Whole(least, u32::MAX) => format!("a whole number, {least} or more"),
             Self::Whole(least, most) => format!("a whole number from {least} to {most}"),
@@ -145,7 +164,15 @@ impl Arguments {
 
     pub(super) fn texts(&self, name: &str) -> Vec<String> {
         let items = self.0.get(name).and_then(Value::as_array).into_iter().flatten();
-        items.filter_map(Value::as_str).map(str::to_owned).collect()
+        items.filter_map(Value::as_str).chain(self.filled(name)).map(str::to_owned).collect()
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub(super) fn number(&self, name: &str) -> Option<f64> {
+        self.0.get(name)?.as_f64()
     }
 
     pub(super) fn flag(&self, name: &str) -> Option<bool> {
@@ -153,6 +180,6 @@ impl Arguments {
     }
 
     pub(super) fn whole(&self, name: &str) -> Option<usize> {
-        Some(self.0.get(name)?.as_f64()?.min(u32::MAX.into()) as usize)
+        Some(self.number(name)?.min(u32::MAX.into()) as usize)
     }
 }

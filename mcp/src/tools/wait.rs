@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Call, Effect, Kind, Parameter, Tool};
 use crate::{
-    answer::{Answer, Outcome},
+    answer::{Answer, Cause, Outcome},
     changes::{ColdTexts, report},
-    session::Session,
+    session::{Place, Session},
 };
 
 const DEFAULT_WAIT_MS: usize = 30_000;
@@ -31,7 +31,7 @@ pub(super) const TIMEOUT: Parameter = Parameter::optional(
 pub(super) const WAIT_FOR_CHANGE: Tool = Tool {
     name: "wait_for_change",
     title: "Wait for a change",
-    description: "Wait until someone else changes a file, comes or goes, then say who did what, with diffs. It \
+    description: "Wait until someone else changes a file, sends a message, comes or goes, then say who did what, with diffs. It \
         answers at once if anything has happened since your last wait, so nothing is missed between calls. \
         Your own edits are left out. Running out of time is not an error: call it again. Many clients give \
         up on a call after 60 s, so prefer repeated shorter waits.",
@@ -42,6 +42,7 @@ pub(super) const WAIT_FOR_CHANGE: Tool = Tool {
             "Only these files or folders. Changes to others are kept for a later wait.",
         ),
         TIMEOUT,
+        Parameter::optional("messages_only", Kind::Flag, "Wake only for a message. Changes are kept for a later wait."),
     ],
     effect: Effect::Listens,
     run: |call| Box::pin(wait(call)),
@@ -52,19 +53,33 @@ struct Interest<'a> {
     session: &'a Session,
     /// Empty for everything.
     paths: Vec<String>,
+    is_for_messages_only: bool,
 }
 
 async fn wait(call: Call) -> Outcome {
-    let session = call.agent.session().await?;
-    let milliseconds = call.arguments.whole("timeout_ms").unwrap_or(DEFAULT_WAIT_MS);
-    let (started, patience) = (Instant::now(), Duration::from_millis(milliseconds as u64));
+    let (started, patience) = (Instant::now(), patience(&call));
+    let milliseconds = patience.as_millis();
+    let session = match (call.agent.session().await, &call.agent.granted) {
+        (Err(failure), Some(granted)) if failure.cause == Cause::NoSession => {
+            return tokio::select! {
+                seated = timeout_at(started + patience, granted.seated()) => match seated {
+                    Ok(seated) => Ok(seated.map(|()| "room: you are now seated; call get_session".to_owned())?.into()),
+                    Err(_) => Ok(format!("no change within {milliseconds} ms: {failure}").into()),
+                },
+                () = call.agent.client.gone.cancelled() => Err(failure),
+            };
+        }
+        (session, _) => session?,
+    };
+    session.team.note_activity();
     let paths = call.arguments.texts("paths");
     let paths = paths.iter().map(|path| session.relative(path).trim_end_matches("/**").trim_matches('/').to_owned());
-    let interest = Interest { session: &session, paths: paths.collect() };
+    let is_for_messages_only = call.arguments.flag("messages_only") == Some(true);
+    let interest = Interest { session: &session, paths: paths.collect(), is_for_messages_only };
 
     // A client that gave up without saying so leaves a wait behind, which must not take the news.
     let replaced = CancellationToken::new();
-    let earlier = session.state().waits.insert(interest.paths.join("\n"), replaced.clone());
+    let earlier = session.state().waits.insert(format!("{is_for_messages_only} {:?}", interest.paths), replaced.clone());
     earlier.inspect(CancellationToken::cancel);
     let _forget = replaced.clone().drop_guard();
     session.state().waits.retain(|_, wait| !wait.is_cancelled());
@@ -83,7 +98,9 @@ async fn wait(call: Call) -> Outcome {
     if let Some(text) = report {
         return Ok(Answer { text, notes, is_news: true });
     }
-    session.check_alive()?;
+    if interest.is_over() {
+        session.check_alive()?;
+    }
     let text = format!("no change within {milliseconds} ms: call wait_for_change again to go on waiting");
     Ok(Answer { text, notes, is_news: false })
 }
@@ -95,6 +112,11 @@ impl Interest<'_> {
         let mut news = self.session.watch_news();
         loop {
             news.mark_unchanged();
+            if self.session.has_messages() && !self.has_news() {
+                if let Some(messages) = self.session.take_messages() {
+                    return Some(messages);
+                }
+            }
             if self.has_news() {
                 settle(&mut news).await;
                 let versions = self.session.state().unreported.cold_versions(&|path| self.wants(path));
@@ -102,7 +124,7 @@ impl Interest<'_> {
                 if let Some(report) = self.take(&texts) {
                     return Some(report);
                 }
-            } else if self.session.ending().is_none() {
+            } else if !self.is_over() {
                 tokio::select! {
                     _ = news.changed() => {}
                     () = sleep_until(deadline) => return None,
@@ -111,6 +133,11 @@ impl Interest<'_> {
                 return None;
             }
         }
+    }
+
+    /// A granted agent's seat goes on to the folder's next room, so its waits go on too.
+    fn is_over(&self) -> bool {
+        self.session.ending().is_some() && !matches!(self.session.place, Place::Attached(_))
     }
 
     fn wants(&self, path: &str) -> bool {
@@ -123,7 +150,8 @@ impl Interest<'_> {
 
     fn has_news(&self) -> bool {
         let ledger = &self.session.state().unreported;
-        ledger.has_files(&|path| self.wants(path)) || ledger.has_remarks() || (self.paths.is_empty() && ledger.has_people())
+        let is_about_room = ledger.has_remarks() || (self.paths.is_empty() && ledger.has_people());
+        !self.is_for_messages_only && (is_about_room || ledger.has_files(&|path| self.wants(path)))
     }
 
     fn take(&self, texts: &ColdTexts) -> Option<String> {
@@ -137,6 +165,10 @@ impl Interest<'_> {
         }
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
+}
+
+pub(super) fn patience(call: &Call) -> Duration {
+    Duration::from_millis(call.arguments.whole("timeout_ms").unwrap_or(DEFAULT_WAIT_MS) as u64)
 }
 
 async fn settle(news: &mut watch::Receiver<()>) {
