@@ -61,13 +61,13 @@ impl Session {
         }
     }
 
-    /// Like [`Self::resolve`] for a file, a folder or a glob, of which some part must be visible.
+    /// Like [`Self::resolve`] for a file, a folder or a glob, which must lie within what is visible.
     pub(crate) fn resolve_glob(&self, given: &str) -> Result<String, Failure> {
-        let glob = Some(self.relative(given.trim())).filter(|glob| !["", ".", "/"].contains(glob)).unwrap_or("**");
-        let Some(visible) = self.visible_globs() else { return Ok(glob.to_owned()) };
-        let wanted = Glob::new(glob)?;
-        let meets = |visible: &String| Glob::new(visible).is_ok_and(|visible| visible.overlaps(&wanted));
-        visible.iter().any(meets).then(|| glob.to_owned()).ok_or_else(|| outside_grant().into())
+        let glob = Some(self.relative(given.trim()).trim_matches('/')).filter(|glob| !["", "."].contains(glob));
+        let glob = glob.unwrap_or("**");
+        // Read as a path, a glob matches only a grant that is at least as wide.
+        let is_visible = self.sees(glob) || self.sees(&format!("{glob}/**"));
+        is_visible.then(|| glob.to_owned()).ok_or_else(|| outside_grant().into())
     }
 
     /// Models often give `./src/a.rs`, or the absolute path of a folder that they know.
@@ -100,11 +100,10 @@ impl Session {
         Err(self.refuse(paths, Refusal::new(Refusal::READ_ONLY, why)))
     }
 
-    /// What would hold up a write to this file, other than a claim. Asking records nothing.
+    /// How the agent's grant would hold up a write to this file. Asking records nothing.
     pub(crate) fn write_limit(&self, path: &str) -> Option<String> {
-        let path = RoomPath::new(path.trim_start_matches('/')).ok()?;
-        let (access, seat) = (self.access(), self.room.lock());
-        match seat.listing().contains(path.as_str()).then(|| access.judge(&seat, &path))? {
+        let is_file = self.room.lock().listing().contains(path);
+        match self.grant.lock().as_ref().filter(|_| is_file)?.write(path) {
             Permit::Allow => None,
             Permit::Ask => Some("a write here waits for a person's approval".into()),
             Permit::Deny(refusal) => Some(format!("you may not write here, as {refusal}")),

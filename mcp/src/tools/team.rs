@@ -104,7 +104,13 @@ pub(super) const WHO_OWNS: Tool = Tool {
 
 async fn who_owns(call: Call) -> Outcome {
     let session = call.with_host("asking about claims").await?;
-    let path = session.resolve_glob(call.arguments.text("path"))?;
+    // A folder may be only partly visible, and the answer then covers that part.
+    let folder = session.relative(call.arguments.text("path")).trim_matches('/');
+    let is_partly_visible = !session.visible_paths(format!("{folder}/").trim_start_matches('/')).is_empty();
+    let path = match session.resolve_glob(folder) {
+        Err(_) if is_partly_visible => format!("{folder}/**"),
+        path => path?,
+    };
     let ownership = session.team.who_owns(&path).await?;
     let limit = session.write_limit(&path).map(|why| format!("\nApart from claims: {why}.")).unwrap_or_default();
     Ok(format!("{ownership}{limit}").into())

@@ -51,6 +51,12 @@ impl Agent {
         (agent, invite.to_owned())
     }
 
+    /// Starts `selvage mcp --agent NAME` in a folder of the sandbox.
+    #[track_caller]
+    pub(crate) fn granted(sandbox: &Sandbox, folder: &str, name: &str) -> Self {
+        Self::spawn(sandbox.selvage(&["mcp", "--agent", name]).current_dir(sandbox.path(folder)))
+    }
+
     /// Runs any `selvage mcp` command, and initializes it as the client `claude-code`.
     #[track_caller]
     pub(crate) fn spawn(command: &mut Command) -> Self {
