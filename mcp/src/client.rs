@@ -63,9 +63,11 @@ impl Client {
 
     /// Sends a log message at level `info`, unless the client has asked for less.
     pub(crate) async fn inform(&self, data: Value) {
-        let is_wanted = matches!(self.wishes.lock().level, None | Some(LoggingLevel::Debug | LoggingLevel::Info));
+        let is_wanted =
+            matches!(self.wishes.lock().level, None | Some(LoggingLevel::Debug | LoggingLevel::Info));
         if let Some(peer) = self.peer.get().filter(|_| is_wanted) {
-            let message = LoggingMessageNotificationParam::new(LoggingLevel::Info, data).with_logger("selvage");
+            let message =
+                LoggingMessageNotificationParam::new(LoggingLevel::Info, data).with_logger("selvage");
             peer.notify_logging_message(message).await.ok();
         }
     }

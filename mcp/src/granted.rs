@@ -68,7 +68,8 @@ impl Granted {
     }
 
     async fn sit(&self, agent: &Agent) -> Result<(), Refusal> {
-        let seat = agent.seat(self.door.name(), None).map_err(|error| Refusal::new(Refusal::BAD_REQUEST, error))?;
+        let seat =
+            agent.seat(self.door.name(), None).map_err(|error| Refusal::new(Refusal::BAD_REQUEST, error))?;
         let attachment = self.door.attach(seat).await?;
         let room = attachment.room().clone();
         room.wait_for(|seat| (seat.status() == Status::Live).then_some(())).await;

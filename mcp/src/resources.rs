@@ -28,7 +28,11 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'
 
 pub(crate) async fn list(agent: &Agent) -> Vec<Resource> {
     let fixed = [
-        (BRIEFING, "briefing", "Who is here and on what, their claims, recent decisions and unread messages."),
+        (
+            BRIEFING,
+            "briefing",
+            "Who is here and on what, their claims, recent decisions and unread messages.",
+        ),
         (DECISIONS, "decisions", "The team's latest recorded decisions."),
         (FILES, "files", "The path of each file in the room."),
     ];
@@ -46,7 +50,9 @@ pub(crate) fn templates() -> Vec<ResourceTemplate> {
 pub(crate) async fn read(agent: &Agent, uri: &str) -> Result<String, ErrorData> {
     let text = async { text(&*agent.session().await?, uri).await }.await;
     text.map_err(|failure| match failure.cause {
-        Cause::RoomError | Cause::TimedOut | Cause::Busy => ErrorData::internal_error(failure.to_string(), None),
+        Cause::RoomError | Cause::TimedOut | Cause::Busy => {
+            ErrorData::internal_error(failure.to_string(), None)
+        }
         _ => ErrorData::resource_not_found(failure.to_string(), None),
     })
 }

@@ -8,8 +8,10 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
-        Implementation, ListToolsResult, PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig,
-        SetLevelRequestParams, ListResourceTemplatesResult, ListResourcesResult, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceContents, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
+        Implementation, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+        PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
+        RequestId, ResourceContents, ServerCapabilities, ServerConfig, SetLevelRequestParams,
+        SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
     },
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
@@ -53,7 +55,14 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_logging().enable_resources().enable_resources_list_changed().enable_resources_subscribe().enable_tools().enable_tool_list_changed().build();
+        let capabilities = ServerCapabilities::builder()
+            .enable_logging()
+            .enable_resources()
+            .enable_resources_list_changed()
+            .enable_resources_subscribe()
+            .enable_tools()
+            .enable_tool_list_changed()
+            .build();
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("selvage", env!("CARGO_PKG_VERSION")).with_title("Selvage"))
             .with_instructions(tools::instructions(self.agent.granted.is_some()))
@@ -76,7 +85,8 @@ impl ServerHandler for Server {
         self.agent.client.meet(&context.peer);
         let unfit = |cause: String| ErrorData::invalid_params(selvage_protocol::mask_links(&cause), None);
         let tool = tools::all().find(|tool| tool.name == request.name);
-        let tool = tool.ok_or_else(|| unfit(format!("unknown tool {:?}; tools/list has them all", request.name)))?;
+        let tool =
+            tool.ok_or_else(|| unfit(format!("unknown tool {:?}; tools/list has them all", request.name)))?;
         let arguments = tool.check(request.arguments.unwrap_or_default()).map_err(unfit)?;
         let (id, cancelled) = (context.id.clone(), context.ct.clone());
 
@@ -87,7 +97,8 @@ impl ServerHandler for Server {
         })?;
 
         let is_error = outcome.is_err();
-        let Answer { text, mut notes, is_news } = outcome.unwrap_or_else(|failure| failure.to_string().into());
+        let Answer { text, mut notes, is_news } =
+            outcome.unwrap_or_else(|failure| failure.to_string().into());
         if is_news {
             self.remember(id.clone(), text.clone());
         }
@@ -129,15 +140,26 @@ impl ServerHandler for Server {
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
 
-    async fn subscribe(&self, request: SubscribeRequestParams, context: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+    async fn subscribe(
+        &self,
+        request: SubscribeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
         self.agent.client.meet(&context.peer);
-        let unknown = || ErrorData::resource_not_found("there is no such resource; resources/list has them", None);
+        let unknown =
+            || ErrorData::resource_not_found("there is no such resource; resources/list has them", None);
         let canonical = resources::canonical(&request.uri).ok_or_else(unknown)?;
         let has_room = self.agent.client.subscribe(canonical, request.uri);
-        has_room.then_some(()).ok_or_else(|| ErrorData::invalid_params("too many subscriptions; end some", None))
+        has_room
+            .then_some(())
+            .ok_or_else(|| ErrorData::invalid_params("too many subscriptions; end some", None))
     }
 
-    async fn unsubscribe(&self, request: UnsubscribeRequestParams, _context: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+    async fn unsubscribe(
+        &self,
+        request: UnsubscribeRequestParams,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
         resources::canonical(&request.uri).inspect(|uri| self.agent.client.unsubscribe(uri));
         Ok(())
     }

@@ -61,7 +61,11 @@ impl Stdio {
     /// The message for the server, or else the reply that the line gets at once, if any.
     fn admit(&mut self, line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Value>> {
         if line.len() > MAX_LINE_BYTES {
-            return Err(Some(error(&id_near_either_end(line), INVALID_REQUEST, "the message is over 16 MiB")));
+            return Err(Some(error(
+                &id_near_either_end(line),
+                INVALID_REQUEST,
+                "the message is over 16 MiB",
+            )));
         }
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
         if line.is_empty() {
@@ -77,7 +81,11 @@ impl Stdio {
         let request: Value = serde_json::from_slice(line).map_err(|_| unreadable(&id, &method))?;
         let opens = method == "initialize" || request.pointer(INLINE_REVISION).is_some();
         if !self.is_initialized && !opens && method != "ping" {
-            return Err(Some(error(&id, NOT_INITIALIZED, "the server is not initialized; send initialize first")));
+            return Err(Some(error(
+                &id,
+                NOT_INITIALIZED,
+                "the server is not initialized; send initialize first",
+            )));
         }
         let message = serde_json::from_value(request)
             .map_err(|_| error(&id, INVALID_REQUEST, "that is not a JSON-RPC 2.0 request"))?;

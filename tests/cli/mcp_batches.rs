@@ -36,7 +36,9 @@ fn a_copy_is_private_until_committed_and_an_overlap_publishes_nothing() {
     ada.edit("a", "uno", "un");
     let failure = bob.refused("notes_commit", json!({"path": copy, "message": "again"}));
     assert!(failure.starts_with("FAILED overlap: ") && directory_in(&failure) == copy, "{failure}");
-    assert!(bob.refused("notes_commit", json!({"message": "again"})).starts_with("FAILED conflict_markers: "));
+    assert!(
+        bob.refused("notes_commit", json!({"message": "again"})).starts_with("FAILED conflict_markers: ")
+    );
     assert_eq!(on_disk(&sandbox, "a"), "un\ndos\n");
 }
 
@@ -53,7 +55,10 @@ fn a_granted_agents_copies_stay_under_the_workspace_root_and_its_commits_ask() {
         assert!(agent.refused("notes_pull", json!({"path": path})).contains("must be under"));
     }
     assert!(!sandbox.path("outside").exists());
-    assert_eq!(directory_in(&agent.ok("notes_pull", json!({"path": "second"}))), sandbox.path("space/second"));
+    assert_eq!(
+        directory_in(&agent.ok("notes_pull", json!({"path": "second"}))),
+        sandbox.path("space/second")
+    );
 
     let pulled = agent.ok("notes_pull", json!({}));
     let copy = directory_in(&pulled);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     mcp_files::on_disk,
     mcp_team::{host, in_project},
-    support::{Agent, Process, Sandbox, wait_for, wait_until},
+    support::{Agent, Finished, Sandbox, join, wait_for, wait_until},
 };
 
 fn add(sandbox: &Sandbox, name: &str, flags: &[&str]) {
@@ -67,8 +67,7 @@ fn one_name_serves_several_folders_hosted_or_mirrored() {
     here.write("project/local", "l\n");
     elsewhere.write("project/remote", "r\n");
     let (_local, (_remote, invite)) = (host(&here, &[]), host(&elsewhere, &[]));
-    let mirror = Process::spawn(&mut here.selvage(&["join", &invite, "mirror", "--headless"]));
-    mirror.stdout.find("mirror: ");
+    let _mirror = join(&here, &invite, "mirror", &[]);
     add(&here, "claude", &[]);
     here.run(&["agent", "add", "claude", "mirror", "--yes"]).success();
     assert_eq!(Agent::granted(&here, "project", "claude").ok("list_paths", json!({})), "local");
@@ -76,9 +75,10 @@ fn one_name_serves_several_folders_hosted_or_mirrored() {
     let mut agent = Agent::granted(&here, "mirror", "claude");
     let call = agent.begin("edit_file", edit("remote", "r", "through a mirror"));
     let approve = |arguments: &[&str]| {
-        crate::support::Finished::run(here.selvage(&["approve"]).args(arguments).current_dir(here.path("mirror"))).success()
+        Finished::run(here.selvage(&["approve"]).args(arguments).current_dir(here.path("mirror"))).success()
     };
-    let id = wait_for("it waits on the agent's machine", || Some(approve(&[])).filter(|it| it.contains("claude")));
+    let id =
+        wait_for("it waits on the agent's machine", || Some(approve(&[])).filter(|it| it.contains("claude")));
     approve(&[id.split_whitespace().next().unwrap()]);
     assert!(!agent.finish(call).is_error);
     wait_until("the host has it", || on_disk(&elsewhere, "remote") == "through a mirror\n");
@@ -93,7 +93,8 @@ fn paths_outside_the_read_grant_appear_nowhere() {
     add(&sandbox, "reader", &["--read", "docs/**", "--writes", "allow"]);
     let (_hosting, invite) = host(&sandbox, &[]);
     let mut command = sandbox.selvage(&["mcp", "--agent", "reader"]);
-    let mut agent = Agent::spawn(command.current_dir(sandbox.path("project")).env("SELVAGE_NOTIFY_CHANGES", "1"));
+    let mut agent =
+        Agent::spawn(command.current_dir(sandbox.path("project")).env("SELVAGE_NOTIFY_CHANGES", "1"));
     assert_eq!(agent.ok("list_paths", json!({})), "docs/a.md");
 
     let mut other = Agent::start(&sandbox, &[]);
@@ -137,7 +138,10 @@ fn paths_outside_the_read_grant_appear_nowhere() {
         agent.request("resources/read", json!({"uri": uri})).unwrap();
     }
     let said = agent.process.stdout.so_far();
-    assert!(!said.contains("vault") && !said.contains("needle two") && !said.contains("second.txt"), "{said}");
+    assert!(
+        !said.contains("vault") && !said.contains("needle two") && !said.contains("second.txt"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -152,10 +156,16 @@ fn two_clients_keep_their_own_grants_as_those_change_or_are_removed() {
 
     writer.edit("docs/a", "0", "1");
     assert!(writer.refused("edit_file", edit("src/b", "0", "1")).starts_with("not granted: "));
-    assert!(writer.refused("move_file", json!({"from": "src/b", "to": "docs/b"})).starts_with("not granted: "));
-    let writing = ["edit_file", "write_file", "move_file", "delete_file", "notes_commit", "remember"].map(String::from);
+    assert!(
+        writer.refused("move_file", json!({"from": "src/b", "to": "docs/b"})).starts_with("not granted: ")
+    );
+    let writing =
+        ["edit_file", "write_file", "move_file", "delete_file", "notes_commit", "remember"].map(String::from);
     let listed = reader.tool_names();
-    assert!(listed.contains(&"read_file".into()) && !writing.iter().any(|tool| listed.contains(tool)), "{listed:?}");
+    assert!(
+        listed.contains(&"read_file".into()) && !writing.iter().any(|tool| listed.contains(tool)),
+        "{listed:?}"
+    );
     assert!(reader.refused("edit_file", edit("docs/a", "1", "2")).starts_with("not granted: "));
     wait_until("the refusal is audited", || in_project(&sandbox, &["audit"]).contains("reader-1"));
 
@@ -209,7 +219,11 @@ fn each_kind_of_write_asks_and_the_agent_hears_each_kind_of_answer() {
         let id = proposal(&sandbox, "claude-1");
         answer(&id);
         let result = agent.finish(call).text;
-        if result.starts_with("pending") { agent.call("wait_for_approval", json!({"id": id})).text } else { result }
+        if result.starts_with("pending") {
+            agent.call("wait_for_approval", json!({"id": id})).text
+        } else {
+            result
+        }
     };
 
     for (tool, arguments) in [
@@ -217,18 +231,22 @@ fn each_kind_of_write_asks_and_the_agent_hears_each_kind_of_answer() {
         ("move_file", json!({"from": "a", "to": "b"})),
         ("delete_file", json!({"path": "a"})),
     ] {
-        let result = answered(tool, arguments, &mut |id| drop(in_project(&sandbox, &["reject", id, "--reason", "not now"])));
+        let result = answered(tool, arguments, &mut |id| {
+            drop(in_project(&sandbox, &["reject", id, "--reason", "not now"]))
+        });
         assert!(result.starts_with("rejected: ") && result.contains("not now"), "{result}");
     }
     assert_eq!(person.ok("list_paths", json!({})), "a");
 
     let result = answered("edit_file", edit("a", "one", "uno"), &mut |id| {
         person.edit("a", "one", "eins");
-        crate::support::Finished::run(sandbox.selvage(&["approve", id]).current_dir(sandbox.path("project")));
+        Finished::run(sandbox.selvage(&["approve", id]).current_dir(sandbox.path("project")));
     });
     assert!(result.starts_with("bad change: ") && result.contains("no longer fits"), "{result}");
 
-    let result = answered("edit_file", edit("a", "eins", "un"), &mut |id| drop(in_project(&sandbox, &["approve", id, "--always"])));
+    let result = answered("edit_file", edit("a", "eins", "un"), &mut |id| {
+        drop(in_project(&sandbox, &["approve", id, "--always"]))
+    });
     assert!(result.starts_with("approved"), "{result}");
     person.hear("(3 characters now) by claude-1");
     assert!(agent.edit("a", "un", "ein").starts_with("edited a: "));

@@ -22,7 +22,9 @@ fn each_revision_is_echoed_with_instructions() {
         let greeting = agent.request("initialize", opening).unwrap();
         assert_eq!(greeting["protocolVersion"], revision);
         assert_eq!(greeting["serverInfo"]["name"], "selvage");
-        assert!(greeting["capabilities"]["logging"].is_object() && greeting["capabilities"]["tools"].is_object());
+        assert!(
+            greeting["capabilities"]["logging"].is_object() && greeting["capabilities"]["tools"].is_object()
+        );
         assert!(greeting["instructions"].as_str().unwrap().contains("wait_for_change"));
         assert!(agent.ok("session_status", json!({})).starts_with("no session: "));
     }
@@ -60,14 +62,18 @@ fn the_ten_tools_take_the_existing_servers_arguments() {
         ("list_participants", "", ""),
         ("wait_for_change", "", "paths timeout_ms"),
     ] {
-        let schema = &tools.as_array().unwrap().iter().find(|tool| tool["name"] == name).unwrap()["inputSchema"];
+        let schema =
+            &tools.as_array().unwrap().iter().find(|tool| tool["name"] == name).unwrap()["inputSchema"];
         assert_eq!(schema["required"], json!(required.split_whitespace().collect::<Vec<_>>()), "{name}");
         assert!(optional.split_whitespace().all(|it| schema["properties"][it].is_object()), "{name}");
     }
     let manual = include_str!("../../docs/agents.md");
     for tool in tools.as_array().unwrap() {
         assert!(tool["annotations"]["readOnlyHint"].is_boolean(), "{tool}");
-        assert!(manual.contains(&format!("| `{}`", tool["name"].as_str().unwrap())), "the manual lacks {tool}");
+        assert!(
+            manual.contains(&format!("| `{}`", tool["name"].as_str().unwrap())),
+            "the manual lacks {tool}"
+        );
     }
 }
 
@@ -91,8 +97,13 @@ fn bad_input_is_answered_and_the_server_goes_on() {
     assert_eq!(agent.response(0).unwrap_err()["code"], -32700);
     agent.send_line(r#"{"jsonrpc":"2.0","id":900,"method":"tools/call","params":{"name":"write_file","arguments":{"path":"a","content":"\ud83d"}}}"#);
     let answer = agent.finish(900);
-    assert!(answer.is_error && answer.text.starts_with("bad change: ") && answer.text.contains("lone surrogate"));
-    assert_eq!(error_code(&mut agent, "write_file", json!({"path": "a", "content": "x".repeat(17 << 20)})), -32600);
+    assert!(
+        answer.is_error && answer.text.starts_with("bad change: ") && answer.text.contains("lone surrogate")
+    );
+    assert_eq!(
+        error_code(&mut agent, "write_file", json!({"path": "a", "content": "x".repeat(17 << 20)})),
+        -32600
+    );
     assert!(agent.refused("read_file", json!({"path": "a"})).starts_with("no session: "));
 }
 
@@ -134,12 +145,19 @@ fn the_environment_sets_defaults_and_arguments_win() {
     let (mut host, mut guest) = (start(), start());
     let hosting = host.ok("session_host", json!({"folder": "project"}));
     let lines: Vec<_> = hosting.lines().collect();
-    assert!(lines[0].starts_with("hosting room r-") && lines[0].ends_with(" as host, 1 granted path"), "{hosting}");
+    assert!(
+        lines[0].starts_with("hosting room r-") && lines[0].ends_with(" as host, 1 granted path"),
+        "{hosting}"
+    );
     assert!(lines[2].starts_with(&format!("invite: {}?", relay.url())) && lines[3] == "participants: 1");
 
     let page = lines[1].strip_prefix("page: ").unwrap().split(' ').next().unwrap();
-    let joined = guest.ok("session_join", json!({"invite": page, "display_name": "bob", "publish_cursor": false}));
-    assert!(joined.contains(" as guest, 1 granted path\nparticipants: 2\nbob (guest, you)\npreset (host"), "{joined}");
+    let joined =
+        guest.ok("session_join", json!({"invite": page, "display_name": "bob", "publish_cursor": false}));
+    assert!(
+        joined.contains(" as guest, 1 granted path\nparticipants: 2\nbob (guest, you)\npreset (host"),
+        "{joined}"
+    );
 
     guest.read("a.txt");
     host.read("a.txt");

@@ -4,14 +4,13 @@ use serde_json::{Value, json};
 
 use crate::{
     mcp_files::{on_disk, pair},
-    support::{Agent, Finished, Process, Sandbox, wait_for},
+    support::{self, Agent, Finished, Kept, Process, Sandbox, wait_for},
 };
 
 /// Runs `selvage host project` with these flags, and gives its invite.
 pub(crate) fn host(sandbox: &Sandbox, flags: &[&str]) -> (Process, String) {
-    let process = Process::spawn(sandbox.selvage(&["host", "project", "--headless", "--name", "pat"]).args(flags));
-    let invite = process.stdout.find("invite: ").replace("invite: ", "");
-    (process, invite)
+    let Kept { process, link, .. } = support::host(sandbox, "project", flags);
+    (process, link)
 }
 
 /// Runs a command in `project`, as its owner would, and gives its output.
@@ -27,7 +26,10 @@ fn join_unnamed(sandbox: &Sandbox, invite: &str) -> Agent {
 }
 
 fn resource(agent: &mut Agent, uri: &str) -> String {
-    agent.request("resources/read", json!({"uri": uri})).unwrap()["contents"][0]["text"].as_str().unwrap().into()
+    agent.request("resources/read", json!({"uri": uri})).unwrap()["contents"][0]["text"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 fn forced_edit(path: &str, old: &str, new: &str, force: bool) -> Value {
@@ -46,7 +48,8 @@ fn four_agents_and_a_person_split_a_task_race_talk_and_outlast_the_host() {
     for (agent, number) in agents.iter_mut().zip(1..) {
         agent.hear("take one part each");
         assert!(agent.ok("get_session", json!({})).starts_with(&format!("You are claude-{number}")));
-        agent.ok("claim", json!({"paths": [format!("/part{number}/**")], "reason": format!("part {number}")}));
+        agent
+            .ok("claim", json!({"paths": [format!("/part{number}/**")], "reason": format!("part {number}")}));
         agent.edit(&format!("part{number}/work.txt"), "open", &format!("done by {number}"));
     }
 
@@ -59,7 +62,10 @@ fn four_agents_and_a_person_split_a_task_race_talk_and_outlast_the_host() {
         assert_eq!(winners.len(), 1, "{answers:?}");
         let owner = format!("claude-{}", (winners[0] + round + 1) % 4 + 1);
         let mut losers = answers.iter().filter(|answer| answer.is_error);
-        assert!(losers.all(|loser| loser.text.starts_with("claimed: ") && loser.text.contains(&owner)), "{answers:?}");
+        assert!(
+            losers.all(|loser| loser.text.starts_with("claimed: ") && loser.text.contains(&owner)),
+            "{answers:?}"
+        );
         agents[winners[0]].ok("release", json!({"paths": ["contested/**"]}));
     }
 
@@ -74,7 +80,11 @@ fn four_agents_and_a_person_split_a_task_race_talk_and_outlast_the_host() {
     }
     assert!(agents[2].ok("recall", json!({"query": "separate"})).contains("Parts stay separate"));
     assert!(agents[2].ok("who_owns", json!({"path": "part4"})).contains("claude-4"));
-    assert!(agents[2].refused("edit_file", forced_edit("part1/work.txt", "done", "x", false)).starts_with("claimed: "));
+    assert!(
+        agents[2]
+            .refused("edit_file", forced_edit("part1/work.txt", "done", "x", false))
+            .starts_with("claimed: ")
+    );
     assert_eq!(on_disk(&sandbox, "part3/work.txt"), "done by 3\n");
     assert!(in_project(&sandbox, &["diff", "--author", "claude-3"]).contains("+done by 3"));
 }
@@ -93,7 +103,9 @@ fn a_message_ends_a_wait_or_rides_on_the_next_answer_and_cannot_break_out() {
     ada.hear("delivered to bob");
 
     ada.ok("broadcast", json!({"message": "while you read"}));
-    let answer = wait_for("the message comes", || Some(bob.call("read_file", json!({"path": "a"}))).filter(|it| !it.notes.is_empty()));
+    let answer = wait_for("the message comes", || {
+        Some(bob.call("read_file", json!({"path": "a"}))).filter(|it| !it.notes.is_empty())
+    });
     assert!(answer.text == "edited\n" && answer.notes[0].contains("while you read"), "{answer:?}");
     assert!(bob.call("read_file", json!({"path": "a"})).notes.is_empty());
     assert!(ada.refused("broadcast", json!({"message": "x".repeat(5000)})).contains("limit"));
@@ -127,7 +139,12 @@ fn agents_with_one_configured_name_are_numbered() {
     for name in ["agent", "agent-2"] {
         let mut agent = Agent::uninitialized(&mut sandbox.selvage(&["mcp"]));
         let client = json!({"name": "some client", "version": "1"});
-        agent.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})).unwrap();
+        agent
+            .request(
+                "initialize",
+                json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+            )
+            .unwrap();
         let joined = agent.ok("session_join", json!({"invite": invite}));
         assert!(joined.contains(&format!("\n{name} (guest, you)")), "{joined}");
         agents.push(agent);
@@ -148,7 +165,10 @@ fn every_write_stops_at_a_claim_unless_forced_which_tells_the_owner() {
         ("delete_file", json!({"path": "auth/a"})),
     ] {
         let refusal = bob.refused(tool, arguments);
-        assert!(refusal.starts_with("claimed: ") && refusal.contains("ada") && refusal.contains("rotating keys"), "{refusal}");
+        assert!(
+            refusal.starts_with("claimed: ") && refusal.contains("ada") && refusal.contains("rotating keys"),
+            "{refusal}"
+        );
     }
     bob.ok("edit_file", forced_edit("auth/a", "a", "forced", true));
     bob.ok("write_file", json!({"path": "auth/new", "content": "b", "force": true}));
@@ -165,7 +185,10 @@ fn a_decision_is_kept_in_the_folder_and_mentioned_at_the_first_edit_under_it() {
     assert!(on_disk(&sandbox, ".selvage/decisions.jsonl").contains("Tokens expire hourly"));
     assert!(bob.ok("recall", json!({"query": "session"})).contains("Tokens expire hourly"));
     assert!(bob.call("edit_file", forced_edit("other", "0", "1", false)).notes.is_empty());
-    assert!(bob.call("edit_file", forced_edit("auth/a", "0", "1", false)).notes[0].contains("Tokens expire hourly"));
+    assert!(
+        bob.call("edit_file", forced_edit("auth/a", "0", "1", false)).notes[0]
+            .contains("Tokens expire hourly")
+    );
     assert!(bob.call("edit_file", forced_edit("auth/a", "1", "2", false)).notes.is_empty());
 }
 
@@ -175,8 +198,14 @@ fn resources_give_the_briefing_decisions_and_files_and_announce_updates() {
     let (mut ada, mut bob) = pair(&sandbox, &[("dir/é a.txt", "one\n")]);
     let file = "selvage://files/dir/%C3%A9%20a.txt";
     assert!(bob.request("resources/list", json!({})).unwrap().to_string().contains(file));
-    assert_eq!((resource(&mut bob, file), resource(&mut bob, "selvage://files")), ("one\n".into(), "dir/é a.txt".into()));
-    assert_eq!(bob.request("resources/read", json!({"uri": "selvage://files/absent"})).unwrap_err()["code"], -32002);
+    assert_eq!(
+        (resource(&mut bob, file), resource(&mut bob, "selvage://files")),
+        ("one\n".into(), "dir/é a.txt".into())
+    );
+    assert_eq!(
+        bob.request("resources/read", json!({"uri": "selvage://files/absent"})).unwrap_err()["code"],
+        -32002
+    );
 
     for (uri, tool, arguments, expected) in [
         (file, "write_file", json!({"path": "dir/é a.txt", "content": "two\n"}), "two\n"),
@@ -196,7 +225,12 @@ fn resources_give_the_briefing_decisions_and_files_and_announce_updates() {
 fn in_a_linked_worktree_an_agent_talks_and_claims_but_leaves_the_main_tree_alone() {
     let sandbox = Sandbox::new();
     sandbox.write("project/a", "a\n");
-    for git in ["init -q", "add a", "-c user.name=t -c user.email=t@example.org commit -qm a", "worktree add -qb fix ../fix"] {
+    for git in [
+        "init -q",
+        "add a",
+        "-c user.name=t -c user.email=t@example.org commit -qm a",
+        "worktree add -qb fix ../fix",
+    ] {
         Finished::run(sandbox.command("git").args(["-C", "project"]).args(git.split(' '))).success();
     }
     in_project(&sandbox, &["agent", "add", "claude", "--writes", "allow", "--yes"]);

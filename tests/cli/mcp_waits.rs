@@ -81,7 +81,10 @@ fn changes_to_cold_files_come_with_their_author_and_leave_them_cold() {
     guest.hear("made: appeared (6 characters now) by ada\n@@ -0,0 +1 @@\n+   1 hello");
     sandbox.write("project/made", "hello\nagain\n");
     let report = guest.hear("+   2 again");
-    assert!(report.contains("made: changed (12 characters now) by ") && !report.contains("by ada\n"), "{report}");
+    assert!(
+        report.contains("made: changed (12 characters now) by ") && !report.contains("by ada\n"),
+        "{report}"
+    );
     sandbox.write("project/cold", "after\n");
     guest.hear("cold: changed (6 characters now)");
     host.ok("move_file", json!({"from": "cold", "to": "moved"}));
@@ -120,7 +123,12 @@ fn notifications_gather_a_burst_and_follow_the_log_level() {
         guest.edit("a", &format!(" {step};"), &format!(" {};", step + 1));
     }
     let last = host.notification("+   1 count 30;")["params"]["data"].take();
-    assert!(last["selvage"] == "document" && last["path"] == "a" && last["length"] == 10 && last["author"] == "bob");
+    assert!(
+        last["selvage"] == "document"
+            && last["path"] == "a"
+            && last["length"] == 10
+            && last["author"] == "bob"
+    );
     assert!(host.notifications.len() as u128 <= started.elapsed().as_millis() / 500);
     assert!(guest.notifications.is_empty(), "they are off by default");
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::{Finished, Process, Sandbox};
+use crate::support::{Finished, Sandbox, host};
 
 #[test]
 fn two_agents_and_a_host_converge_in_both_directions_and_on_disk() {
@@ -12,10 +12,9 @@ fn two_agents_and_a_host_converge_in_both_directions_and_on_disk() {
 
     let sandbox = Sandbox::new();
     sandbox.write("project/notes.txt", "title\r\nada 0;\r\nbob 0;\r\ndisk 0\r\n");
-    let host = Process::spawn(&mut sandbox.selvage(&["host", "project", "--headless"]));
-    let invite = host.stdout.find("invite: ").replace("invite: ", "");
+    let hosting = host(&sandbox, "project", &[]);
 
     let mut node = sandbox.command("node");
-    node.arg(scripts.join("mcp-converge.mjs")).arg(sandbox.path("project")).env("SELVAGE_INVITE", invite);
+    node.arg(scripts.join("mcp-converge.mjs")).arg(&hosting.root).env("SELVAGE_INVITE", &hosting.link);
     assert_eq!(Finished::run(&mut node).success(), "converged");
 }

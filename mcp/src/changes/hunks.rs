@@ -22,7 +22,10 @@ pub(super) fn render(old: &str, new: &str) -> (String, bool) {
         if index > 0 && shown.len() < hunk.lines.len().min(MOST_LINES) {
             let starts: Vec<_> = hunks[index..].iter().map(|hunk| hunk.new.start + 1).collect();
             let count = counted(starts.len(), "more hunk");
-            lines.push(format!("(truncated: {count}, from line {}; read_file shows them)", some_of(&starts, 20)));
+            lines.push(format!(
+                "(truncated: {count}, from line {}; read_file shows them)",
+                some_of(&starts, 20)
+            ));
             return (lines.join("\n"), true);
         }
         let missing = counted(hunk.lines.len() - shown.len(), "more line");
@@ -39,9 +42,10 @@ pub(super) fn render(old: &str, new: &str) -> (String, bool) {
 
 fn render_one(hunk: &LineHunk, mut bytes_left: usize) -> Vec<String> {
     let of_kind = |kind| hunk.lines.iter().filter(move |line| line.kind == kind);
-    let first_difference = of_kind(LineKind::Removed).zip(of_kind(LineKind::Added)).next().map(|(old, new)| {
-        old.text.chars().zip(new.text.chars()).take_while(|(old, new)| old == new).count()
-    });
+    let first_difference = of_kind(LineKind::Removed)
+        .zip(of_kind(LineKind::Added))
+        .next()
+        .map(|(old, new)| old.text.chars().zip(new.text.chars()).take_while(|(old, new)| old == new).count());
     // A long removal must not crowd out what took its place.
     let not_removed = hunk.lines.len() - of_kind(LineKind::Removed).count();
     let mut removals_left = MOST_LINES.saturating_sub(not_removed).max(MOST_LINES / 3);
@@ -54,7 +58,9 @@ fn render_one(hunk: &LineHunk, mut bytes_left: usize) -> Vec<String> {
         let focus = first_difference.filter(|_| line.kind != LineKind::Context).unwrap_or(0);
         let number = line.new.or(line.old).unwrap_or_default() + 1;
         let text = format!("{}{number:>4} {}", line.kind.sign(), shortened(&line.text, focus, MOST_CHARS));
-        let Some(left) = bytes_left.checked_sub(text.len() + 1).filter(|_| shown.len() < MOST_LINES) else { break };
+        let Some(left) = bytes_left.checked_sub(text.len() + 1).filter(|_| shown.len() < MOST_LINES) else {
+            break;
+        };
         bytes_left = left;
         shown.push(text);
     }
@@ -64,7 +70,8 @@ fn render_one(hunk: &LineHunk, mut bytes_left: usize) -> Vec<String> {
 /// At most `most` characters of a line, among them the one at `focus`. What some readers take for
 /// the end of a line becomes a space, so that a file's text never starts a line of an answer.
 pub(crate) fn shortened(line: &str, focus: usize, most: usize) -> Cow<'_, str> {
-    let breaks_line = |character| matches!(character, '\r' | '\x0b' | '\x0c' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let breaks_line =
+        |character| matches!(character, '\r' | '\x0b' | '\x0c' | '\u{85}' | '\u{2028}' | '\u{2029}');
     let length = line.chars().count();
     if length <= most {
         return if line.contains(breaks_line) { line.replace(breaks_line, " ").into() } else { line.into() };

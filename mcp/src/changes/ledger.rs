@@ -46,7 +46,13 @@ impl Ledger {
     }
 
     /// Takes in a change to a live text.
-    pub(crate) fn edited(&mut self, path: &RoomPath, author: Option<&Author>, texts: (&Rope, &Rope), delta: &Delta) {
+    pub(crate) fn edited(
+        &mut self,
+        path: &RoomPath,
+        author: Option<&Author>,
+        texts: (&Rope, &Rope),
+        delta: &Delta,
+    ) {
         let (before, after) = texts;
         let is_own = author.is_some_and(|author| author.id == self.me);
         if is_own && !self.files.contains_key(path) {
@@ -83,7 +89,8 @@ impl Ledger {
             self.forget_typing(&file.path, &notice.author);
         }
         let files = notice.files.iter();
-        let files = files.map(|file| BulkFile { path: file.path.clone(), added: file.added, removed: file.removed });
+        let files =
+            files.map(|file| BulkFile { path: file.path.clone(), added: file.added, removed: file.removed });
         self.add_bulk(Bulk {
             author: Some(notice.author.clone()),
             message: notice.message.clone(),
@@ -106,7 +113,9 @@ impl Ledger {
 
     /// Takes in a coming or a going. One of each, as in a reconnect, is no news.
     pub(crate) fn person(&mut self, who: &Participant, is_here: bool) {
-        let undoes = |(earlier, was_here): &(Participant, bool)| earlier.author.id == who.author.id && *was_here != is_here;
+        let undoes = |(earlier, was_here): &(Participant, bool)| {
+            earlier.author.id == who.author.id && *was_here != is_here
+        };
         if let Some(index) = self.people.iter().position(undoes) {
             self.people.remove(index);
         } else if self.people.len() < MOST_PEOPLE && who.author.id != self.me {
@@ -143,7 +152,11 @@ impl Ledger {
     pub(super) fn take_bulk(&mut self, wanted: Wanted) -> Option<Bulk> {
         let taken = self.bulks.iter_mut().find_map(|bulk| {
             let files: Vec<_> = bulk.files.extract_if(.., |file| wanted(file.path.as_str())).collect();
-            (!files.is_empty()).then(|| Bulk { author: bulk.author.clone(), message: bulk.message.clone(), files })
+            (!files.is_empty()).then(|| Bulk {
+                author: bulk.author.clone(),
+                message: bulk.message.clone(),
+                files,
+            })
         });
         self.bulks.retain(|bulk| !bulk.files.is_empty());
         taken
@@ -156,7 +169,9 @@ impl Ledger {
                 What::Appeared { after: file.after, from: file.moved_from.clone() }
             }
             Some(_) if file.is_live || file.before == file.after => return,
-            Some(after) => What::Rewritten { before: file.before, after, added: file.added, removed: file.removed },
+            Some(after) => {
+                What::Rewritten { before: file.before, after, added: file.added, removed: file.removed }
+            }
         };
         if let Some(from) = &file.moved_from {
             self.push(from, Some(author), What::Disappeared { to: Some(file.path.clone()) });
@@ -173,8 +188,12 @@ impl Ledger {
         news.settle();
         let last = news.steps.back_mut().filter(|last| is_same_author(last.author.as_ref(), author));
         match (last.map(|last| &mut last.what), what) {
-            (Some(What::Rewritten { after, added, removed, .. }), What::Rewritten { after: next, added: more, removed: fewer, .. }) => {
-                (*after, *added, *removed) = (next, added.saturating_add(more), removed.saturating_add(fewer));
+            (
+                Some(What::Rewritten { after, added, removed, .. }),
+                What::Rewritten { after: next, added: more, removed: fewer, .. },
+            ) => {
+                (*after, *added, *removed) =
+                    (next, added.saturating_add(more), removed.saturating_add(fewer));
             }
             (Some(What::Appeared { after, .. }), What::Rewritten { after: next, .. }) => *after = Some(next),
             (Some(What::Appeared { .. }), What::Disappeared { to: None }) => drop(news.steps.pop_back()),

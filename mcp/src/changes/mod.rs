@@ -25,11 +25,24 @@ struct Step {
 
 #[derive(Debug, Clone)]
 enum What {
-    Edited { old: Rope, new: Rope },
+    Edited {
+        old: Rope,
+        new: Rope,
+    },
     /// A cold file changed. The host has its texts.
-    Rewritten { before: Option<TextHash>, after: TextHash, added: usize, removed: usize },
-    Appeared { after: Option<TextHash>, from: Option<RoomPath> },
-    Disappeared { to: Option<RoomPath> },
+    Rewritten {
+        before: Option<TextHash>,
+        after: TextHash,
+        added: usize,
+        removed: usize,
+    },
+    Appeared {
+        after: Option<TextHash>,
+        from: Option<RoomPath>,
+    },
+    Disappeared {
+        to: Option<RoomPath>,
+    },
 }
 
 /// A changeset with too many files to show each.

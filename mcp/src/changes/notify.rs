@@ -72,9 +72,10 @@ fn people(ledger: &mut Ledger) -> Option<Value> {
 fn many_files(ledger: &mut Ledger, sees: Wanted) -> Option<Value> {
     let (author, paths): (_, Vec<_>) = match ledger.take_bulk(sees) {
         Some(bulk) => (bulk.author, bulk.files.into_iter().map(|file| file.path).collect()),
-        None if ledger.listing.len() > MOST_LISTING_MESSAGES => {
-            (None, std::mem::take(&mut ledger.listing).into_keys().filter(|path| sees(path.as_str())).collect())
-        }
+        None if ledger.listing.len() > MOST_LISTING_MESSAGES => (
+            None,
+            std::mem::take(&mut ledger.listing).into_keys().filter(|path| sees(path.as_str())).collect(),
+        ),
         None => return None,
     };
     let paths = Some(paths).filter(|paths| !paths.is_empty())?;

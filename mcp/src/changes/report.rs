@@ -32,7 +32,12 @@ pub(super) struct Shown {
 
 /// Takes out of the ledger as much as fits one answer, and gives it with the paths that it covers.
 /// It is empty if there is nothing to tell. `sees` is for paths that others' steps mention.
-pub(crate) fn report(ledger: &mut Ledger, wanted: Wanted, sees: Wanted, texts: &ColdTexts) -> (String, Vec<RoomPath>) {
+pub(crate) fn report(
+    ledger: &mut Ledger,
+    wanted: Wanted,
+    sees: Wanted,
+    texts: &ColdTexts,
+) -> (String, Vec<RoomPath>) {
     let mut page = Page::default();
     ledger.remarks.retain(|remark| !page.add(remark));
     while page.bytes < MOST_BYTES / 2
@@ -67,7 +72,9 @@ impl Ledger {
         let line = |(word, is_here)| {
             let people = self.people.iter().filter(|(_, came)| *came == is_here);
             let names: Vec<_> = people
-                .map(|(who, _)| format!("{} ({})", printable(&who.author.name), who.role.map_or("guest", Role::as_str)))
+                .map(|(who, _)| {
+                    format!("{} ({})", printable(&who.author.name), who.role.map_or("guest", Role::as_str))
+                })
                 .collect();
             (!names.is_empty()).then(|| format!("{word}: {}", some_of(&names, 8)))
         };
@@ -112,7 +119,8 @@ impl ColdTexts {
             What::Appeared { after, from: None } => (Some(String::new()), text(*after)),
             What::Appeared { .. } | What::Disappeared { .. } => (None, None),
         };
-        let (hunks, is_cut) = old.zip(new.as_ref()).map(|(old, new)| hunks::render(&old, new)).unwrap_or_default();
+        let (hunks, is_cut) =
+            old.zip(new.as_ref()).map(|(old, new)| hunks::render(&old, new)).unwrap_or_default();
         Shown { length: new.map(|new| new.encode_utf16().count()), hunks, is_cut }
     }
 }
@@ -147,7 +155,9 @@ fn describe(path: &RoomPath, step: &Step, sees: Wanted, texts: &ColdTexts) -> St
         _ => String::new(),
     };
     let what = match &step.what {
-        What::Rewritten { added, removed, .. } if hunks.is_empty() => format!("changed{size} (+{added} -{removed} lines)"),
+        What::Rewritten { added, removed, .. } if hunks.is_empty() => {
+            format!("changed{size} (+{added} -{removed} lines)")
+        }
         What::Edited { .. } | What::Rewritten { .. } => format!("changed{size}"),
         What::Appeared { from, .. } => format!("appeared{size}{}", moved("from", from)),
         What::Disappeared { to } => format!("disappeared{}", moved("to", to)),

@@ -36,8 +36,10 @@ fn creation(name: &str, paths: &[String]) -> FilesChanged {
                "added": 2, "removed": 0})
     };
     let files: Vec<_> = paths.iter().map(file).collect();
-    serde_json::from_value(json!({"id": "1", "revision": 1, "author": author(name), "message": "", "files": files}))
-        .unwrap()
+    serde_json::from_value(
+        json!({"id": "1", "revision": 1, "author": author(name), "message": "", "files": files}),
+    )
+    .unwrap()
 }
 
 fn take(ledger: &mut Ledger) -> String {
@@ -95,7 +97,8 @@ fn what_does_not_fit_comes_in_the_next_report() {
     for number in 0..40 {
         type_in(&mut ledger, &format!("f{number}"), &[("ada", "line", &"long ".repeat(60))]);
     }
-    let reports: Vec<_> = std::iter::repeat_with(|| take(&mut ledger)).take_while(|it| !it.is_empty()).collect();
+    let reports: Vec<_> =
+        std::iter::repeat_with(|| take(&mut ledger)).take_while(|it| !it.is_empty()).collect();
     assert!(reports.len() > 1 && reports.iter().all(|report| report.len() <= 16 << 10));
     assert_eq!(reports.concat().matches(": changed").count(), 40);
 }

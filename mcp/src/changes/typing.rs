@@ -39,7 +39,8 @@ impl Typing {
     }
 
     pub(super) fn add(&mut self, author: Option<&Author>, before: &Rope, delta: &Delta, after: &Rope) {
-        let position = |author| self.shares.iter().position(|(owner, _)| is_same_author(owner.as_ref(), author));
+        let position =
+            |author| self.shares.iter().position(|(owner, _)| is_same_author(owner.as_ref(), author));
         let author = author.filter(|_| self.shares.len() < MOST_SHARES || position(author).is_some());
         let earlier = position(author).map(|index| self.shares.remove(index).1).unwrap_or_default();
         self.pass(delta, after);

@@ -61,7 +61,8 @@ fn check_unique(text: &str, old: &str, starts: &[usize]) -> Result<(), Failure> 
     let Some(second) = text[past_first..].find(old) else { return Ok(()) };
     let overlapping = [starts[0], past_first + second];
     let starts = if starts.len() > 1 { starts } else { &overlapping };
-    let mut lines: Vec<_> = starts.iter().take(NAMED_MATCHES).map(|&start| line_of(text, start) + 1).collect();
+    let mut lines: Vec<_> =
+        starts.iter().take(NAMED_MATCHES).map(|&start| line_of(text, start) + 1).collect();
     lines.dedup();
     Err(Cause::BadChange.because(format!(
         "old_string matches {} times (at line {}{}); add the text around the one that you mean, or set \
@@ -73,7 +74,8 @@ fn check_unique(text: &str, old: &str, starts: &[usize]) -> Result<(), Failure> 
 }
 
 fn absent(text: &str, old: &str, new: &str) -> Failure {
-    let mut detail = "old_string was not found; someone may have changed the file since you read it.".to_owned();
+    let mut detail =
+        "old_string was not found; someone may have changed the file since you read it.".to_owned();
     if let Some(start) = text.find(new).filter(|_| new.trim().len() >= 12) {
         detail += &format!(" new_string is already there, at line {}.", line_of(text, start) + 1);
     }

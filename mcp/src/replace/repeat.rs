@@ -22,7 +22,10 @@ type Line<'a> = (usize, &'a str);
 /// The lines of `text`, counted from zero, that replacing the bytes `matched` with `new` would double.
 pub(super) fn pasted_back(text: &str, matched: Range<usize>, new: &str) -> Option<Range<usize>> {
     let old = &text[matched.clone()];
-    let (first, last) = (super::line_of(text, matched.start), super::line_of(text, text.floor_char_boundary(matched.end - 1)));
+    let (first, last) = (
+        super::line_of(text, matched.start),
+        super::line_of(text, text.floor_char_boundary(matched.end - 1)),
+    );
     let outside: Vec<Line> = telling(text).filter(|(index, _)| !(first..=last).contains(index)).collect();
     if distinct(&outside) >= 2 && new.contains(text.trim()) {
         return span(&outside);
@@ -45,9 +48,11 @@ pub(super) fn pasted_back(text: &str, matched: Range<usize>, new: &str) -> Optio
             return span(lines);
         }
     }
-    let mut copied: Vec<Line> = stretches.iter().flat_map(|it| &outside[it.outside.clone()]).copied().collect();
+    let mut copied: Vec<Line> =
+        stretches.iter().flat_map(|it| &outside[it.outside.clone()]).copied().collect();
     copied.sort_unstable();
-    let is_most_of_file = distinct(&copied) >= SHORT_STRETCH && distinct(&copied) * 5 >= distinct(&outside) * 4;
+    let is_most_of_file =
+        distinct(&copied) >= SHORT_STRETCH && distinct(&copied) * 5 >= distinct(&outside) * 4;
     span(&copied).filter(|_| is_most_of_file)
 }
 

@@ -34,7 +34,8 @@ fn replaces_in_any_script_and_either_line_ending() {
 
 #[test]
 fn touches_only_what_differs() {
-    let (delta, _) = replace("let total = price * count;", "total = price * count", "sum = price * n", false).unwrap();
+    let (delta, _) =
+        replace("let total = price * count;", "total = price * count", "sum = price * n", false).unwrap();
     assert_eq!(delta.hunks().len(), 2);
 }
 
@@ -45,7 +46,11 @@ fn says_why_a_match_will_not_do() {
         ("x\ny\nx\n", "x", "matches 2 times (at line 1, 3)"),
         ("aaa", "aa", "matches 2 times (at line 1)"),
         (CODE, "zzzz", "Nothing in it is close"),
-        (CODE, "if ready() {\nlaunch();", "lines 8-9, which differs only in white space:\n   8\t    if ready() {"),
+        (
+            CODE,
+            "if ready() {\nlaunch();",
+            "lines 8-9, which differs only in white space:\n   8\t    if ready() {",
+        ),
         (CODE, "let user = store.users();", "line 3:\n   3\t    let user = store.user();"),
         (CODE, "fn third() {\n    tidy();\n    report();", "lines 13-15:"),
     ] {
@@ -61,12 +66,19 @@ fn refuses_the_document_pasted_back() {
     for (text, old, new) in [
         (CODE, "launch();", CODE.replace("launch", "land")),
         (CODE, "launch();", CODE.replace("report", "earlier")),
-        (CODE, "    check(user);", "fn first() {\n    let store = open();\n    let user = store.user();\n    x();".into()),
+        (
+            CODE,
+            "    check(user);",
+            "fn first() {\n    let store = open();\n    let user = store.user();\n    x();".into(),
+        ),
         ("alpha\nbeta\ngamma\n", "beta", "alpha\nbeta\ngamma\ndelta\n".into()),
         (&long, "statement number 3\n", format!("statement number 3\n{stretch}fresh\n")),
     ] {
         let refusal = edit(text, old, &new, false);
-        assert!(refusal.starts_with("bad change: new_string repeats") && refusal.contains("write_file"), "{refusal}");
+        assert!(
+            refusal.starts_with("bad change: new_string repeats") && refusal.contains("write_file"),
+            "{refusal}"
+        );
     }
 }
 

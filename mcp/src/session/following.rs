@@ -2,8 +2,14 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use selvage_folder::{messages::FilesChanged, team::{TeamEvent, TeamEvents}};
-use selvage_protocol::{Change, Event, Events, Origin, RoomPath, Seat, Snapshot, Status, text::Delta};
+use selvage_folder::{
+    messages::FilesChanged,
+    team::{TeamEvent, TeamEvents},
+};
+use selvage_protocol::{
+    Change, Event, Events, Origin, RoomPath, Seat, Snapshot, Status,
+    text::{Delta, Rope},
+};
 
 use super::{Session, State};
 use crate::{changes::Ledger, resources};
@@ -30,7 +36,8 @@ pub(super) async fn follow(session: Arc<Session>, mut events: Events, mut status
             }
             // The first listing is no change.
             Event::Listing { added, removed } if was_live => {
-                let paths = added.iter().map(|path| (path, true)).chain(removed.iter().map(|path| (path, false)));
+                let paths =
+                    added.iter().map(|path| (path, true)).chain(removed.iter().map(|path| (path, false)));
                 for (path, is_there) in paths.filter(|(path, _)| session.sees(path.as_str())) {
                     session.state().note(|ledger| ledger.listed(path, is_there));
                     session.file_updated(path);
@@ -89,6 +96,12 @@ pub(super) fn live_texts(seat: &Seat) -> HashMap<RoomPath, Snapshot> {
 }
 
 impl State {
+    /// What the agent's next whole text for this file started from. With no better picture, it is the
+    /// text before any changes that have reached the seat but not yet this state.
+    pub(crate) fn base(&self, path: &RoomPath) -> Option<Rope> {
+        self.known.base(path).or_else(|| Some(self.texts.get(path)?.text.clone()))
+    }
+
     fn note(&mut self, entry: impl FnMut(&mut Ledger)) {
         [&mut self.unreported].into_iter().chain(&mut self.unnotified).for_each(entry);
     }
@@ -103,18 +116,21 @@ impl State {
         match &change.before {
             Some(before) => {
                 if !is_own {
-                    self.known.others_changed(path, &before.text);
+                    self.known.assume(path, &before.text);
                 }
                 self.note(|ledger| ledger.edited(path, author, (&before.text, &after.text), delta));
             }
             // Someone's opening a file changes nothing, but one opened in our absence may hold edits.
-            None if was_away || change.origin == Origin::Peer => self.note(|ledger| ledger.arrived(path, author)),
+            None if was_away || change.origin == Origin::Peer => {
+                self.note(|ledger| ledger.arrived(path, author))
+            }
             None => {}
         }
     }
 
     fn take_changeset(&mut self, notice: &FilesChanged, is_own: bool) {
-        if self.revision.replace(notice.revision).is_some_and(|last| notice.revision > last.saturating_add(1)) {
+        if self.revision.replace(notice.revision).is_some_and(|last| notice.revision > last.saturating_add(1))
+        {
             self.unreported.remark(MISSED.into());
         }
         for file in &notice.files {
@@ -132,7 +148,7 @@ impl State {
         for (path, before) in std::mem::take(&mut self.texts) {
             if let Some(after) = texts.get(&path).filter(|after| after.revision() != before.revision()) {
                 let delta = Delta::between(&before.text.to_string(), &after.text.to_string());
-                self.known.others_changed(&path, &before.text);
+                self.known.assume(&path, &before.text);
                 self.note(|ledger| ledger.edited(&path, None, (&before.text, &after.text), &delta));
             }
         }

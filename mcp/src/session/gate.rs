@@ -38,7 +38,8 @@ impl Session {
 
     pub(crate) fn set_grant(&self, grant: Arc<Grant>) {
         if self.grant.lock().replace(Arc::clone(&grant)) != Some(grant) {
-            let readable = |globs: Vec<String>| globs.iter().filter_map(|glob| Glob::new(glob).ok()).collect();
+            let readable =
+                |globs: Vec<String>| globs.iter().filter_map(|glob| Glob::new(glob).ok()).collect();
             self.team.limit_to(self.visible_globs().map(readable));
         }
     }
@@ -56,14 +57,17 @@ impl Session {
                 "{path} is not a path in the room; give it as list_paths does, from the room's root, with \
                  `/` and without `..`",
             ))),
-            Err(reason) if !is_listed => Err(Cause::NotGranted.because(format!("{path} is not shared ({reason})"))),
+            Err(reason) if !is_listed => {
+                Err(Cause::NotGranted.because(format!("{path} is not shared ({reason})")))
+            }
             _ => Ok(path),
         }
     }
 
     /// Like [`Self::resolve`] for a file, a folder or a glob, which must lie within what is visible.
     pub(crate) fn resolve_glob(&self, given: &str) -> Result<String, Failure> {
-        let glob = Some(self.relative(given.trim()).trim_matches('/')).filter(|glob| !["", "."].contains(glob));
+        let glob =
+            Some(self.relative(given.trim()).trim_matches('/')).filter(|glob| !["", "."].contains(glob));
         let glob = glob.unwrap_or("**");
         // Read as a path, a glob matches only a grant that is at least as wide.
         let is_visible = self.sees(glob) || self.sees(&format!("{glob}/**"));

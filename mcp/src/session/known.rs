@@ -16,8 +16,7 @@ pub(crate) struct Known {
 }
 
 impl Known {
-    /// Absent if, for all the agent can tell, the file is as it always was.
-    pub(crate) fn base(&self, path: &RoomPath) -> Option<Rope> {
+    pub(super) fn base(&self, path: &RoomPath) -> Option<Rope> {
         self.read.get(path).or(self.unread.get(path)).cloned()
     }
 
@@ -40,7 +39,8 @@ impl Known {
         self.unread.remove(path);
     }
 
-    pub(super) fn others_changed(&mut self, path: &RoomPath, before: &Rope) {
+    /// Takes `before` as the picture of a file that it has none of, as that file is about to change.
+    pub(super) fn assume(&mut self, path: &RoomPath, before: &Rope) {
         if !self.read.contains_key(path) {
             self.unread.entry(path.clone()).or_insert_with(|| before.clone());
         }
@@ -48,6 +48,7 @@ impl Known {
 
     /// Makes the agent's edit of the room's text in its own picture too.
     pub(crate) fn edited(&mut self, path: &RoomPath, before: &Rope, delta: &Delta) {
+        self.assume(path, before);
         let Some(known) = self.read.get_mut(path).or(self.unread.get_mut(path)) else { return };
         let unseen = match known == before {
             true => Delta::default(),

@@ -229,7 +229,9 @@ impl Session {
     /// What to add to an answer that was made from this seat's copy alone.
     pub(crate) fn offline_note(&self) -> Option<String> {
         let status = Some(self.status()).filter(|status| *status != Status::Live)?;
-        Some(format!("(not live: {status}. This is the last known state; files already read can still be edited.)"))
+        Some(format!(
+            "(not live: {status}. This is the last known state; files already read can still be edited.)"
+        ))
     }
 
     /// Gives the host a moment to be back, and otherwise says that `what` cannot be done without it.

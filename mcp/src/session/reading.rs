@@ -64,7 +64,8 @@ impl Session {
         }
         let name = |path: &'_ RoomPath| path.as_str().rsplit('/').next().unwrap_or_default().to_lowercase();
         let wanted = name(path);
-        let namesakes: Vec<_> = listing.paths().iter().filter(|it| name(it) == wanted).filter(is_seen).collect();
+        let namesakes: Vec<_> =
+            listing.paths().iter().filter(|it| name(it) == wanted).filter(is_seen).collect();
         let hint = match namesakes.is_empty() {
             true => "list_paths shows what is".to_owned(),
             false => format!("did you mean {}?", crate::answer::some_of(&namesakes, 3)),

@@ -71,7 +71,11 @@ impl Session {
                 let (base, text) = (Some(before.to_string()), after.text.to_string());
                 let change = FileChange::Write { path: path.clone(), base, text, executable: None };
                 let outcome = self.room.ask(&Changeset::new("edits made offline", vec![change])).await?;
-                return outcome.files.into_iter().find_map(|file| file.refusal).map_or(Ok(OnDisk::Written), Err);
+                return outcome
+                    .files
+                    .into_iter()
+                    .find_map(|file| file.refusal)
+                    .map_or(Ok(OnDisk::Written), Err);
             }
             self.room.ask(&WriteBack { path: path.clone() }).await
         };
@@ -84,7 +88,9 @@ impl Session {
         // Another client never confirms anything, and a host that refuses to write has the edits too.
         let has_arrived = |edits: &Edits| match &outcome {
             Ok(_) => true,
-            Err(refusal) => !edits.is_orphaned && ![Refusal::TIMED_OUT, Refusal::ENDED].contains(&&*refusal.code),
+            Err(refusal) => {
+                !edits.is_orphaned && ![Refusal::TIMED_OUT, Refusal::ENDED].contains(&&*refusal.code)
+            }
         };
         if let Some(edits) = edits.as_ref().filter(|edits| has_arrived(edits)) {
             self.state().unconfirmed.settle(path, edits);
@@ -108,7 +114,8 @@ impl Session {
             return None;
         }
         timeout(PARTING_WAIT, self.confirm_all()).await.ok();
-        let files = Some(std::mem::take(&mut self.state().unconfirmed.0)).filter(|files| !files.is_empty())?;
+        let files =
+            Some(std::mem::take(&mut self.state().unconfirmed.0)).filter(|files| !files.is_empty())?;
         let patch = files.iter().map(|(path, Edits { before, after, .. })| {
             unified_patch(path.as_str(), Some(&before.to_string()), Some(&after.text.to_string()))
         });

@@ -1,6 +1,6 @@
 //! Making a change: as typing in a live text, or as a changeset for the host.
 
-use std::{time::Duration};
+use std::time::Duration;
 
 use selvage_folder::{
     disk::MAX_FILE_BYTES,
@@ -67,7 +67,11 @@ impl Session {
     }
 
     /// Has the host create, rewrite, move or delete a file, and waits until the listing shows it.
-    pub(crate) async fn change_file(&self, change: FileChange, force: bool) -> Result<Option<Proposal>, Failure> {
+    pub(crate) async fn change_file(
+        &self,
+        change: FileChange,
+        force: bool,
+    ) -> Result<Option<Proposal>, Failure> {
         let route = self.gate(&change.paths().collect::<Vec<_>>(), force)?;
         if let FileChange::Write { text, .. } = &change {
             check_size(text.len())?;
@@ -76,7 +80,12 @@ impl Session {
         self.submit(change, route, force).await
     }
 
-    async fn submit(&self, change: FileChange, route: Route, force: bool) -> Result<Option<Proposal>, Failure> {
+    async fn submit(
+        &self,
+        change: FileChange,
+        route: Route,
+        force: bool,
+    ) -> Result<Option<Proposal>, Failure> {
         let (path, stays) = (change.path().clone(), !matches!(change, FileChange::Delete { .. }));
         let mut changeset = Changeset::new("", vec![change]);
         (changeset.strict, changeset.force) = (true, force);
@@ -95,7 +104,8 @@ impl Session {
             let refusal = outcome.files.into_iter().find_map(|file| file.refusal);
             return Err(refusal.map_or_else(|| changed_meanwhile(&path), Failure::from));
         }
-        let listed = self.room.wait_for(|seat| (seat.listing().contains(path.as_str()) == stays).then_some(()));
+        let listed =
+            self.room.wait_for(|seat| (seat.listing().contains(path.as_str()) == stays).then_some(()));
         timeout(LISTING_WAIT, listed).await.ok();
         Ok(None)
     }
@@ -108,12 +118,14 @@ impl Session {
             Written { is_live: false, .. } => (None, "written"),
             _ => match self.confirm(path).await {
                 Ok(OnDisk::Written) => (None, "written"),
-                Ok(OnDisk::Paused) => {
-                    (Some("an editor has the file open, and writes it when its user saves".into()), "unchanged")
-                }
-                Ok(OnDisk::Refused(why)) => {
-                    (Some(format!("the text stays in the room until the host can write it ({why})")), "refused")
-                }
+                Ok(OnDisk::Paused) => (
+                    Some("an editor has the file open, and writes it when its user saves".into()),
+                    "unchanged",
+                ),
+                Ok(OnDisk::Refused(why)) => (
+                    Some(format!("the text stays in the room until the host can write it ({why})")),
+                    "refused",
+                ),
                 Err(refusal) if refusal.code == Refusal::FOREIGN_HOST => return String::new(),
                 Err(refusal) => {
                     let status = self.status();
@@ -138,7 +150,9 @@ impl Session {
 
 pub(crate) fn check_size(bytes: usize) -> Result<(), Failure> {
     if bytes as u64 > MAX_FILE_BYTES {
-        return Err(Cause::TooLarge.because("the file would be over 1 MiB, the most that a room shares; split it"));
+        return Err(
+            Cause::TooLarge.because("the file would be over 1 MiB, the most that a room shares; split it")
+        );
     }
     Ok(())
 }

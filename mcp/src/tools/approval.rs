@@ -51,7 +51,8 @@ async fn answer_to(call: &Call, session: &Session, id: &str, patience: Duration)
         grants::Answer::Approved(_) => Ok(format!("{answer}: proposal {id}").into()),
         grants::Answer::Rejected { reason } => {
             let reason = reason.map(|reason| format!(", saying {reason:?}")).unwrap_or_default();
-            Err(Cause::Rejected.because(format!("a person turned down proposal {id}{reason}; nothing was changed")))
+            Err(Cause::Rejected
+                .because(format!("a person turned down proposal {id}{reason}; nothing was changed")))
         }
         grants::Answer::Unfit { .. } => Err(Cause::BadChange.because(format!("proposal {id} was {answer}"))),
         _ => Ok(pending(id)),

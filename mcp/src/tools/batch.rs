@@ -43,7 +43,10 @@ pub(super) const NOTES_COMMIT: Tool = Tool {
     description: "Publish everything that you changed, created or deleted in the copy from notes_pull, as one \
         entry, and bring in everyone else's changes. If someone changed the same lines, nothing is \
         published and those files get conflict markers: resolve them, then commit again.",
-    parameters: &[DIRECTORY, Parameter::required("message", Kind::Text, "What the changes are for, in one line.")],
+    parameters: &[
+        DIRECTORY,
+        Parameter::required("message", Kind::Text, "What the changes are for, in one line."),
+    ],
     effect: Effect::Writes,
     run: |call| Box::pin(commit(call)),
 };
@@ -57,7 +60,10 @@ async fn commit(call: Call) -> Outcome {
 
 fn answer(outcome: Result<Report, Box<batch::Failure>>) -> Outcome {
     let report = outcome.map_err(|failure| Cause::Batch.because(failure))?;
-    let next = report.proposal.as_ref().map(|id| format!("\nnext: wait_for_approval with id \"{id}\", then notes_pull"));
+    let next = report
+        .proposal
+        .as_ref()
+        .map(|id| format!("\nnext: wait_for_approval with id \"{id}\", then notes_pull"));
     Ok(format!("{report}{}", next.unwrap_or_default()).into())
 }
 
@@ -81,9 +87,13 @@ fn directory(call: &Call, session: &Session, state: &StateDir) -> Result<PathBuf
     let refuse = |why: String| Err(Refusal::new(batch::code::NOT_A_COPY, format!("{why}; leave path out")));
     if directory == usual {
         Ok(usual)
-    } else if given.components().any(|part| part == Component::ParentDir) || (is_confined && !directory.starts_with(&home)) {
+    } else if given.components().any(|part| part == Component::ParentDir)
+        || (is_confined && !directory.starts_with(&home))
+    {
         refuse(format!("your copies must be under {}", home.display()))
-    } else if directory.starts_with(&usual) || session.place.root().is_some_and(|root| directory.starts_with(root) && !home.starts_with(root)) {
+    } else if directory.starts_with(&usual)
+        || session.place.root().is_some_and(|root| directory.starts_with(root) && !home.starts_with(root))
+    {
         refuse("a copy cannot be inside another copy, or inside the shared folder".into())
     } else {
         Ok(directory)

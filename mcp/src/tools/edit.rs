@@ -46,7 +46,8 @@ async fn edit(call: Call) -> Outcome {
     let mut count = 0;
     let plan = |text: &Rope| {
         let (old, new) = (arguments.text("old_string"), arguments.text("new_string"));
-        let (delta, places) = replace(&text.to_string(), old, new, arguments.flag("replace_all") == Some(true))?;
+        let (delta, places) =
+            replace(&text.to_string(), old, new, arguments.flag("replace_all") == Some(true))?;
         count = places;
         Ok(delta)
     };
@@ -61,7 +62,10 @@ async fn edit(call: Call) -> Outcome {
     let disk = session.disk_outcome(&path, &written).await;
     let text = match written.delta.is_empty() {
         true => format!("no change to {path}: new_string is the same as old_string{disk}"),
-        false => format!("edited {path}: {count} replacement(s), {} characters now{disk}", written.after.len_utf16_cu()),
+        false => format!(
+            "edited {path}: {count} replacement(s), {} characters now{disk}",
+            written.after.len_utf16_cu()
+        ),
     };
     Ok(with_decisions(&session, &path, text.into()).await)
 }
@@ -73,7 +77,11 @@ pub(super) const WRITE_FILE: Tool = Tool {
         others typed since you last read the file is kept and merged with yours. If they changed the same \
         words, nothing is written and the answer shows the current text. For part of a file, prefer \
         edit_file.",
-    parameters: &[PATH, Parameter::required("content", Kind::Text, "The file's whole text, up to 1 MiB."), FORCE],
+    parameters: &[
+        PATH,
+        Parameter::required("content", Kind::Text, "The file's whole text, up to 1 MiB."),
+        FORCE,
+    ],
     effect: Effect::Writes,
     run: |call| Box::pin(write(call)),
 };
@@ -95,7 +103,7 @@ async fn rewrite(call: &Call, session: &Session, path: &RoomPath, opened: &Opene
     let mut meant = Rope::new();
     let plan = |current: &Rope| {
         let text = current.to_string();
-        let base = session.state().known.base(path).map_or_else(|| text.clone(), String::from);
+        let base = session.state().base(path).map_or_else(|| text.clone(), String::from);
         // Another client may have put CRLF in the room, and then every line would differ.
         let content = to_file_text(&to_room_text(content), &base);
         meant = content.as_str().into();
@@ -107,7 +115,8 @@ async fn rewrite(call: &Call, session: &Session, path: &RoomPath, opened: &Opene
         drop(turn);
         return quick_answer(call, session, proposal).await;
     }
-    let merged = if written.after == meant { "" } else { ", merged with others' changes since you last read it" };
+    let merged =
+        if written.after == meant { "" } else { ", merged with others' changes since you last read it" };
     // Its next write may start from this same content, and must keep those changes too.
     session.state().known.saw_whole(path, meant);
     drop(turn);
@@ -126,7 +135,8 @@ async fn create(call: &Call, session: &Session, path: &RoomPath, turn: Turn) -> 
     let text = Rope::from(to_room_text(content));
     let length = text.len_utf16_cu();
     session.state().known.saw_whole(path, text);
-    Ok(format!("wrote {path}: {length} characters in the room, as a new file{}", session.own_disk("written")).into())
+    Ok(format!("wrote {path}: {length} characters in the room, as a new file{}", session.own_disk("written"))
+        .into())
 }
 
 /// Adds the decisions about this file that the agent has not been told of.
@@ -148,8 +158,11 @@ fn overlap(session: &Session, path: &RoomPath, current: &Rope, overlaps: &[Overl
             .showing(current);
     }
     let text = current.to_string();
-    let excerpts: Vec<_> = overlaps.iter().take(3).map(|overlap| numbered(&text, overlap.ours.clone())).collect();
+    let excerpts: Vec<_> =
+        overlaps.iter().take(3).map(|overlap| numbered(&text, overlap.ours.clone())).collect();
     Cause::BadChange
-        .because(detail + " Use edit_file, or read the whole file and write it again. The current text there is:")
+        .because(
+            detail + " Use edit_file, or read the whole file and write it again. The current text there is:",
+        )
         .showing(excerpts.join("\n…\n"))
 }

@@ -25,7 +25,8 @@ pub(super) const MOVE_FILE: Tool = Tool {
 
 async fn move_file(call: Call) -> Outcome {
     let session = call.session().await?;
-    let (from, to) = (session.resolve(call.arguments.text("from"))?, session.resolve(call.arguments.text("to"))?);
+    let (from, to) =
+        (session.resolve(call.arguments.text("from"))?, session.resolve(call.arguments.text("to"))?);
     if from == to {
         return Err(Cause::BadChange.because("from and to are the same path"));
     }

@@ -14,13 +14,17 @@ mod wait;
 
 use std::sync::Arc;
 
-use rmcp::{RoleServer, service::RequestContext};
 pub(crate) use read::path_lines;
+use rmcp::{RoleServer, service::RequestContext};
 use selvage_folder::grants::Writes;
-use spec::{Arguments, Effect, Kind, Parameter};
 pub(crate) use spec::Tool;
+use spec::{Arguments, Effect, Kind, Parameter};
 
-use crate::{agent::Agent, answer::{Cause, Failure, Outcome}, session::Session};
+use crate::{
+    agent::Agent,
+    answer::{Cause, Failure, Outcome},
+    session::Session,
+};
 
 static TOOLS: &[Tool] = &[
     room::SESSION_HOST,
@@ -112,10 +116,11 @@ impl Tool {
 
     fn check_granted(&self, writes: Writes) -> Result<(), Failure> {
         match self.effect {
-            Effect::Enters | Effect::Leaves => {
-                Err(Cause::NotGranted.because("you are seated in your folder's room by yourself, and in no other"))
-            }
-            Effect::Writes | Effect::AwaitsWrite | Effect::Reserves | Effect::Records if writes == Writes::Deny => {
+            Effect::Enters | Effect::Leaves => Err(Cause::NotGranted
+                .because("you are seated in your folder's room by yourself, and in no other")),
+            Effect::Writes | Effect::AwaitsWrite | Effect::Reserves | Effect::Records
+                if writes == Writes::Deny =>
+            {
                 Err(Cause::NotGranted.because("your grant lets you read and talk, and change nothing"))
             }
             _ => Ok(()),

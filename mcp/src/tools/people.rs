@@ -1,10 +1,7 @@
 //! Who is in the room.
 
 use selvage_folder::team::quoted;
-use selvage_protocol::{
-    Cursor, Participant, Profile, Role, Seat, SeatKind, Selection,
-    text::CharOffset,
-};
+use selvage_protocol::{Cursor, Participant, Profile, Role, Seat, SeatKind, Selection, text::CharOffset};
 
 use super::{Call, Effect, Tool};
 use crate::{
@@ -37,17 +34,25 @@ pub(super) fn seat_lines(session: &Session) -> Vec<String> {
         let mut marks = vec![who.role.map_or("waiting", Role::as_str).to_owned()];
         marks.extend(who.is_self.then(|| "you".into()));
         let kind = who.author.kind;
-        marks.extend((!who.is_self && ![SeatKind::Host, SeatKind::Other].contains(&kind)).then(|| kind.to_string()));
+        marks.extend(
+            (!who.is_self && ![SeatKind::Host, SeatKind::Other].contains(&kind)).then(|| kind.to_string()),
+        );
         let cursor = who.cursor.as_ref().filter(|cursor| session.sees(cursor.path.as_str()));
         let place = cursor.map(|cursor| place(&seat, cursor)).unwrap_or_default();
-        format!("{} ({}){place}{}", session.team.label(&who.author), marks.join(", "), occupation(&who.profile))
+        format!(
+            "{} ({}){place}{}",
+            session.team.label(&who.author),
+            marks.join(", "),
+            occupation(&who.profile)
+        )
     };
     participants.iter().map(line).collect()
 }
 
 pub(super) fn occupation(profile: &Profile) -> String {
     let fields = [("task", &profile.task), ("model", &profile.model), ("branch", &profile.branch)];
-    let told = fields.into_iter().filter_map(|(name, text)| Some(format!("; {name}: {}", quoted(text.as_ref()?))));
+    let told =
+        fields.into_iter().filter_map(|(name, text)| Some(format!("; {name}: {}", quoted(text.as_ref()?))));
     told.collect()
 }
 

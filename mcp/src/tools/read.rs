@@ -1,6 +1,9 @@
 //! Listing and reading files.
 
-use selvage_protocol::{RoomPath, text::{CharOffset, Rope}};
+use selvage_protocol::{
+    RoomPath,
+    text::{CharOffset, Rope},
+};
 
 use super::{Call, Effect, Kind, PATH, Parameter, Tool};
 use crate::{
@@ -16,7 +19,11 @@ pub(super) const LIST_PATHS: Tool = Tool {
     description: "List the room's files, sorted, one path a line. Ignored, secret and binary files are never \
         in a room. To find files by their text, use search_files.",
     parameters: &[
-        Parameter::optional("prefix", Kind::Text, "Only paths that start with this, such as src/. Not a glob."),
+        Parameter::optional(
+            "prefix",
+            Kind::Text,
+            "Only paths that start with this, such as src/. Not a glob.",
+        ),
         Parameter::optional("limit", Kind::Whole(1, 1000), "The most paths to give; 100 by default."),
     ],
     effect: Effect::Reads,
@@ -26,7 +33,8 @@ pub(super) const LIST_PATHS: Tool = Tool {
 async fn list(call: Call) -> Outcome {
     let session = call.session().await?;
     let prefix = Some(session.relative(call.arguments.text("prefix"))).filter(|prefix| *prefix != "/");
-    let (prefix, limit) = (prefix.unwrap_or_default(), call.arguments.whole("limit").unwrap_or(DEFAULT_PATHS));
+    let (prefix, limit) =
+        (prefix.unwrap_or_default(), call.arguments.whole("limit").unwrap_or(DEFAULT_PATHS));
     let text = path_lines(&session.visible_paths(prefix), limit);
     Ok(Answer { notes: session.offline_note().into_iter().collect(), ..text.into() })
 }
@@ -35,7 +43,9 @@ pub(crate) fn path_lines(paths: &[RoomPath], limit: usize) -> String {
     let text = paths.iter().take(limit).map(RoomPath::as_str).collect::<Vec<_>>().join("\n");
     match paths.len() {
         0 => "(no paths)".into(),
-        count if count > limit => format!("{text}\n(truncated: {limit} of {count} paths; narrow the prefix of list_paths, or raise its limit)"),
+        count if count > limit => format!(
+            "{text}\n(truncated: {limit} of {count} paths; narrow the prefix of list_paths, or raise its limit)"
+        ),
         _ => text,
     }
 }

@@ -48,10 +48,13 @@ pub(super) const SESSION_HOST: Tool = Tool {
 
 async fn host(call: Call) -> Outcome {
     let (mut slot, note) = call.agent.vacancy().await?;
-    let folder = call.arguments.filled("folder").ok_or_else(|| Cause::HostFailed.because("folder is blank"))?;
+    let folder =
+        call.arguments.filled("folder").ok_or_else(|| Cause::HostFailed.because("folder is blank"))?;
     let server = call.arguments.filled("server_url").or(call.agent.config.server_url.as_deref());
-    let server = server.map(str::parse::<Server>).transpose().map_err(|error| Cause::BadAddress.because(error))?;
-    let mut options = HostOptions::new(expand_home(folder), seat(&call).map_err(|why| Cause::HostFailed.because(why))?);
+    let server =
+        server.map(str::parse::<Server>).transpose().map_err(|error| Cause::BadAddress.because(error))?;
+    let mut options =
+        HostOptions::new(expand_home(folder), seat(&call).map_err(|why| Cause::HostFailed.because(why))?);
     options.server = server;
     let keeper = Keeper::host(options).await.map_err(|error| Cause::HostFailed.because(error))?;
 
@@ -88,14 +91,17 @@ pub(super) const SESSION_JOIN: Tool = Tool {
 async fn join(call: Call) -> Outcome {
     let (mut slot, note) = call.agent.vacancy().await?;
     let link = call.arguments.filled("invite");
-    let link = link.ok_or_else(|| Cause::NoInvite.because("invite is blank; ask your user for the room's link"))?;
+    let link =
+        link.ok_or_else(|| Cause::NoInvite.because("invite is blank; ask your user for the room's link"))?;
     let link: Link = link.parse().map_err(|error| Cause::BadAddress.because(error))?;
     let mut options = seat(&call).map_err(|why| Cause::JoinFailed.because(why))?;
     options.patience = PATIENCE;
 
     let room = Room::start(Start::Join(link), options);
     let entering = async {
-        let let_in = room.wait_for(|seat| (seat.role().is_some() || matches!(seat.status(), Status::Ended(_))).then_some(()));
+        let let_in = room.wait_for(|seat| {
+            (seat.role().is_some() || matches!(seat.status(), Status::Ended(_))).then_some(())
+        });
         timeout(SEAT_WAIT, let_in).await.ok()?;
         timeout(SYNC_WAIT, room.ready()).await.ok()
     };
@@ -133,12 +139,15 @@ async fn status(call: Call) -> Outcome {
         Err(failure) if failure.cause == Cause::NoSession => return Ok(failure.to_string().into()),
         session => session?,
     };
-    let (room, granted, unconfirmed) = (session.room_id(), session.visible_paths("").len(), session.unconfirmed_paths());
+    let (room, granted, unconfirmed) =
+        (session.room_id(), session.visible_paths("").len(), session.unconfirmed_paths());
     let unconfirmed: Vec<_> = unconfirmed.iter().filter(|path| session.sees(path.as_str())).collect();
     let grant = session.access().grant;
     let mut seat = session.room.lock();
     let participants = seat.participants().len();
-    let is_open = |path: &&selvage_protocol::RoomPath| seat.listing().contains(path.as_str()) && session.sees(path.as_str());
+    let is_open = |path: &&selvage_protocol::RoomPath| {
+        seat.listing().contains(path.as_str()) && session.sees(path.as_str())
+    };
     let mut lines = vec![
         format!("room: {room}"),
         format!("role: {}", seat.role().map_or("none", Role::as_str)),
@@ -191,7 +200,9 @@ fn number_if_taken(room: &Room) {
     let others: Vec<_> = seat.participants().into_iter().filter(|who| who.author.id != me.id).collect();
     let is_free = |name: &String| others.iter().all(|who| who.author.name != *name);
     let stem = me.name.strip_suffix("-1").unwrap_or(&me.name);
-    if let Some(name) = (2..).map(|number| format!("{stem}-{number}")).find(is_free).filter(|_| !is_free(&me.name)) {
+    if let Some(name) =
+        (2..).map(|number| format!("{stem}-{number}")).find(is_free).filter(|_| !is_free(&me.name))
+    {
         // With no room for a number it stays a namesake, and the two are told apart by key.
         seat.rename(&name).ok();
     }
@@ -208,11 +219,16 @@ fn manners(call: &Call) -> Manners {
 
 fn headline(session: &Session) -> String {
     let role = session.room.lock().role().map_or("guest", Role::as_str);
-    format!("room {} as {role}, {}", session.room_id(), counted(session.visible_paths("").len(), "granted path"))
+    format!(
+        "room {} as {role}, {}",
+        session.room_id(),
+        counted(session.visible_paths("").len(), "granted path")
+    )
 }
 
 /// No shell stands between a model and this server to expand `~`.
 pub(super) fn expand_home(path: &str) -> PathBuf {
-    let inside = PathBuf::from(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    let inside =
+        PathBuf::from(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     inside.unwrap_or_else(|| path.into())
 }

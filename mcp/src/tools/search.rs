@@ -36,15 +36,27 @@ pub(super) const SEARCH_FILES: Tool = Tool {
 
 async fn search(call: Call) -> Outcome {
     let session = call.session().await?;
-    let (pattern, limit) = (call.arguments.text("pattern"), call.arguments.whole("limit").unwrap_or(DEFAULT_LINES));
+    let (pattern, limit) =
+        (call.arguments.text("pattern"), call.arguments.whole("limit").unwrap_or(DEFAULT_LINES));
     let glob = call.arguments.filled("glob").map(|glob| session.relative(glob));
-    let (has_team_host, status) = (session.room.lock().has_team_host() == Some(true), session.status());
+    let has_team_host = session.room.lock().has_team_host() == Some(true);
+    let status = session.status();
 
     let (found, caveat) = if has_team_host && status == Status::Live {
         let globs = glob.into_iter().map(str::to_owned).collect();
-        (session.room.ask(&Search { pattern: pattern.into(), globs, within: session.visible_globs(), limit }).await?, None)
+        (
+            session
+                .room
+                .ask(&Search { pattern: pattern.into(), globs, within: session.visible_globs(), limit })
+                .await?,
+            None,
+        )
     } else {
-        let why = if has_team_host { format!("the room is not live ({status})") } else { "its host is another Selvage client".into() };
+        let why = if has_team_host {
+            format!("the room is not live ({status})")
+        } else {
+            "its host is another Selvage client".into()
+        };
         let caveat = format!(
             "(only the files that are open in the room were searched, because {why}; read_file opens one)"
         );
@@ -52,7 +64,9 @@ async fn search(call: Call) -> Outcome {
     };
 
     let lines = found.lines.iter().filter(|line| session.sees(line.path.as_str()));
-    let line = |found: &FoundLine| format!("{}:{}: {}", found.path, found.line, shortened(&found.text, 0, 2 * MOST_CHARS));
+    let line = |found: &FoundLine| {
+        format!("{}:{}: {}", found.path, found.line, shortened(&found.text, 0, 2 * MOST_CHARS))
+    };
     let mut lines: Vec<_> = lines.take(limit).map(line).collect();
     if found.is_cut {
         lines.push("(truncated: there may be more; narrow pattern or glob, or raise limit)".into());

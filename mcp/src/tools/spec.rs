@@ -75,16 +75,23 @@ impl Tool {
         let annotations = ToolAnnotations::with_title(self.title)
             .read_only(matches!(self.effect, Effect::Reads | Effect::Listens | Effect::AwaitsWrite))
             .destructive(matches!(self.effect, Effect::Leaves | Effect::Writes))
-            .idempotent(matches!(self.effect, Effect::Reads | Effect::Leaves | Effect::AwaitsWrite | Effect::Reserves | Effect::Copies))
+            .idempotent(matches!(
+                self.effect,
+                Effect::Reads | Effect::Leaves | Effect::AwaitsWrite | Effect::Reserves | Effect::Copies
+            ))
             .open_world(self.effect == Effect::Enters);
-        rmcp::model::Tool::new(self.name, self.description, schema).with_title(self.title).annotate(annotations)
+        rmcp::model::Tool::new(self.name, self.description, schema)
+            .with_title(self.title)
+            .annotate(annotations)
     }
 
     /// Says what is wrong with arguments that do not fit. A `null` counts as left out.
     pub(crate) fn check(&self, mut given: JsonObject) -> Result<Arguments, String> {
         given.retain(|_, value| !value.is_null());
         let tool = self.name;
-        if let Some(unknown) = given.keys().find(|name| self.parameters.iter().all(|known| known.name != *name)) {
+        if let Some(unknown) =
+            given.keys().find(|name| self.parameters.iter().all(|known| known.name != *name))
+        {
             let names: Vec<_> = self.parameters.iter().map(|parameter| parameter.name).collect();
             let known = if names.is_empty() { "none".into() } else { names.join(", ") };
             return Err(format!("{tool} has no argument {unknown:?}; it takes {known}"));
@@ -92,7 +99,9 @@ impl Tool {
         for Parameter { name, kind, is_required, .. } in self.parameters {
             match given.get(*name) {
                 None if *is_required => return Err(format!("{tool} needs {name}, {}", kind.in_words())),
-                Some(value) if !kind.admits(value) => return Err(format!("{name} must be {}", kind.in_words())),
+                Some(value) if !kind.admits(value) => {
+                    return Err(format!("{name} must be {}", kind.in_words()));
+                }
                 _ => {}
             }
         }
@@ -130,7 +139,9 @@ impl Kind {
             Self::Text => value.is_string(),
             Self::OneOf(words) => words.iter().any(|word| value == word),
             Self::Positive => value.as_f64().is_some_and(|number| number > 0.0),
-            Self::Texts => value.is_string() || value.as_array().is_some_and(|items| items.iter().all(Value::is_string)),
+            Self::Texts => {
+                value.is_string() || value.as_array().is_some_and(|items| items.iter().all(Value::is_string))
+            }
             Self::Flag => value.is_boolean(),
             Self::Whole(least, most) => value.as_f64().is_some_and(|number| {
                 number.fract() == 0.0 && number >= least.into() && (most == u32::MAX || number <= most.into())

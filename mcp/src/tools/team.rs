@@ -20,13 +20,16 @@ async fn get_session(call: Call) -> Outcome {
     let session = call.session().await?;
     let briefing = match session.need_host("the full briefing").await {
         Ok(()) => session.team.briefing().await,
-        Err(_) => Err(Refusal::new(Refusal::TIMED_OUT, format!("the room is not live ({})", session.status()))),
+        Err(_) => {
+            Err(Refusal::new(Refusal::TIMED_OUT, format!("the room is not live ({})", session.status())))
+        }
     };
     Ok(match briefing {
         Ok(briefing) => crate::answer::Answer { is_news: true, ..briefing.to_string().into() },
         Err(refusal) => {
             let seats = people::seat_lines(&session).join("\n");
-            format!("room: {}\n{seats}\nNo claims, decisions or messages: {refusal}", session.room_id()).into()
+            format!("room: {}\n{seats}\nNo claims, decisions or messages: {refusal}", session.room_id())
+                .into()
         }
     })
 }
@@ -60,9 +63,17 @@ pub(super) const CLAIM: Tool = Tool {
         If someone else has any of them, you get none, and are told who and why. A claim lasts while you \
         are active, and ends when you release it, go quiet for ttl_minutes, or leave.",
     parameters: &[
-        Parameter::required("paths", Kind::Texts, "Files, folders or globs from the room's root, such as auth/**."),
+        Parameter::required(
+            "paths",
+            Kind::Texts,
+            "Files, folders or globs from the room's root, such as auth/**.",
+        ),
         Parameter::required("reason", Kind::Text, "What you are doing there, for others to read."),
-        Parameter::optional("ttl_minutes", Kind::Positive, "How long it outlasts your last call; 30 by default."),
+        Parameter::optional(
+            "ttl_minutes",
+            Kind::Positive,
+            "How long it outlasts your last call; 30 by default.",
+        ),
     ],
     effect: Effect::Reserves,
     run: |call| Box::pin(claim(call)),
@@ -81,7 +92,11 @@ pub(super) const RELEASE: Tool = Tool {
     name: "release",
     title: "Release claims",
     description: "End your claims as soon as you are done with those files, so that others can go ahead.",
-    parameters: &[Parameter::optional("paths", Kind::Texts, "The claims at or under these; all of yours by default.")],
+    parameters: &[Parameter::optional(
+        "paths",
+        Kind::Texts,
+        "The claims at or under these; all of yours by default.",
+    )],
     effect: Effect::Reserves,
     run: |call| Box::pin(release(call)),
 };
@@ -112,7 +127,8 @@ async fn who_owns(call: Call) -> Outcome {
         path => path?,
     };
     let ownership = session.team.who_owns(&path).await?;
-    let limit = session.write_limit(&path).map(|why| format!("\nApart from claims: {why}.")).unwrap_or_default();
+    let limit =
+        session.write_limit(&path).map(|why| format!("\nApart from claims: {why}.")).unwrap_or_default();
     Ok(format!("{ownership}{limit}").into())
 }
 
@@ -124,7 +140,11 @@ pub(super) const REMEMBER: Tool = Tool {
         progress notes; use broadcast for those.",
     parameters: &[
         Parameter::required("content", Kind::Text, "The decision and why, in a sentence or two."),
-        Parameter::required("scope", Kind::Text, "The file, folder or glob that it is about; ** for everything."),
+        Parameter::required(
+            "scope",
+            Kind::Text,
+            "The file, folder or glob that it is about; ** for everything.",
+        ),
         Parameter::optional("tags", Kind::Texts, "Words to find it by."),
     ],
     effect: Effect::Records,

@@ -42,7 +42,11 @@ pub(super) const WAIT_FOR_CHANGE: Tool = Tool {
             "Only these files or folders. Changes to others are kept for a later wait.",
         ),
         TIMEOUT,
-        Parameter::optional("messages_only", Kind::Flag, "Wake only for a message. Changes are kept for a later wait."),
+        Parameter::optional(
+            "messages_only",
+            Kind::Flag,
+            "Wake only for a message. Changes are kept for a later wait.",
+        ),
     ],
     effect: Effect::Listens,
     run: |call| Box::pin(wait(call)),
@@ -73,13 +77,17 @@ async fn wait(call: Call) -> Outcome {
     };
     session.team.note_activity();
     let paths = call.arguments.texts("paths");
-    let paths = paths.iter().map(|path| session.relative(path).trim_end_matches("/**").trim_matches('/').to_owned());
+    let paths =
+        paths.iter().map(|path| session.relative(path).trim_end_matches("/**").trim_matches('/').to_owned());
     let is_for_messages_only = call.arguments.flag("messages_only") == Some(true);
     let interest = Interest { session: &session, paths: paths.collect(), is_for_messages_only };
 
     // A client that gave up without saying so leaves a wait behind, which must not take the news.
     let replaced = CancellationToken::new();
-    let earlier = session.state().waits.insert(format!("{is_for_messages_only} {:?}", interest.paths), replaced.clone());
+    let earlier = session
+        .state()
+        .waits
+        .insert(format!("{is_for_messages_only} {:?}", interest.paths), replaced.clone());
     earlier.inspect(CancellationToken::cancel);
     let _forget = replaced.clone().drop_guard();
     session.state().waits.retain(|_, wait| !wait.is_cancelled());
@@ -143,7 +151,9 @@ impl Interest<'_> {
     fn wants(&self, path: &str) -> bool {
         let covers = |wanted: &String| {
             let rest = path.strip_prefix(wanted.as_str());
-            wanted.is_empty() || wanted == "." || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            wanted.is_empty()
+                || wanted == "."
+                || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
         (self.paths.is_empty() || self.paths.iter().any(covers)) && self.session.sees(path)
     }
@@ -172,7 +182,8 @@ pub(super) fn patience(call: &Call) -> Duration {
 }
 
 async fn settle(news: &mut watch::Receiver<()>) {
-    let quiet = async { while timeout(SETTLING, news.changed()).await.is_ok_and(|changed| changed.is_ok()) {} };
+    let quiet =
+        async { while timeout(SETTLING, news.changed()).await.is_ok_and(|changed| changed.is_ok()) {} };
     timeout_at(Instant::now() + LONGEST_SETTLING, quiet).await.ok();
 }
 
@@ -184,7 +195,8 @@ pub(super) async fn send_progress(call: &Call, total: Duration) -> std::convert:
     loop {
         ticks.tick().await;
         let waited = started.elapsed().as_millis() as f64;
-        let progress = ProgressNotificationParam::new(token.clone(), waited).with_total(waited.max(total.as_millis() as f64));
+        let progress = ProgressNotificationParam::new(token.clone(), waited)
+            .with_total(waited.max(total.as_millis() as f64));
         call.context.peer.notify_progress(progress.with_message("waiting")).await.ok();
     }
 }

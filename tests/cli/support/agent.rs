@@ -71,7 +71,13 @@ impl Agent {
     #[track_caller]
     pub(crate) fn uninitialized(command: &mut Command) -> Self {
         let process = Process::spawn(command);
-        Self { process, greeting: Value::Null, notifications: Vec::new(), responses: HashMap::new(), last_id: 0 }
+        Self {
+            process,
+            greeting: Value::Null,
+            notifications: Vec::new(),
+            responses: HashMap::new(),
+            last_id: 0,
+        }
     }
 
     /// The text of a call that must succeed.
