@@ -78,7 +78,8 @@ impl Granted {
             notifies: agent.config.notify_changes.unwrap_or(false),
             grant: Some(self.door.grant()?),
         };
-        let session = Session::start(room, Place::Attached(attachment), manners, &agent.client).await;
+        let session =
+            Session::start(room, Place::Attached(Box::new(attachment)), manners, &agent.client).await;
         *agent.slot().await = Some(session);
         Ok(())
     }

@@ -67,9 +67,9 @@ pub(crate) enum Place {
     /// By a link.
     Guest,
     /// It shares this folder, and its seat is the keeper's own.
-    Host { root: PathBuf, keeper: Mutex<Option<Keeper>> },
+    Host { root: PathBuf, keeper: Mutex<Option<Box<Keeper>>> },
     /// By a grant. It follows the folder's process from room to room.
-    Attached(Attachment),
+    Attached(Box<Attachment>),
 }
 
 impl Place {

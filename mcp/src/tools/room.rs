@@ -59,7 +59,7 @@ async fn host(call: Call) -> Outcome {
     let keeper = Keeper::host(options).await.map_err(|error| Cause::HostFailed.because(error))?;
 
     let (room, link) = (keeper.room().clone(), keeper.links().shared);
-    let place = Place::Host { root: keeper.root().to_owned(), keeper: Some(keeper).into() };
+    let place = Place::Host { root: keeper.root().to_owned(), keeper: Some(Box::new(keeper)).into() };
     let session = slot.insert(Session::start(room, place, manners(&call), &call.agent.client).await);
     let reach = if link.server().is_loopback() { "works on this machine only" } else { "the same room" };
     let text = format!(

@@ -120,10 +120,11 @@ impl Interest<'_> {
         let mut news = self.session.watch_news();
         loop {
             news.mark_unchanged();
-            if self.session.has_messages() && !self.has_news() {
-                if let Some(messages) = self.session.take_messages() {
-                    return Some(messages);
-                }
+            if self.session.has_messages()
+                && !self.has_news()
+                && let Some(messages) = self.session.take_messages()
+            {
+                return Some(messages);
             }
             if self.has_news() {
                 settle(&mut news).await;
