@@ -121,6 +121,8 @@ fn a_whole_file_write_keeps_what_others_typed_since_the_last_read() {
 fn a_write_without_a_read_keeps_typing_that_the_agent_never_heard_of() {
     let sandbox = Sandbox::new();
     let (mut host, mut guest) = pair(&sandbox, &[("a", "one\ntwo\n"), ("b", "old\n")]);
+    host.read("a");
+    guest.until("session_status", json!({}), "open documents: 1");
     host.edit("a", "two\n", "two\ntyped\n");
     guest.until("search_files", json!({"pattern": "typed"}), "a:3");
     guest.write("a", "uno\ntwo\n");

@@ -3,8 +3,8 @@
 //! Both test targets include this module, and each uses only part of it.
 #![allow(dead_code, unused_imports)]
 
-pub(crate) mod foreign;
 mod agent;
+pub(crate) mod foreign;
 mod process;
 mod room;
 mod sandbox;
