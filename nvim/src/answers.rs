@@ -32,7 +32,8 @@ impl Seat {
     fn answer_now(&mut self, id: u64, question: Question) -> Result<Option<Value>, Refusal> {
         Ok(Some(match question {
             Question::Leave { .. } => Value::Null,
-            Question::Save { buffer, format } => self.save(buffer, &format).into(),
+            Question::PrepareSave { buffer } => return self.prepare_save(id, buffer),
+            Question::Save { buffer, format } => self.save(buffer, format).into(),
             Question::Undo { buffer, count } | Question::Redo { buffer, count } => {
                 self.step_through(id, buffer, count, matches!(question, Question::Undo { .. }));
                 return Ok(None);
@@ -95,7 +96,7 @@ impl Seat {
     }
 
     /// Answers in the background, so that typing goes on.
-    fn later<T: Serialize>(
+    pub(crate) fn later<T: Serialize>(
         &mut self,
         id: u64,
         answer: impl Future<Output = Result<T, Refusal>> + Send + 'static,

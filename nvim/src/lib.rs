@@ -10,6 +10,7 @@ mod lines;
 mod messages;
 mod plugin;
 mod reports;
+mod saving;
 mod seat;
 mod showing;
 

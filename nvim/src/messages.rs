@@ -123,10 +123,13 @@ pub(crate) enum Shape {
 #[derive(Deserialize)]
 #[serde(tag = "what", rename_all = "snake_case")]
 pub(crate) enum Question {
-    /// Answered by whether the file has been written here.
+    PrepareSave {
+        buffer: BufferId,
+    },
+    /// Without a format, Neovim writes the file itself.
     Save {
         buffer: BufferId,
-        format: String,
+        format: Option<FileFormat>,
     },
     Undo {
         buffer: BufferId,
@@ -182,6 +185,12 @@ pub(crate) enum Question {
         kind: Completion,
         lead: String,
     },
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub(crate) struct FileFormat {
+    pub is_dos: bool,
+    pub has_byte_order_mark: bool,
 }
 
 /// Lines counted from one, both included.

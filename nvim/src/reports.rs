@@ -2,13 +2,9 @@
 
 use std::path::Path;
 
-use selvage_folder::{
-    disk::{Disk, Folder, WriteOptions},
-    editor::Sharing,
-};
 use selvage_protocol::{
     reconcile::{Answer, EditorChange},
-    text::{CharOffset, Delta, Rope, printable, to_file_text},
+    text::{CharOffset, Delta, Rope, printable},
 };
 use serde_json::json;
 
@@ -93,28 +89,6 @@ impl Seat {
             }
             None => self.outbox.reply(id, Ok(place)),
         }
-    }
-
-    /// Leaves the receipt for a save. Answers whether Neovim need not write the file itself.
-    pub(crate) fn save(&mut self, buffer: BufferId, format: &str) -> bool {
-        let Some(synced) = self.editor.buffer(&buffer) else { return false };
-        if synced.sharing() == Sharing::ReadOnly {
-            return true;
-        }
-        let (path, text) = (synced.path().clone(), synced.reconciler().view().to_string());
-        self.editor.saved(&buffer, &[&text]);
-        // Neovim writes one kind of line ending, and reads a file with both as `unix`.
-        let is_mixed =
-            |earlier: &String| (1..earlier.matches('\n').count()).contains(&earlier.matches("\r\n").count());
-        let Some(earlier) =
-            self.editor.text_on_disk(&path).filter(|earlier| format == "unix" && is_mixed(earlier))
-        else {
-            return false;
-        };
-        let write = |folder: Folder| {
-            folder.write(&path, &to_file_text(&text, &earlier), WriteOptions::default()).is_ok()
-        };
-        Folder::open(self.editor.session().root()).is_ok_and(write)
     }
 
     fn open(&mut self, whole: &Whole, file: &Path, is_modified: bool, loaded: Option<Vec<String>>) {

@@ -1,5 +1,7 @@
 //! Keeping Neovim's picture of the room current. Only what has changed is sent.
 
+use std::time::Duration;
+
 use selvage_folder::editor::{Caret, Sharing};
 use selvage_protocol::{
     Participant, Role, SeatKind, Status,
@@ -12,6 +14,9 @@ use crate::{
     messages::{BufferId, Destination, Order, Person, RoomState, ShownCaret},
     seat::Seat,
 };
+
+/// Someone's caret may come a little after word of the file that they are in.
+const CARET_WAIT: Duration = Duration::from_secs(1);
 
 impl Seat {
     pub(crate) fn draw(&mut self) {
@@ -112,6 +117,10 @@ impl Seat {
         let Some(deadline) = self.landing else { return };
         let may_still_come = !is_live || self.editor.people().iter().any(|who| !is_keeper(who));
         let destination = match self.editor.busiest_place() {
+            Some(place) if place.at.is_none() && Instant::now() < deadline => {
+                self.landing = Some(deadline.min(Instant::now() + CARET_WAIT));
+                return;
+            }
             Some(place) => Some(place.into()),
             None if may_still_come && Instant::now() < deadline => return,
             None => {

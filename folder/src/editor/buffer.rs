@@ -27,6 +27,8 @@ pub struct Buffer {
     /// Why typing was last put back, so that the user is told once.
     pub(super) told_refusal: Option<EditError>,
     last_undone: Option<LineColumn<ByteOffset>>,
+    /// Whether an earlier process of this editor had the buffer.
+    pub(super) is_inherited: bool,
     pub(super) retry_at: Option<Instant>,
     /// When to believe that a file that left the listing was deleted, and not moved.
     pub(super) deleted_at: Option<Instant>,
@@ -104,6 +106,7 @@ impl Buffer {
             held: None,
             told_refusal: None,
             last_undone: None,
+            is_inherited: false,
             retry_at: None,
             deleted_at: None,
         }

@@ -135,6 +135,7 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
     ) -> bool {
         self.close(&key);
         let Some(path) = self.session.attachment().room_path(file) else { return false };
+        let is_inherited = self.has_inherited(&path);
         bases.extend(
             self.recovery.as_mut().map(|recovery| recovery.take_inherited(&path)).unwrap_or_default(),
         );
@@ -143,9 +144,11 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
                 self.text_on_disk(&path).map(|text| to_room_text(&text).into_owned()).unwrap_or_default(),
             );
         }
-        self.buffers.insert(key.clone(), Buffer::new(path, version, text, &bases));
-        self.update(&key, |_, _| Ok(()));
+        let mut buffer = Buffer::new(path, version, text, &bases);
+        buffer.is_inherited = is_inherited;
+        self.buffers.insert(key.clone(), buffer);
         self.refresh(&key);
+        self.update(&key, |_, _| Ok(()));
         true
     }
 
@@ -269,6 +272,8 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
     fn log(&mut self, seat: &mut Seat, key: &Key) {
         let updates = seat.take_journal();
         if let (Some(recovery), Some(buffer)) = (&mut self.recovery, self.buffers.get(key))
+            // What the room does not list may be private, and has no business in a log.
+            && (buffer.held.is_some() || buffer.is_synced())
             && let Err(error) = recovery.note(seat, &buffer.path, buffer.base(), &updates)
         {
             self.lose_recovery(&error);

@@ -144,14 +144,15 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
             self.news.push_back(News::Sharing(key.clone()));
         }
         if let Some((joined, own)) = joined {
-            let (path, is_replaced) = (buffer.path.clone(), own != buffer.text);
+            let path = buffer.path.clone();
+            let may_lose_typing = std::mem::take(&mut buffer.is_inherited) && own != buffer.text;
             if let Some((text, error)) = joined.refused {
                 self.keep_in_trash(
                     &path,
                     &text.to_string(),
                     &format!("your changes were not shared: {error}"),
                 );
-            } else if self.has_lost_updates && is_replaced {
+            } else if self.has_lost_updates && may_lose_typing {
                 let reason = "the room was started afresh, and may lack what you last typed";
                 self.keep_in_trash(&path, &own.to_string(), reason);
             } else if let Some(overlap) = joined.overlaps.first() {

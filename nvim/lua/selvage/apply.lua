@@ -91,7 +91,10 @@ local function remember_places(edit)
     end
     for window, top in pairs(tops) do
       vim.api.nvim_win_call(window, function()
-        vim.fn.winrestview({ topline = top == 1 and 1 or (moved(edit.hunks, top, 1)) })
+        local wanted = top == 1 and 1 or moved(edit.hunks, top, 1)
+        if wanted ~= vim.fn.winsaveview().topline then
+          vim.fn.winrestview({ topline = wanted })
+        end
       end)
     end
   end

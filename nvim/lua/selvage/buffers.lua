@@ -7,8 +7,10 @@ local write = require('selvage.write')
 
 local M = {}
 
+-- The most that a live text may grow to.
+local MOST_BYTES = 8 * 2 ^ 20
 local UNDO_PATIENCE_MS = 3000
-local UNDO_KEYS = { u = 'undo', ['g-'] = 'undo', ['<C-r>'] = 'redo', ['g+'] = 'redo' }
+local UNDO_KEYS = { u = 'undo', U = 'undo', ['g-'] = 'undo', ['<C-r>'] = 'redo', ['g+'] = 'redo' }
 -- The room is the swap file, and brings outside changes. Its text says how the last line ends.
 local SHARED_OPTIONS = { swapfile = false, autoread = false, fixendofline = false, readonly = false, modifiable = true }
 
@@ -18,17 +20,18 @@ local is_renaming = false
 ---@param file string
 ---@return boolean
 function M.is_in_folder(file)
-  local directory = vim.uv.fs_realpath(vim.fs.dirname(file)) or vim.fs.dirname(file)
+  local directory = vim.fn.resolve(vim.fs.dirname(file))
   return state.root ~= nil and vim.startswith(directory .. '/', (state.root:gsub('/?$', '/', 1)))
 end
 
 ---@param buffer integer
 ---@return boolean
 local function may_sync(buffer)
-  local options, file = vim.bo[buffer], vim.api.nvim_buf_get_name(buffer)
-  local is_text = not options.binary and (options.fileencoding == '' or options.fileencoding == 'utf-8')
-  local is_file = options.buftype == '' and file:sub(1, 1) == '/' and vim.fn.isdirectory(file) == 0
-  return vim.api.nvim_buf_is_loaded(buffer) and is_text and is_file and M.is_in_folder(file)
+  local file = vim.api.nvim_buf_get_name(buffer)
+  local is_file = vim.bo[buffer].buftype == '' and file:sub(1, 1) == '/' and vim.fn.isdirectory(file) == 0
+  local size = vim.api.nvim_buf_get_offset(buffer, vim.api.nvim_buf_line_count(buffer))
+  local is_text = vim.api.nvim_buf_is_loaded(buffer) and changes.is_text(buffer) and size <= MOST_BYTES
+  return is_text and is_file and M.is_in_folder(file)
 end
 
 --- The lines of a modified buffer as they were last read or written, from a copy of its undo tree.
@@ -116,6 +119,19 @@ function M.close(buffer)
     record.own_options.readonly = nil
     for name, value in pairs(record.own_options) do
       pcall(vim.api.nvim_set_option_value, name, value, { buf = buffer })
+    end
+  end
+end
+
+--- Closes every buffer. Those that Neovim would find changed on disk are read again, if that is safe.
+function M.close_all()
+  for buffer, record in pairs(state.buffers) do
+    M.close(buffer)
+    local is_safe = vim.api.nvim_buf_is_loaded(buffer) and not vim.bo[buffer].modified and vim.v.exiting == vim.NIL
+    if record.own_options and is_safe and vim.fn.filereadable(vim.api.nvim_buf_get_name(buffer)) == 1 then
+      vim.bo[buffer].autoread = true
+      vim.cmd('silent! checktime ' .. buffer)
+      vim.bo[buffer].autoread = record.own_options.autoread
     end
   end
 end
@@ -216,7 +232,8 @@ function M.sharing(message)
   end
   local earlier = record.sharing
   record.sharing, record.claim = message.sharing, message.claim
-  if earlier ~= record.sharing and (record.own_options or record.sharing == 'writable' or record.sharing == 'read_only') then
+  local is_shared = record.own_options or record.sharing == 'writable' or record.sharing == 'read_only'
+  if is_shared and earlier ~= record.sharing then
     share(buffer, record)
   end
 end

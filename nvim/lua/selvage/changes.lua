@@ -19,6 +19,14 @@ function M.undo_step(buffer)
   return vim.api.nvim_buf_call(buffer, vim.fn.changenr)
 end
 
+--- Whether a buffer would be written as UTF-8 text, which is all that a room holds.
+---@param buffer integer
+---@return boolean
+function M.is_text(buffer)
+  local options = vim.bo[buffer]
+  return not options.binary and (options.fileencoding == '' or options.fileencoding == 'utf-8')
+end
+
 --- Whether the file ends in a line feed. A buffer with no lines shows one, but is written empty.
 ---@param buffer integer
 ---@return boolean

@@ -93,7 +93,7 @@ end
 function M.DisplayName(name)
   if name == '' then
     return ui.tell('you are ' .. (state.room.name or settings.text('display_name') or "Git's user.name, or your login"))
-  elseif vim.fn.strutf16len(name, true) > MOST_NAME_UNITS or name:find('%c') then
+  elseif vim.fn.strutf16len(name, 1) > MOST_NAME_UNITS or name:find('%c') then
     return ui.fail(('a name is one line of at most %d characters'):format(MOST_NAME_UNITS))
   end
   local function keep()

@@ -13,6 +13,8 @@ local M = {}
 
 local LEAVE_PATIENCE_MS = 10000
 local LONGEST_RESTART_WAIT_MS = 10000
+-- A process that dies sooner than this after a restart is part of the same trouble.
+local STEADY_SECONDS = 10
 local LANDING_TIMEOUT_MS = 10000
 
 ---@class selvage.Entry
@@ -47,16 +49,14 @@ local function show_room()
 end
 
 local function finish()
-  for buffer in pairs(state.buffers) do
-    buffers.close(buffer)
-  end
+  vim.api.nvim_create_augroup('selvage', {})
+  buffers.close_all()
   local had_entered, earlier = state.root ~= nil, visit and visit.earlier_directory
   if earlier and vim.fn.getcwd() == state.root then
     pcall(vim.api.nvim_set_current_dir, earlier)
   end
   visit, state.root = nil, nil
   job.stop()
-  vim.api.nvim_create_augroup('selvage', {})
   state.reset('')
   show_room()
   if had_entered then
@@ -75,7 +75,7 @@ local function recover(current, reason)
     finish()
     return ui.fail(reason)
   end
-  if current.entered_at and vim.uv.now() - current.entered_at > LONGEST_RESTART_WAIT_MS then
+  if current.entered_at and os.time() - current.entered_at > STEADY_SECONDS then
     current.restarts = 0
   end
   if current.restarts == 0 then
@@ -99,7 +99,8 @@ end
 function start(current)
   local failure = job.start(handlers, function(has_spoken, cause)
     local mismatch = '`%s` does not fit this plugin (%s); update both, or run `selvage setup nvim`'
-    recover(current, has_spoken and ('the process died (%s)'):format(cause) or mismatch:format(settings.binary(), cause))
+    local death = ('the process died (%s)'):format(cause)
+    recover(current, has_spoken and death or mismatch:format(settings.binary(), cause))
   end)
   if failure then
     return recover(current, failure)
@@ -120,8 +121,8 @@ end
 local function watch_block_inserts(group)
   vim.api.nvim_create_autocmd('ModeChanged', {
     group = group,
-    callback = function()
-      apply.is_inserting_block = apply.is_inserting_block or vim.v.event.old_mode == '\22'
+    callback = function(event)
+      apply.is_inserting_block = apply.is_inserting_block or vim.startswith(event.match, '\22:')
       vim.schedule(function()
         apply.is_inserting_block = apply.is_inserting_block and vim.fn.mode(true):find('i') ~= nil
       end)
@@ -133,7 +134,7 @@ end
 function handlers.entered(message)
   local current = assert(visit)
   local is_first = not state.root
-  state.root, current.entered_at = message.root, vim.uv.now()
+  state.root, current.entered_at = message.root, os.time()
   if not message.keeps_folder then
     current.entry = { way = 'wait', directory = message.root }
   end

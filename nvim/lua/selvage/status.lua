@@ -81,7 +81,7 @@ function M.refresh()
       pcall(vim.api.nvim_set_option_value, 'winbar', is_wanted and WINBAR or '', { win = window, scope = 'local' })
     end
   end
-  vim.api.nvim__redraw({ statusline = true, winbar = true, flush = false })
+  vim.cmd('redrawstatus!')
 end
 
 --- Always listening, because a window remembers its bar for each buffer that it has shown.

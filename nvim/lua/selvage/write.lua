@@ -6,49 +6,54 @@ local state = require('selvage.state')
 
 local M = {}
 
-local PATIENCE_MS = 3000
+local PATIENCE_MS = 5000
 
----@param event 'BufWritePre'|'BufWritePost'
----@param file string
-local function fire(event, file)
-  local is_own_file = file == vim.api.nvim_buf_get_name(0)
-  local target = is_own_file and { buffer = vim.api.nvim_get_current_buf() } or { pattern = file }
-  vim.api.nvim_exec_autocmds(event, vim.tbl_extend('error', target, { modeline = false }))
-end
-
---- Tells the process of a save. Answers whether Neovim must still write the file.
+--- Has the process write the file. Answers its size, unless Neovim must write it.
 ---@param buffer integer
----@return boolean
-local function announce(buffer)
-  local record = state.buffers[buffer]
+---@param record selvage.Buffer
+---@param arguments string Such as `++enc=latin1`.
+---@return integer?
+local function save(buffer, record, arguments)
   -- A process that was killed is back within a moment, and then knows what this save holds.
   vim.wait(PATIENCE_MS, function()
-    return record.sharing ~= nil and record.sharing ~= 'waiting' or state.room.status:find('^ended') ~= nil
+    return record.sharing ~= 'waiting' or state.room.status:find('^ended') ~= nil
   end, 10)
   changes.flush(buffer)
+  job.await({ what = 'prepare_save', buffer = buffer }, PATIENCE_MS)
+  changes.flush(buffer)
   changes.send_whole('text', buffer)
-  -- No edit may change the buffer between the receipt and the write.
+
+  local options = vim.bo[buffer]
+  local is_plain = arguments == '' and options.fileformat ~= 'mac' and changes.is_text(buffer)
+  local format = is_plain and { is_dos = options.fileformat == 'dos', has_byte_order_mark = options.bomb } or nil
+  -- No edit may change the buffer between the receipt and a write by Neovim.
   record.is_writing = true
-  local is_written = job.await({ what = 'save', buffer = buffer, format = vim.bo[buffer].fileformat }, PATIENCE_MS)
+  local size = job.await({ what = 'save', buffer = buffer, format = format }, PATIENCE_MS)
   record.is_writing = false
-  return not is_written
+  return size
 end
 
 --- The `BufWriteCmd` of a shared buffer.
 ---@param event { buf: integer, match: string }
 function M.write(event)
-  local buffer, file = event.buf, event.match
+  local buffer, file, arguments, bang = event.buf, event.match, vim.v.cmdarg, vim.v.cmdbang == 1 and '!' or ''
   local is_own_file = file == vim.api.nvim_buf_get_name(buffer)
-  local arguments, is_forced = vim.v.cmdarg, vim.v.cmdbang == 1
-  fire('BufWritePre', file)
-  if not is_own_file then
-    vim.cmd(('noautocmd write%s %s %s'):format(is_forced and '!' or '', arguments, vim.fn.fnameescape(file)))
-  elseif not state.buffers[buffer] or announce(buffer) then
+  local target = { buffer = is_own_file and buffer or nil, pattern = not is_own_file and file or nil, modeline = false }
+  vim.api.nvim_exec_autocmds('BufWritePre', target)
+  local size = is_own_file and state.buffers[buffer] and save(buffer, state.buffers[buffer], arguments)
+  if size then
+    vim.bo[buffer].modified = false
+    if vim.bo[buffer].undofile then
+      vim.cmd('silent! wundo! ' .. vim.fn.fnameescape(vim.fn.undofile(file)))
+    end
+    local report = ('"%s" %dL, %dB written'):format(vim.fn.expand('%:~:.'), vim.fn.line('$'), size)
+    vim.api.nvim_echo({ { vim.fn.strcharpart(report, vim.fn.strchars(report) - vim.v.echospace) } }, false, {})
+  elseif is_own_file then
     vim.cmd('noautocmd write! ' .. arguments)
   else
-    vim.bo[buffer].modified = false
+    vim.cmd(('noautocmd write%s %s %s'):format(bang, arguments, vim.fn.fnameescape(file)))
   end
-  fire('BufWritePost', file)
+  vim.api.nvim_exec_autocmds('BufWritePost', target)
 end
 
 --- A buffer that was never shared was written by Neovim itself.

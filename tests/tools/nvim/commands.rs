@@ -66,6 +66,9 @@ fn one_hosts_and_another_joins(version: Version) {
         ""
     );
 
+    bob.keys(":buffer main.rs<CR>GA!<Esc>:w<CR>");
+    bob.expect("vim.fn.readfile(vim.fn.expand('%:p'))[2]", "two bob!");
+
     let peer = seat(&link, "cy");
     ada.command("SelvageLeave!");
     wait_until("the room ends", || peer.lock().status() == Status::Ended(Ending::Closed));
@@ -161,7 +164,7 @@ fn a_wrong_program_or_link_gets_one_message(version: Version) {
     let nvim = Nvim::start(version, &sandbox, &sandbox.path("home"), "ada");
     for (preparation, command, words) in [
         ("", "SelvageJoin", "this folder is in no room"),
-        ("", "SelvageJoin nonsense#k=SECRET", "link"),
+        ("", "SelvageJoin nonsense#k=SECRET", "not a Selvage"),
         ("", "SelvageDiff", "not in a room"),
         ("require('selvage.job').PROTOCOL = 0", "SelvageHost", "does not fit this plugin"),
         ("vim.g.selvage_binary = 'absent'", "SelvageHost", "cannot find the program `absent`"),

@@ -3,7 +3,7 @@
 use selvage_protocol::text::Delta;
 
 use super::{Scene, Version, in_both_versions};
-use crate::support::{expect_text, replace, room_path, text_of};
+use crate::support::{Finished, expect_text, replace, room_path, text_of};
 
 in_both_versions!(
     keys_reach_the_room,
@@ -74,8 +74,9 @@ fn keys_reach_the_room(version: Version) {
         scene.nvim.command("write");
         scene.host.expect_file(name, after);
     }
+    Finished::run(scene.sandbox.selvage(&["flush"]).current_dir(&scene.host.root)).success();
     for (name, (.., after)) in names.iter().zip(TYPED) {
-        assert_eq!(scene.host.read(name).as_deref(), Some(*after));
+        assert_eq!(scene.host.read(name).as_deref(), Some(*after), "{name}");
     }
 }
 
@@ -111,7 +112,7 @@ fn a_remote_edit_leaves_my_place_alone(version: Version) {
     };
     let places = "table.concat({ vim.fn.mode(), vim.fn.line('w0'), vim.fn.line('.'), vim.fn.col('.'), vim.fn.line('v'),
         vim.fn.col('v'), vim.fn.line(\"'a\"), vim.fn.col(\"'a\"), vim.fn.foldclosed(62), vim.fn.foldclosedend(62) }, ' ')";
-    nvim.keys(":set scrolloff=0<CR>60Gzf4j50Gzt52Gwma53Gwvjw");
+    nvim.keys(":set scrolloff=0<CR>60Gzf4j50Gzt52G0wma53G0wvjw");
     assert_eq!(nvim.get::<String>(places), "v 50 54 9 53 6 52 6 60 64");
     remote("line 2 end", "new\nline 2 end");
     remote("line 52", "éline 52");
@@ -120,7 +121,14 @@ fn a_remote_edit_leaves_my_place_alone(version: Version) {
     remote("line 60 end", "line 60 end\ninside");
     assert_eq!(nvim.get::<String>(places), "v 51 55 12 54 7 53 8 61 66");
 
-    nvim.keys("<Esc>ggwiab");
+    // Select mode, in which a snippet leaves its placeholder.
+    nvim.keys("<Esc>70G0wgh<Right>");
+    assert_eq!(nvim.get::<String>("vim.fn.mode()"), "s");
+    remote("line 68", "-line 68");
+    nvim.keys("X");
+    nvim.expect("vim.fn.getline(70)", "-line X end");
+
+    nvim.keys("<Esc>gg0wiab");
     nvim.expect("vim.fn.getline(1)", "line ab1 end");
     remote("", "top\n😀");
     nvim.keys("c<Esc>G0.");
@@ -167,7 +175,7 @@ fn undo_is_only_mine(version: Version) {
     replace(&scene.peer, "a", "two", "twBOBo");
     scene.nvim.expect_text("ONE twBOBo three\nfour\nfive\n");
     press("u", "ONE twBOBo three\nfour\n");
-    press("2u", "ONEBOB\n");
+    press("2u", "ONEtwBOBo\n");
     press("u3<C-r>", "ONE twBOBo three\nfour\nfive\n");
     press("uuggx", "NE twBOBo three\n");
 

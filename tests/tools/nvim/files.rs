@@ -5,7 +5,10 @@ use std::fs;
 use selvage_folder::messages::SetWriter;
 
 use super::{Nvim, Scene, Version, in_both_versions};
-use crate::support::{Sandbox, block_on, expect_file, host, open, replace, seat, text_of};
+use crate::support::{
+    Finished, Kept, Sandbox, block_on, expect_file, expect_text, host, open, replace, seat, text_of,
+    wait_until,
+};
 
 in_both_versions!(
     the_disk_and_saving_never_fight,
@@ -16,6 +19,8 @@ in_both_versions!(
     typing_outlives_the_job,
     typing_outlives_the_host,
     a_hosting_neovim_outlives_its_job,
+    without_auto_save_the_disk_waits_for_a_write,
+    saving_offline_and_quitting_loses_nothing,
 );
 
 fn the_disk_and_saving_never_fight(version: Version) {
@@ -30,7 +35,8 @@ fn the_disk_and_saving_never_fight(version: Version) {
 
     for (command, line) in [("checktime", "x"), ("edit!", "y"), ("set autoread | checktime", "z")] {
         let text = format!("{}{line}\n", nvim.text());
-        scene.host.write("a", &text);
+        // In one step, as `sed -i` does it.
+        fs::rename(scene.sandbox.write("draft", &text), scene.host.root.join("a")).unwrap();
         nvim.command(command);
         scene.expect_everywhere("a", &text);
     }
@@ -39,7 +45,11 @@ fn the_disk_and_saving_never_fight(version: Version) {
     assert_eq!(nvim.get::<u32>("vim.g.formats"), 2);
     replace(&scene.peer, "a", "z", "zed");
     scene.host.expect_file("a", ">one!\ntwo bob\nx\ny\nzed\n");
-    nvim.keys("ggx:x<CR>");
+    // A save at the very moment of an outside write loses neither.
+    nvim.expect("vim.fn.getline('$')", "zed");
+    nvim.command("call writefile(['late'], 'a', 'a') | write");
+    scene.expect_everywhere("a", ">one!\ntwo bob\nx\ny\nzed\nlate\n");
+    nvim.keys("Gddggx:x<CR>");
     scene.nvim.expect_exit();
     scene.host.expect_file("a", "one!\ntwo bob\nx\ny\nzed\n");
 }
@@ -165,11 +175,7 @@ fn typing_outlives_the_job(version: Version) {
 fn typing_outlives_the_host(version: Version) {
     let Scene { nvim, peer, host: first, sandbox } = &mut Scene::new(version, &[("a", "one\ntwo\n")]);
     block_on(peer.leave());
-    let stop = |kept: &mut crate::support::Kept| {
-        crate::support::Finished::run(sandbox.selvage(&["stop"]).current_dir(&kept.root)).success();
-        kept.process.wait();
-    };
-    stop(first);
+    stop(sandbox, first);
     nvim.expect_told("keep typing");
     // These updates exist nowhere but in the process that is killed next.
     nvim.keys("A offline<Esc>:SelvagePeers<CR>");
@@ -181,7 +187,7 @@ fn typing_outlives_the_host(version: Version) {
     nvim.expect_text("one offline later\ntwo disk\n");
     second.expect_file("a", "one offline later\ntwo disk\n");
 
-    stop(&mut second);
+    stop(sandbox, &mut second);
     nvim.expect("require('selvage').session().status ~= 'live'", "true");
     nvim.keys("A anew<Esc>");
     let third = host(sandbox, "project", &["--new"]);
@@ -202,8 +208,41 @@ fn a_hosting_neovim_outlives_its_job(version: Version) {
     replace(&peer, "a", "two", "two bob");
     nvim.keys(" b<Esc>");
     nvim.expect_text("one a b\ntwo bob\n");
-    crate::support::expect_text("the room", "one a b\ntwo bob\n", || text_of(&peer, "a"));
+    expect_text("the room", "one a b\ntwo bob\n", || text_of(&peer, "a"));
     nvim.keys("A c<Esc>:q!<CR>");
     nvim.expect_exit();
     expect_file(&file, "one a b c\ntwo bob\n");
+}
+
+fn without_auto_save_the_disk_waits_for_a_write(version: Version) {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/a", "one\ntwo\n");
+    let host = host(&sandbox, "project", &[]);
+    let nvim = Nvim::start(version, &sandbox, &host.root, "ada");
+    nvim.command("let g:selvage_auto_save = 0 | SelvageJoin");
+    nvim.edit("a");
+    nvim.keys("A!<Esc>");
+    let status = || Finished::run(sandbox.selvage(&["status", "--json"]).current_dir(&host.root)).success();
+    let behind = || serde_json::from_str::<serde_json::Value>(&status()).unwrap()["disk_behind"].to_string();
+    wait_until("the disk is behind", || behind().contains("\"a\""));
+    assert_eq!(host.read("a").as_deref(), Some("one\ntwo\n"));
+    nvim.command("set fileformat=dos | write");
+    nvim.keys("A?<Esc>:SelvageLeave<CR>");
+    host.expect_file("a", "one!?\r\ntwo\r\n");
+}
+
+fn saving_offline_and_quitting_loses_nothing(version: Version) {
+    let Scene { nvim, peer, host: first, sandbox } = &mut Scene::new(version, &[("a", "one\ntwo\n")]);
+    stop(sandbox, first);
+    nvim.expect_told("keep typing");
+    replace(peer, "a", "two", "two bob");
+    nvim.keys("A ada<Esc>:wq<CR>");
+    nvim.expect_exit();
+    assert_eq!(first.read("a").as_deref(), Some("one ada\ntwo\n"));
+    host(sandbox, "project", &[]).expect_file("a", "one ada\ntwo bob\n");
+}
+
+fn stop(sandbox: &Sandbox, kept: &mut Kept) {
+    Finished::run(sandbox.selvage(&["stop"]).current_dir(&kept.root)).success();
+    kept.process.wait();
 }

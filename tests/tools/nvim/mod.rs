@@ -12,6 +12,7 @@ use std::{
     ffi::OsString,
     path::Path,
     process::{Command, Stdio},
+    time::Instant,
 };
 
 use nvim_rs::{Neovim, compat::tokio::Compat, create::tokio::new_child_cmd, rpc::handler::Dummy};
@@ -19,7 +20,7 @@ use selvage_protocol::Room;
 use serde::de::DeserializeOwned;
 use tokio::process::{Child, ChildStdin};
 
-use crate::support::{Kept, Sandbox, block_on, expect_text, host, open, seat, text_of, wait_until};
+use crate::support::{DEADLINE, Kept, Sandbox, block_on, expect_text, host, open, seat, text_of, wait_until};
 
 /// Declares each test twice, in a module named after it.
 macro_rules! in_both_versions {
@@ -147,13 +148,13 @@ impl Nvim {
     /// Waits until a Lua expression reads as `value`.
     #[track_caller]
     fn expect(&self, expression: &str, value: &str) {
-        let mut told = String::new();
+        let started = Instant::now();
         let read = || {
-            let now = self.told().join(" | ");
-            if now != std::mem::replace(&mut told, now.clone()) {
-                eprintln!("told: {now}");
+            let found: String = self.get(&format!("tostring({expression})"));
+            if found != value && started.elapsed() > DEADLINE / 3 {
+                eprintln!("told: {:?}", self.told());
             }
-            Some(self.get(&format!("tostring({expression})")))
+            Some(found)
         };
         expect_text(expression, value, read);
     }

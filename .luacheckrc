@@ -1,0 +1,4 @@
+-- luacheck nvim plugin
+std = 'luajit'
+globals = { 'vim' }
+max_line_length = 120
