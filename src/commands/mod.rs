@@ -13,6 +13,7 @@ mod invite;
 mod join;
 mod keep;
 mod log;
+mod lsp;
 mod output;
 mod pull;
 mod reject;
@@ -60,6 +61,7 @@ pub(crate) enum Command {
     #[command(flatten)]
     Team(team::Command),
     Serve(serve::Args),
+    Lsp(lsp::Args),
     Nvim(nvim::Args),
     Setup(setup::Args),
     Mcp(mcp::Args),
@@ -87,6 +89,7 @@ impl Command {
             Self::Approve(args) => approve::run(args),
             Self::Reject(args) => reject::run(args),
             Self::Audit(args) => audit::run(args),
+            Self::Lsp(args) => lsp::run(args),
             Self::Nvim(args) => nvim::run(args),
             Self::Setup(args) => setup::run(args),
             Self::Team(command) => team::run(command),

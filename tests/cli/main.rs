@@ -7,6 +7,7 @@ mod grants;
 mod grants_fixture;
 mod grants_proposals;
 mod history;
+mod lsp;
 mod mcp_batches;
 mod mcp_files;
 mod mcp_grants;

@@ -1,6 +1,7 @@
 //! End-to-end tests that need other programs. `tests/run` installs those, and then runs these.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
+mod lsp;
 mod mcp;
 mod nginx;
 mod nvim;

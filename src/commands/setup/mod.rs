@@ -1,5 +1,8 @@
 //! `selvage setup`: getting each tool ready to take a seat.
 
+mod config_file;
+mod emacs;
+mod helix;
 mod nvim;
 
 use std::{env, path::PathBuf};
@@ -16,11 +19,15 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Tool {
     Nvim(nvim::Args),
+    Helix(helix::Args),
+    Emacs(emacs::Args),
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
     match args.tool {
         Tool::Nvim(args) => nvim::run(args),
+        Tool::Helix(args) => helix::run(args),
+        Tool::Emacs(args) => emacs::run(args),
     }
 }
 

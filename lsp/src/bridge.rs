@@ -1,0 +1,331 @@
+//! The editor on one side, and on the other a room, when there is one.
+
+use std::collections::{HashMap, HashSet};
+use std::future::pending;
+use std::time::Instant;
+
+use selvage_folder::editor::{Editor, News};
+use selvage_folder::grants::{Proposal, Proposals};
+use selvage_folder::history::History;
+use selvage_folder::messages::{Alert, Links};
+use selvage_folder::team::{Team, TeamEvent, TeamEvents};
+use selvage_protocol::{Event, Origin, Refusal, RoomPath, Status};
+use serde_json::{Value, json};
+use tempfile::TempPath;
+use tokio::task::JoinSet;
+use tower_lsp_server::ls_types::{
+    InitializeParams, InitializeResult, Range, TextDocumentItem, TextEdit, Uri,
+};
+
+use crate::client::{Client, Question};
+use crate::dialect::{Dialect, Edits, Program};
+use crate::document::{Document, Ends};
+use crate::entering::{Entry, Step};
+use crate::presence::Drawn;
+use crate::progress::Progress;
+use crate::uri;
+
+pub(crate) struct Bridge {
+    pub client: Client,
+    pub dialect: Dialect,
+    pub documents: HashMap<Uri, Document>,
+    /// The file that the user last changed.
+    pub latest: Option<RoomPath>,
+    pub seat: Option<Seat>,
+    pub entry: Entry,
+    progress: Progress,
+    knows_of_undo: bool,
+    has_said_why_unsafe: bool,
+}
+
+/// All that exists only in a room.
+pub(crate) struct Seat {
+    pub editor: Editor<Uri>,
+    pub drawn: Drawn,
+    pub history: History,
+    pub team: Team,
+    team_events: TeamEvents,
+    /// By owner and glob.
+    pub warned_claims: HashSet<(String, String)>,
+    pub proposals: Vec<Proposal>,
+    /// Requests to the host or the keeper that are under way.
+    pub errands: JoinSet<Result<Errand, Refusal>>,
+    /// The files made for the editor to show.
+    pub shown: Vec<TempPath>,
+    /// Whether the seat has been live, after which a connection's loss is news.
+    was_live: bool,
+}
+
+/// How a request to the host or the keeper came out.
+pub(crate) enum Errand {
+    Done(String),
+    Listed(Vec<Proposal>),
+    Patch(String),
+    Source(Uri, Option<String>),
+}
+
+enum Wake {
+    Entry(Step),
+    News(News<Uri>),
+    Team(TeamEvent),
+    Errand(Result<Errand, Refusal>),
+    Deadline,
+}
+
+impl Bridge {
+    pub(crate) fn new(client: Client) -> Self {
+        Self {
+            client,
+            dialect: Dialect::default(),
+            documents: HashMap::new(),
+            latest: None,
+            seat: None,
+            entry: Entry::default(),
+            progress: Progress::default(),
+            knows_of_undo: false,
+            has_said_why_unsafe: false,
+        }
+    }
+
+    pub(crate) fn initialize(&mut self, params: &InitializeParams) -> Result<InitializeResult, String> {
+        self.dialect = Dialect::read(params)?;
+        Ok(self.dialect.offer())
+    }
+
+    /// Does the room's side of the work for as long as the editor is quiet. Cancelling loses nothing.
+    pub(crate) async fn run(&mut self) {
+        loop {
+            self.catch_up();
+            let deadlines = self.documents.values().map(Document::deadline);
+            let deadline =
+                deadlines.chain(self.seat.iter().map(|seat| seat.drawn.deadline())).flatten().min();
+            let wake = tokio::select! {
+                step = self.entry.next() => Wake::Entry(step),
+                wake = Seat::next(self.seat.as_mut()) => wake,
+                () = sleep_until(deadline) => Wake::Deadline,
+            };
+            match wake {
+                Wake::Entry(step) => self.take_step(step),
+                Wake::News(news) => self.take_news(news),
+                Wake::Team(event) => self.take_team_event(event),
+                Wake::Errand(outcome) => self.take_errand(outcome),
+                Wake::Deadline => {}
+            }
+            // A busy room must not keep the editor's messages waiting.
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    pub(crate) fn opened(&mut self, item: TextDocumentItem) {
+        self.closed(&item.uri);
+        let Some(file) = uri::to_path(&item.uri) else { return };
+        self.wait_near(&file);
+        let mut document = Document::new(item.uri.clone(), file, item.version, item.text);
+        // Helix counts from the load, so this is an untouched buffer, however old.
+        if self.dialect.program == Program::Helix && item.version == 0 {
+            document.disown();
+        }
+        self.documents.insert(item.uri, document);
+    }
+
+    pub(crate) fn closed(&mut self, uri: &Uri) {
+        self.with_synced(uri, Document::leave);
+        self.documents.remove(uri);
+        if let Some(seat) = &mut self.seat {
+            seat.drawn.erase(&self.client, uri);
+        }
+    }
+
+    pub(crate) fn answered(&mut self, id: i64, result: Option<Value>) {
+        let is_applied = result.as_ref().is_some_and(|result| result["applied"] == true);
+        match self.client.answered(id) {
+            Some(Question::Edit(uri)) => {
+                self.with_synced(&uri, |document, ends| document.answered(ends, is_applied))
+            }
+            Some(Question::Probe) => {
+                self.dialect.edits = if is_applied { Edits::ACCEPTS_STALE } else { Edits::Safe }
+            }
+            Some(Question::Progress) => self.progress.answered(result.is_some()),
+            Some(Question::Hints | Question::Show | Question::Registration) | None => {}
+        }
+        self.redraw_soon();
+    }
+
+    /// Acts on an open document, with its ends if there is a room.
+    pub(crate) fn with_document(&mut self, uri: &Uri, act: impl FnOnce(&mut Document, Option<&mut Ends>)) {
+        let Some(document) = self.documents.get_mut(uri) else { return };
+        let mut ends = self.seat.as_mut().map(|seat| Ends {
+            editor: &mut seat.editor,
+            client: &mut self.client,
+            errands: &mut seat.errands,
+            program: self.dialect.program,
+            knows_of_undo: &mut self.knows_of_undo,
+        });
+        act(document, ends.as_mut());
+    }
+
+    /// Acts on an open document only if there is a room.
+    pub(crate) fn with_synced(&mut self, uri: &Uri, act: impl FnOnce(&mut Document, &mut Ends)) {
+        self.with_document(uri, |document, ends| ends.map_or((), |ends| act(document, ends)));
+    }
+
+    pub(crate) fn sit(&mut self, editor: Editor<Uri>) {
+        if self.dialect.program == Program::Helix {
+            // Helix watches nothing, but this is how it tells of its own reloads.
+            let watch = json!({ "registrations": [{
+                "id": "reloads",
+                "method": "workspace/didChangeWatchedFiles",
+                "registerOptions": { "watchers": [{ "globPattern": "**" }] },
+            }] });
+            self.client.ask(Question::Registration, "client/registerCapability", Some(watch));
+        }
+        let team = Team::follow(editor.session().room());
+        self.seat = Some(Seat {
+            drawn: Drawn::default(),
+            history: History::follow(editor.session().room()),
+            team_events: team.subscribe(),
+            team,
+            warned_claims: HashSet::new(),
+            proposals: Vec::new(),
+            errands: JoinSet::new(),
+            shown: Vec::new(),
+            was_live: false,
+            editor,
+        });
+        self.list_proposals();
+        self.redraw_soon();
+    }
+
+    /// Publishes what is held back and clears the screen, and gives the seat to be left.
+    pub(crate) fn stand(&mut self) -> Option<Editor<Uri>> {
+        self.each_document(Document::leave);
+        let mut seat = self.seat.take()?;
+        seat.drawn.erase_all(&mut self.client, self.dialect.carets);
+        Some(seat.editor)
+    }
+
+    fn each_document(&mut self, act: fn(&mut Document, &mut Ends)) {
+        for uri in self.documents.keys().cloned().collect::<Vec<_>>() {
+            self.with_synced(&uri, act);
+        }
+    }
+
+    fn catch_up(&mut self) {
+        if self.dialect.shows_progress {
+            let status = self.seat.as_ref().map(|seat| seat.editor.session().room().lock().status());
+            let status = status.filter(|status| !matches!(status, Status::Live | Status::Ended(_)));
+            let wanted = self.entry.progress().or(status.map(|status| status.to_string()));
+            self.progress.show(&mut self.client, wanted);
+        }
+        match self.dialect.edits {
+            _ if self.seat.is_none() => return,
+            Edits::Safe => self.each_document(Document::catch_up),
+            Edits::Untested => self.probe(),
+            Edits::Unsafe(why) if !std::mem::replace(&mut self.has_said_why_unsafe, true) => {
+                self.client.warn(why)
+            }
+            Edits::Unsafe(_) => {}
+        }
+        self.redraw_if_due();
+    }
+
+    /// Sends an unknown editor an edit that changes nothing, for a version that it does not have.
+    fn probe(&mut self) {
+        let Some(seat) = self.seat.as_ref().filter(|_| !self.client.is_asking(&Question::Probe)) else {
+            return;
+        };
+        let is_shared =
+            |document: &&Document| seat.editor.session().attachment().room_path(&document.file).is_some();
+        if let Some(document) = self.documents.values().find(is_shared) {
+            // Some take version 0 to mean any.
+            let version = i64::from(document.version);
+            let wrong = if version > 1 { version - 1 } else { version + 1000 };
+            let nothing = TextEdit::new(Range::default(), String::new());
+            self.client.apply_edit(Question::Probe, &document.uri, wrong, &[nothing]);
+        }
+    }
+
+    fn take_errand(&mut self, outcome: Result<Errand, Refusal>) {
+        match outcome {
+            Ok(Errand::Done(outcome)) => self.client.tell(outcome),
+            Ok(Errand::Listed(proposals)) => self.take_proposals(proposals),
+            Ok(Errand::Patch(patch)) => self.show_patch(&patch),
+            Ok(Errand::Source(uri, text)) => {
+                self.with_document(&uri, |document, _| document.source_found(text))
+            }
+            Err(refusal) => self.client.warn(refusal.message),
+        }
+    }
+
+    fn take_news(&mut self, news: News<Uri>) {
+        self.redraw_soon();
+        match news {
+            News::Room(Event::Status(status)) => self.tell_status(&status),
+            News::Room(Event::Changed(change)) if change.origin == Origin::Own => {
+                self.latest = Some(change.path.clone());
+                self.typed_in(&change.path);
+            }
+            News::Pushed(pushed) => {
+                if let Some(Alert { message }) = pushed.read() {
+                    self.client.warn(message);
+                } else if let (Some(Proposals { pending, .. }), Some(seat)) = (pushed.read(), &mut self.seat)
+                {
+                    seat.proposals = pending;
+                } else if pushed.read::<Links>().is_some() {
+                    self.list_proposals();
+                }
+            }
+            News::Moved { key, file } => {
+                let (old, new) = (uri::to_path(&key).unwrap_or_default(), self.relative(&file));
+                self.client
+                    .warn(format!("{} moved to {new}; close the old buffer unsaved", self.relative(&old)));
+                if let Some(uri) = uri::from_path(&file) {
+                    self.client.show_document(&uri, None);
+                }
+            }
+            News::Deleted(key) => {
+                let name = self.relative(&uri::to_path(&key).unwrap_or_default());
+                self.client.warn(format!("{name} was deleted in the room; saving brings it back"));
+            }
+            News::Warning(warning) => self.client.warn(warning),
+            News::Follow(place) => self.go_to(&place),
+            News::FollowEnded(why) => self.client.tell(why),
+            _ => {}
+        }
+    }
+
+    fn tell_status(&mut self, status: &Status) {
+        let Some(seat) = &mut self.seat else { return };
+        match status {
+            Status::Ended(ending) => self.client.warn(format!("{ending}; your buffers are as they were")),
+            Status::Live => seat.was_live = true,
+            Status::Offline(_) if std::mem::take(&mut seat.was_live) && !self.dialect.shows_progress => {
+                self.client.warn("offline; what you type is kept, and merges on return");
+            }
+            _ => {}
+        }
+    }
+
+    fn relative(&self, file: &std::path::Path) -> String {
+        let path = self.seat.as_ref().and_then(|seat| seat.editor.session().attachment().room_path(file));
+        path.map_or_else(|| file.display().to_string(), |path| path.to_string())
+    }
+}
+
+impl Seat {
+    async fn next(seat: Option<&mut Self>) -> Wake {
+        let Some(seat) = seat else { return pending().await };
+        tokio::select! {
+            news = seat.editor.next() => Wake::News(news),
+            event = seat.team_events.next() => Wake::Team(event),
+            Some(Ok(outcome)) = seat.errands.join_next() => Wake::Errand(outcome),
+        }
+    }
+}
+
+async fn sleep_until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+        None => pending().await,
+    }
+}

@@ -1,0 +1,217 @@
+//! One file that the editor has open.
+
+mod disk;
+mod form;
+mod past;
+mod sync;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use selvage_folder::NearestEarlierText;
+use selvage_folder::editor::Editor;
+use selvage_protocol::Refusal;
+use selvage_protocol::text::{CharOffset, Rope, to_room_text};
+use tokio::task::JoinSet;
+use tower_lsp_server::ls_types::{Position, TextDocumentContentChangeEvent, Uri};
+
+pub(crate) use form::{place, position};
+use sync::{Report, Synced};
+
+use crate::bridge::Errand;
+use crate::client::{Client, Question};
+use crate::dialect::Program;
+
+/// What a document needs in order to be in a room.
+pub(crate) struct Ends<'a> {
+    pub editor: &'a mut Editor<Uri>,
+    pub client: &'a mut Client,
+    pub errands: &'a mut JoinSet<Result<Errand, Refusal>>,
+    pub program: Program,
+    /// Whether the user has been told what their editor's undo does.
+    pub knows_of_undo: &'a mut bool,
+}
+
+/// Outside a room this only keeps the text, for when one starts.
+pub(crate) struct Document {
+    pub uri: Uri,
+    pub file: PathBuf,
+    pub version: i32,
+    /// As last reported. Absent after a change that did not fit, until a whole text comes.
+    text: Option<String>,
+    /// The file as the buffer was loaded from it or saved to it. Write-back goes on until there is a
+    /// room, so what is on disk then may be newer.
+    loaded: Option<String>,
+    /// What the room last had of this buffer, while it is out of step.
+    last_synced: Option<String>,
+    source: Source,
+    synced: Option<Synced>,
+    /// Whether the present room can never have this file.
+    is_outside: bool,
+}
+
+/// Whether it is known what the buffer was loaded from.
+enum Source {
+    Known,
+    /// It opened with this, which was not on disk: it has unsaved changes, or is old, or both.
+    Unknown(String),
+    /// The keeper is being asked for the nearest text that the room has had.
+    Asked,
+}
+
+impl Document {
+    pub(crate) fn new(uri: Uri, file: PathBuf, version: i32, text: String) -> Self {
+        let loaded = disk::read(&file);
+        let opened = to_room_text(&text);
+        let is_as_on_disk = loaded.as_ref().is_none_or(|loaded| *loaded == opened);
+        let source = if is_as_on_disk { Source::Known } else { Source::Unknown(opened.into_owned()) };
+        Self {
+            uri,
+            file,
+            version,
+            text: Some(text),
+            loaded,
+            source,
+            last_synced: None,
+            synced: None,
+            is_outside: false,
+        }
+    }
+
+    /// Takes the present text as none of the user's making, so that entering publishes nothing.
+    pub(crate) fn disown(&mut self) {
+        self.source = Source::Known;
+        self.last_synced = self.text.as_deref().map(|text| to_room_text(text).into());
+    }
+
+    /// Publishes what is still held back, and stops syncing.
+    pub(crate) fn leave(&mut self, ends: &mut Ends) {
+        self.is_outside = false;
+        self.source_found(None);
+        if let Some(synced) = self.synced.take() {
+            self.last_synced = synced.close(ends);
+        }
+    }
+
+    pub(crate) fn changed(
+        &mut self,
+        version: i32,
+        changes: Vec<TextDocumentContentChangeEvent>,
+        ends: Option<&mut Ends>,
+    ) {
+        let skips_a_version = i64::from(version) > i64::from(self.version) + 1;
+        self.version = version;
+        self.text = form::changed(self.text.take(), changes);
+        let Some(ends) = ends else { return };
+        match (&self.text, &mut self.synced) {
+            (Some(text), Some(synced)) => {
+                synced.report(
+                    ends,
+                    Report::Text { version: version.into(), text: text.clone(), skips_a_version },
+                );
+            }
+            (None, Some(_)) => {
+                self.leave(ends);
+                ends.client.warn(format!(
+                    "the editor reported a change outside {}; save it or open it again to sync it",
+                    self.file.display()
+                ));
+            }
+            (_, None) => {}
+        }
+    }
+
+    /// The buffer is about to be written.
+    pub(crate) fn saving(&mut self, ends: &mut Ends) {
+        if let (Some(synced), Some(text)) = (&mut self.synced, &self.text) {
+            synced.saved(ends, text, None);
+        }
+    }
+
+    pub(crate) fn saved(&mut self, text: Option<String>, ends: Option<&mut Ends>) {
+        (self.loaded, self.last_synced) = (disk::read(&self.file), None);
+        self.source = Source::Known;
+        if self.text.is_none() {
+            self.text = text;
+            // The save is merged as an outside write, and must not be published twice.
+            self.disown();
+        }
+        if let (Some(synced), Some(text), Some(ends)) = (&mut self.synced, &self.text, ends) {
+            synced.saved(ends, text, self.loaded.as_deref());
+        }
+    }
+
+    /// Helix has asked for completions, and may return to this text when one is accepted.
+    pub(crate) fn completing(&mut self, ends: &mut Ends) {
+        self.report(ends, Report::Completing);
+    }
+
+    /// Helix has saved the file or reloaded it.
+    pub(crate) fn touched_disk(&mut self, ends: &mut Ends) {
+        self.report(ends, Report::TouchedDisk);
+    }
+
+    /// Takes the answer to this document's edit.
+    pub(crate) fn answered(&mut self, ends: &mut Ends, is_applied: bool) {
+        match &mut self.synced {
+            Some(synced) => synced.answered(ends, is_applied),
+            None if is_applied => self.disown(),
+            None => {}
+        }
+    }
+
+    /// Starts syncing if the file is in the room's folder, and sends the editor what it lacks.
+    pub(crate) fn catch_up(&mut self, ends: &mut Ends) {
+        self.ask_for_source(ends);
+        // An edit for the file as it was open before may still land in this buffer.
+        if let (None, Some(text), Source::Known, false) =
+            (&self.synced, &self.text, &self.source, self.is_outside)
+            && !ends.client.is_asking(&Question::Edit(self.uri.clone()))
+        {
+            let bases = self.loaded.iter().cloned().chain(self.last_synced.take()).collect();
+            self.synced = Synced::open(ends, &self.uri, &self.file, self.version.into(), text, bases);
+            self.is_outside = self.synced.is_none();
+        }
+        if let Some(synced) = &mut self.synced {
+            synced.catch_up(ends);
+        }
+    }
+
+    /// Takes the keeper's answer about what the buffer was loaded from.
+    pub(crate) fn source_found(&mut self, text: Option<String>) {
+        if matches!(self.source, Source::Asked) {
+            (self.source, self.last_synced) = (Source::Known, text);
+        }
+    }
+
+    /// When to [`Self::catch_up`] even if nothing happens.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.synced.as_ref()?.deadline()
+    }
+
+    /// The editor's position for a place in `view`, this buffer's text.
+    pub(crate) fn position(&self, view: &Rope, place: CharOffset) -> Position {
+        self.synced.as_ref().map(Synced::form).unwrap_or_default().position(view, place)
+    }
+
+    fn ask_for_source(&mut self, ends: &mut Ends) {
+        let Source::Unknown(opened) = &mut self.source else { return };
+        let (text, attachment) = (std::mem::take(opened), ends.editor.session().attachment());
+        self.source = Source::Known;
+        // A killed server's own record is better than any guess.
+        if let (Some(path), Ok(local)) = (attachment.room_path(&self.file), attachment.local())
+            && !ends.editor.has_inherited(&path)
+        {
+            let (uri, request) = (self.uri.clone(), NearestEarlierText { path, text });
+            ends.errands
+                .spawn(async move { Ok(Errand::Source(uri, local.ask(&request).await.ok().flatten())) });
+            self.source = Source::Asked;
+        }
+    }
+
+    fn report(&mut self, ends: &mut Ends, report: Report) {
+        if let Some(synced) = &mut self.synced {
+            synced.report(ends, report);
+        }
+    }
+}

@@ -1,0 +1,308 @@
+//! Reading what an editor reports of a buffer in the room, and sending it the room's edits.
+//!
+//! One versioned edit is in flight at a time. Until it is answered a report could mean two things,
+//! so reports are held, and read afterwards against the text that the answer implies.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use selvage_protocol::Selection;
+use selvage_protocol::reconcile::{Answer, EditorChange, Version};
+use selvage_protocol::text::{Delta, Rope, to_room_text};
+use tower_lsp_server::ls_types::Uri;
+
+use super::Ends;
+use super::disk::{self, Stamp};
+use super::form::Form;
+use super::past::{Fingerprint, Past};
+use crate::client::Question;
+use crate::dialect::Program;
+
+/// A pause in typing this long starts a new step of "undo my last change".
+const UNDO_PAUSE: Duration = Duration::from_secs(1);
+/// How long Helix may take to say that a change was a reload. It usually takes a millisecond.
+const RELOAD_WAIT: Duration = Duration::from_millis(500);
+/// A menu or a command line makes an editor refuse for a while, and that needs no comment.
+const LASTING_REFUSAL: Duration = Duration::from_secs(15);
+const MOST_HELD_BYTES: usize = 64 << 20;
+
+pub(super) struct Synced {
+    uri: Uri,
+    file: PathBuf,
+    form: Form,
+    past: Past,
+    /// The file as the editor last read or wrote it.
+    stamp: Option<Stamp>,
+    flight: Option<Flight>,
+    doubt: Option<Doubt>,
+    typed_at: Option<Instant>,
+    refusing: Refusing,
+}
+
+pub(super) enum Report {
+    Text { version: Version, text: String, skips_a_version: bool },
+    Completing,
+    TouchedDisk,
+}
+
+struct Flight {
+    expected: Rope,
+    form: Form,
+    held: Vec<Report>,
+}
+
+/// Helix's buffer went back to the text on disk, losing others' edits: by a reload, or on purpose.
+struct Doubt {
+    version: Version,
+    text: String,
+    until: Instant,
+}
+
+enum Refusing {
+    No,
+    Since(Instant),
+    Told,
+}
+
+impl Synced {
+    pub(super) fn open(
+        ends: &mut Ends,
+        uri: &Uri,
+        file: &Path,
+        version: Version,
+        reported: &str,
+        mut bases: Vec<String>,
+    ) -> Option<Self> {
+        ends.editor.session().attachment().room_path(file)?;
+        let form = Form::of(reported, ends.program);
+        let text = form.room_text(reported);
+        // Neovim reports an empty file and a single newline alike.
+        if bases.iter().any(|base| *base == to_room_text(reported)) {
+            bases.push(text.clone());
+        }
+        let mut past = Past::default();
+        past.push(Fingerprint::of(&text));
+        ends.editor.open(uri.clone(), file, version, &text, bases).then(|| Self {
+            uri: uri.clone(),
+            file: file.to_owned(),
+            form,
+            past,
+            stamp: Stamp::of(file),
+            flight: None,
+            doubt: None,
+            typed_at: None,
+            refusing: Refusing::No,
+        })
+    }
+
+    /// Gives the buffer's last text. An edit in flight may never be answered now, and the typing
+    /// behind it must not be lost: the first report since is nearer to one outcome or the other.
+    pub(super) fn close(mut self, ends: &mut Ends) -> Option<String> {
+        if let (Some(flight), Some(view)) = (&self.flight, self.view(ends)) {
+            let is_applied = flight.held.iter().find_map(Report::text).is_some_and(|reported| {
+                distance(&flight.expected, &flight.form.room_text(reported))
+                    < distance(&view, &self.form.room_text(reported))
+            });
+            self.answered(ends, is_applied);
+        }
+        self.end_doubt(ends);
+        let view = self.view(ends);
+        ends.editor.close(&self.uri);
+        view.map(String::from)
+    }
+
+    pub(super) fn form(&self) -> Form {
+        self.form
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.doubt.as_ref().map(|doubt| doubt.until)
+    }
+
+    pub(super) fn report(&mut self, ends: &mut Ends, report: Report) {
+        if let Some(flight) = &mut self.flight {
+            flight.held.push(report);
+            let bytes: usize = flight.held.iter().filter_map(Report::text).map(str::len).sum();
+            // Each text is whole, so only the first and the last are needed.
+            if bytes > MOST_HELD_BYTES && flight.held.len() > 2 {
+                flight.held.remove(1);
+            }
+            return;
+        }
+        match report {
+            Report::Text { version, text, skips_a_version } => {
+                self.end_doubt(ends);
+                self.read(ends, version, &text, skips_a_version);
+            }
+            Report::Completing => self.past.mark_savepoint(),
+            Report::TouchedDisk => {
+                if let Some(Doubt { version, text, .. }) = self.doubt.take() {
+                    self.reload(ends, version, text);
+                }
+            }
+        }
+    }
+
+    pub(super) fn answered(&mut self, ends: &mut Ends, is_applied: bool) {
+        let Some(Flight { expected, form, mut held }) = self.flight.take() else { return };
+        ends.editor.answered(&self.uri, if is_applied { Answer::Applied } else { Answer::Refused });
+        if is_applied {
+            (self.form, self.refusing) = (form, Refusing::No);
+            self.past.count_edit();
+            // An edit may be reported hunk by hunk, and half of it would read as a deletion.
+            let is_echo =
+                |report: &Report| report.text().is_some_and(|text| expected == form.room_text(text));
+            let last = held.iter().rposition(|report| report.text().is_some());
+            let first = held.iter().position(is_echo).or(last).unwrap_or(0);
+            let mut early: Vec<Report> = held.drain(..first).collect();
+            early.retain(|report| report.text().is_none());
+            held.splice(..0, early);
+        } else if held.is_empty() {
+            self.note_refusal(ends);
+        }
+        for report in held {
+            self.report(ends, report);
+        }
+    }
+
+    pub(super) fn catch_up(&mut self, ends: &mut Ends) {
+        if self.deadline().is_some_and(|until| until <= Instant::now()) {
+            self.end_doubt(ends);
+        }
+        if self.flight.is_some() || self.doubt.is_some() {
+            return;
+        }
+        let Some((version, delta)) = ends.editor.next_edit(&self.uri) else { return };
+        let view = self.view(ends).unwrap_or_default();
+        let mut expected = view.clone();
+        delta.apply(&mut expected).expect("the edit was made for this view");
+        let (edits, form) = self.form.edits(&view, &delta, &expected);
+        if edits.is_empty() {
+            self.form = form;
+            ends.editor.answered(&self.uri, Answer::AppliedSilently(version));
+        } else {
+            ends.client.apply_edit(Question::Edit(self.uri.clone()), &self.uri, version, &edits);
+            self.flight = Some(Flight { expected, form, held: Vec::new() });
+        }
+    }
+
+    /// Leaves word of every text that this save may put on disk. Helix reports a save some time
+    /// after it, so the disk may hold an earlier text than the buffer does.
+    pub(super) fn saved(&mut self, ends: &mut Ends, reported: &str, on_disk: Option<&str>) {
+        let (text, bare) = (to_room_text(reported), self.form.room_text(reported));
+        let ended = format!("{text}\n");
+        let mut texts = vec![&*text];
+        texts.extend((bare != text).then_some(bare.as_str()));
+        texts.extend((!text.ends_with('\n')).then_some(ended.as_str()));
+        if let Some(on_disk) = on_disk {
+            self.stamp = Stamp::of(&self.file);
+            let mut held = self.flight.iter().flat_map(|flight| &flight.held).filter_map(Report::text);
+            if texts.contains(&on_disk)
+                || self.past.contains(Fingerprint::of(on_disk))
+                || held.any(|text| to_room_text(text) == on_disk)
+            {
+                texts.retain(|text| *text != on_disk);
+                texts.insert(0, on_disk);
+            }
+        }
+        ends.editor.saved(&self.uri, &texts);
+    }
+
+    /// Works out what a reported text means.
+    fn read(&mut self, ends: &mut Ends, version: Version, reported: &str, skips_a_version: bool) {
+        let Some(view) = self.view(ends) else { return };
+        self.form.follow(reported, &view);
+        let text = self.form.room_text(reported);
+        let fingerprint = Fingerprint::of(&text);
+        if view == text {
+            self.past.push(fingerprint);
+            return ends.editor.changed(&self.uri, version, EditorChange::Text(text));
+        }
+        let is_helix = ends.program == Program::Helix;
+        let loses_edits = self.past.predates_edits(fingerprint);
+        // A completion's preview raises the version unannounced. With previews off nothing does,
+        // and the request for completions is the only sign.
+        if is_helix && loses_edits && (self.past.take_savepoint(fingerprint) || skips_a_version) {
+            return self.roll_back(ends, version, text);
+        }
+        let is_new = !self.past.contains(fingerprint);
+        match (loses_edits || is_new).then(|| disk::holds(&self.file, reported)).flatten() {
+            Some(stamp) if is_new && self.stamp != Some(stamp) => self.reload(ends, version, text),
+            Some(_) if is_helix => {
+                self.doubt = Some(Doubt { version, text, until: Instant::now() + RELOAD_WAIT })
+            }
+            // A reload looks like an undo here, unless something has written the file since.
+            Some(stamp) if self.stamp != Some(stamp) => self.reload(ends, version, text),
+            _ => self.publish(ends, version, text, fingerprint),
+        }
+    }
+
+    fn publish(&mut self, ends: &mut Ends, version: Version, text: String, fingerprint: Fingerprint) {
+        if self.past.predates_edits(fingerprint) && !std::mem::replace(ends.knows_of_undo, true) {
+            ends.client.warn(
+                "undo here also removes others' text; `selvage tui` can revert that. \
+                 The code action \"Undo my last change\" spares theirs",
+            );
+        }
+        self.past.push(fingerprint);
+        if self.typed_at.replace(Instant::now()).is_some_and(|before| before.elapsed() > UNDO_PAUSE) {
+            ends.editor.end_step(&self.uri);
+        }
+        self.refusing = Refusing::No;
+        ends.editor.changed(&self.uri, version, EditorChange::Text(text));
+        if let Some(caret) = ends.editor.buffer(&self.uri).and_then(|buffer| buffer.reconciler().caret()) {
+            ends.editor.set_cursor(Some((&self.uri, Selection::caret(caret))));
+        }
+    }
+
+    fn roll_back(&mut self, ends: &mut Ends, version: Version, text: String) {
+        self.past.push(Fingerprint::of(&text));
+        ends.editor.changed(&self.uri, version, EditorChange::PossibleRollback(text));
+    }
+
+    fn reload(&mut self, ends: &mut Ends, version: Version, text: String) {
+        self.past.push(Fingerprint::of(&text));
+        self.stamp = Stamp::of(&self.file);
+        ends.editor.reload(&self.uri, version, &text);
+    }
+
+    /// No word of a reload came, so the change was meant.
+    fn end_doubt(&mut self, ends: &mut Ends) {
+        if let Some(Doubt { version, text, .. }) = self.doubt.take() {
+            let fingerprint = Fingerprint::of(&text);
+            self.publish(ends, version, text, fingerprint);
+        }
+    }
+
+    fn note_refusal(&mut self, ends: &mut Ends) {
+        match self.refusing {
+            Refusing::No => self.refusing = Refusing::Since(Instant::now()),
+            Refusing::Since(first) if first.elapsed() > LASTING_REFUSAL => {
+                self.refusing = Refusing::Told;
+                let name = self.file.file_name().unwrap_or_default().to_string_lossy();
+                ends.client.warn(format!(
+                    "the editor keeps refusing others' edits to {name}; they come with your next change"
+                ));
+            }
+            Refusing::Since(_) | Refusing::Told => {}
+        }
+    }
+
+    fn view(&self, ends: &Ends) -> Option<Rope> {
+        Some(ends.editor.buffer(&self.uri)?.reconciler().view().clone())
+    }
+}
+
+impl Report {
+    fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text, .. } => Some(text),
+            Self::Completing | Self::TouchedDisk => None,
+        }
+    }
+}
+
+fn distance(from: &Rope, to: &str) -> usize {
+    let delta = Delta::between(&String::from(from), to);
+    delta.hunks().iter().map(|hunk| hunk.delete + hunk.insert.len()).sum()
+}

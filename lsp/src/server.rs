@@ -1,0 +1,133 @@
+//! The language server's methods, and the loop that calls them in the order of arrival.
+
+use std::io;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::Mutex;
+use tower_lsp_server::jsonrpc::{Error, Result};
+use tower_lsp_server::ls_types::*;
+use tower_lsp_server::{LanguageServer, LspService};
+use tower_service::Service;
+
+use crate::bridge::Bridge;
+use crate::client::Client;
+use crate::transport::{self, Incoming, Output};
+
+/// Serves one editor on standard input and output, until it exits or `stop` ends.
+pub async fn serve(stop: impl Future<Output = ()>) -> io::Result<()> {
+    let mut input = transport::read_standard_input()?;
+    let (output, writer) = Output::start()?;
+    let bridge = Arc::new(Mutex::new(Bridge::new(Client::new(output.clone()))));
+    let (mut service, _) = LspService::new(|_| Methods(Arc::clone(&bridge)));
+    let mut stop = std::pin::pin!(stop);
+    loop {
+        let incoming = tokio::select! {
+            incoming = input.recv() => incoming,
+            () = async { bridge.lock().await.run().await } => None,
+            () = &mut stop => None,
+        };
+        match incoming {
+            Some(Incoming::Call(call)) if call.method() != "exit" => {
+                if let Ok(Some(response)) = service.call(call).await {
+                    output.send(&response);
+                }
+            }
+            Some(Incoming::Answer(id, result)) => bridge.lock().await.answered(id, result),
+            Some(Incoming::Malformed(response)) => output.send(&response),
+            Some(Incoming::Call(_)) | None => break,
+        }
+    }
+    bridge.lock().await.stop().await;
+    drop((service, bridge, output));
+    writer.finish().await;
+    Ok(())
+}
+
+/// None of these waits for the editor, whose answer would be queued behind the method itself.
+struct Methods(Arc<Mutex<Bridge>>);
+
+impl LanguageServer for Methods {
+    async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
+        self.0.lock().await.initialize(&params).map_err(Error::invalid_params)
+    }
+
+    async fn initialized(&self, _: InitializedParams) {
+        self.0.lock().await.start();
+    }
+
+    async fn shutdown(&self) -> Result<()> {
+        self.0.lock().await.stop().await;
+        Ok(())
+    }
+
+    async fn did_open(&self, params: DidOpenTextDocumentParams) {
+        self.0.lock().await.opened(params.text_document);
+    }
+
+    async fn did_change(&self, params: DidChangeTextDocumentParams) {
+        let VersionedTextDocumentIdentifier { uri, version } = params.text_document;
+        let mut bridge = self.0.lock().await;
+        bridge.with_document(&uri, |document, ends| document.changed(version, params.content_changes, ends));
+        bridge.redraw_soon();
+    }
+
+    async fn will_save(&self, params: WillSaveTextDocumentParams) {
+        self.0.lock().await.with_synced(&params.text_document.uri, |document, ends| document.saving(ends));
+    }
+
+    async fn did_save(&self, params: DidSaveTextDocumentParams) {
+        let mut bridge = self.0.lock().await;
+        bridge.with_document(&params.text_document.uri, |document, ends| document.saved(params.text, ends));
+    }
+
+    async fn did_close(&self, params: DidCloseTextDocumentParams) {
+        self.0.lock().await.closed(&params.text_document.uri);
+    }
+
+    async fn did_change_watched_files(&self, params: DidChangeWatchedFilesParams) {
+        let mut bridge = self.0.lock().await;
+        for change in params.changes {
+            bridge.with_synced(&change.uri, |document, ends| document.touched_disk(ends));
+        }
+    }
+
+    async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
+        let mut bridge = self.0.lock().await;
+        let uri = &params.text_document_position.text_document.uri;
+        bridge.with_synced(uri, |document, ends| document.completing(ends));
+        Ok(None)
+    }
+
+    async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {
+        self.0.lock().await.caret_at(&params.text_document_position_params);
+        Ok(None)
+    }
+
+    async fn document_highlight(
+        &self,
+        params: DocumentHighlightParams,
+    ) -> Result<Option<Vec<DocumentHighlight>>> {
+        self.0.lock().await.caret_at(&params.text_document_position_params);
+        Ok(None)
+    }
+
+    async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
+        Ok(self.0.lock().await.hover(&params.text_document_position_params))
+    }
+
+    async fn inlay_hint(&self, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>> {
+        Ok(Some(self.0.lock().await.hints(&params.text_document.uri, params.range)))
+    }
+
+    async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {
+        // An editor that asks for one kind, such as fixes on saving, may run whatever it gets.
+        let is_for_a_kind = params.context.only.is_some_and(|kinds| !kinds.is_empty());
+        let mut bridge = self.0.lock().await;
+        Ok((!is_for_a_kind).then(|| bridge.actions(&params.text_document.uri, params.range)))
+    }
+
+    async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {
+        self.0.lock().await.execute(&params.command, &params.arguments).map_err(Error::invalid_params)
+    }
+}

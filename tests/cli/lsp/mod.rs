@@ -1,0 +1,10 @@
+//! `selvage lsp`, against a scripted editor.
+
+mod editor;
+mod entering;
+mod files;
+mod interleavings;
+mod lsp_measure;
+mod presence;
+mod stage;
+mod team;
