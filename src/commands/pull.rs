@@ -99,7 +99,7 @@ impl Common {
             let entered = enter(link.as_deref(), name.as_deref(), true).await;
             let entered = entered.map_err(|error| Refusal::new(Refusal::ENDED, format!("{error:#}")))?;
             let access = Access::new(entered.room().clone());
-            let outcome = match copy.remember(&access.room, name.as_deref()) {
+            let outcome = match copy.remember(&access.room, name.as_deref()).await {
                 Ok(()) => work(&mut copy, &access).await,
                 Err(refusal) => Err(refusal.into()),
             };

@@ -225,3 +225,24 @@ fn a_directory_is_never_mistaken_for_a_copy_of_this_room() {
     assert!(copy.commit().contains("nothing to commit"));
     assert_eq!((copy.read("a"), host.read("a")), (Some("a".into()), Some("a".into())));
 }
+
+#[test]
+fn inside_a_hosted_folder_no_link_is_needed_and_a_file_may_become_a_directory() {
+    let host = Machine::host(&[("notes", "flat\n"), ("poem.md", POEM)], &["--guests", "read-only"]);
+    host.run(&["pull", "../copy"]).success();
+    fs::remove_file(host.sandbox.path("copy/notes")).unwrap();
+    host.sandbox.write("copy/notes/first.md", "nested\n");
+    let other = Copy::of(&host);
+
+    assert!(host.run(&["commit", "../copy", "-m", "nest"]).success().starts_with("OK"));
+    host.wait_for_file("notes/first.md", Some("nested\n"));
+    other.run(&["pull"]).success();
+    assert_eq!(other.read("notes/first.md").unwrap(), "nested\n");
+
+    fs::remove_dir_all(host.sandbox.path("copy/notes")).unwrap();
+    host.sandbox.write("copy/notes", "flat again\n");
+    host.run(&["commit", "../copy", "-m", "flatten"]).success();
+    host.wait_for_file("notes", Some("flat again\n"));
+    other.run(&["pull"]).success();
+    assert_eq!(other.read("notes").unwrap(), "flat again\n");
+}

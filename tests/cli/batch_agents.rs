@@ -1,6 +1,6 @@
 //! Private copies through the library: under grants, after a lost answer, and many at once.
 
-use std::{fs, time::Duration};
+use std::{collections::BTreeSet, fs, time::Duration};
 
 use rustix::process::Signal;
 use selvage_folder::{batch::PrivateCopy, grants::Access};
@@ -101,39 +101,38 @@ async fn sixteen_copies_commit_fifty_times_each_while_someone_types() {
     let typist = guest(&host.link, "bob", SeatKind::Editor).await;
     typist.open(&path("log.md")).await.unwrap();
 
+    // Every seat verifies every frame, which is what takes the time in a debug build.
+    let mut seats = Vec::new();
+    for name in ["agent1", "agent2"] {
+        seats.push(guest(&host.link, name, SeatKind::Agent).await);
+    }
+    let (progress, mut commits) = tokio::sync::mpsc::unbounded_channel();
     let mut committers = tokio::task::JoinSet::new();
     for number in 0..COPIES {
-        let (mut copy, link) = (copy_on(&host, &format!("copy{number}")), host.link.clone());
+        let (mut copy, progress) = (copy_on(&host, &format!("copy{number}")), progress.clone());
+        let access = Access::new(seats[number % seats.len()].clone());
         committers.spawn(async move {
-            let access = Access::new(guest(&link, &format!("agent{number}"), SeatKind::Agent).await);
             let (file, end) = (copy.directory().join("log.md"), format!("end {number}\n"));
             copy.pull(&access).await.unwrap();
-            let mut revisions = Vec::new();
             for round in 0..COMMITS {
                 let text = fs::read_to_string(&file).unwrap();
                 fs::write(&file, text.replace(&end, &format!("{number}.{round}\n{end}"))).unwrap();
-                revisions.push(copy.commit(&access, "one more").await.unwrap().revision.unwrap());
+                progress.send(copy.commit(&access, "one more").await.unwrap().revision.unwrap()).unwrap();
             }
-            revisions
         });
     }
-    let (mut finished, mut typed) = (std::pin::pin!(committers.join_all()), String::from("typed:"));
-    let mut keystrokes = tokio::time::interval(Duration::from_millis(50));
-    let revisions = loop {
-        tokio::select! {
-            revisions = &mut finished => break revisions,
-            _ = keystrokes.tick() => {
-                let key = &" the quick brown fox"[typed.len() % 20..][..1];
-                typist.lock().edit(&path("log.md"), Delta::replace(CharOffset(typed.len()), 0, key)).unwrap();
-                typed.push_str(key);
-            }
-        }
-    };
+    drop(progress);
+    let (mut revisions, mut typed) = (BTreeSet::new(), String::from("typed:"));
+    // One key at each commit, while the other fifteen are on their way.
+    while let Some(revision) = commits.recv().await {
+        revisions.insert(revision);
+        let key = &" the quick brown fox"[typed.len() % 20..][..1];
+        typist.lock().edit(&path("log.md"), Delta::replace(CharOffset(typed.len()), 0, key)).unwrap();
+        typed.push_str(key);
+    }
+    committers.join_all().await;
 
-    assert_eq!(
-        revisions.concat().into_iter().collect::<std::collections::BTreeSet<_>>().len(),
-        COPIES * COMMITS
-    );
+    assert_eq!(revisions.len(), COPIES * COMMITS);
     let lines = |copy| (0..COMMITS).map(|round| format!("{copy}.{round}\n")).collect();
     let expected = format!("{typed}\n{}", sections(&lines));
     host.wait_for_file("log.md", Some(&expected));

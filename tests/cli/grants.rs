@@ -81,9 +81,9 @@ async fn two_agents_work_under_their_own_grants_until_one_is_removed() {
     assert_eq!(host.wait_for_audit(&coder.room, &["refusal"])[0]["paths"][0], "docs/a.md");
 
     type_over(&scribe.room, "docs/a.md", "old", "new").await;
-    type_over(&scribe.room, "docs/a.md", "new", "newer").await;
-    host.wait_for_file("docs/a.md", Some("newer\n"));
-    assert_eq!(host.wait_for_audit(&scribe.room, &["write"])[0]["detail"], "+8 -6 characters, live");
+    type_over(&scribe.room, "docs/a.md", "", "a ").await;
+    host.wait_for_file("docs/a.md", Some("a new\n"));
+    assert_eq!(host.wait_for_audit(&scribe.room, &["write"])[0]["detail"], "+5 -3 characters, live");
 
     host.run(&["agent", "remove", "scribe"]).success();
     assert_eq!(scribe.door.grant().unwrap_err().code, code::NOT_GRANTED);

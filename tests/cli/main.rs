@@ -5,6 +5,7 @@ mod batch;
 mod batch_agents;
 mod grants;
 mod grants_fixture;
+mod grants_foreign;
 mod grants_proposals;
 mod history;
 mod lsp;

@@ -37,7 +37,7 @@ impl PrivateCopy {
     }
 
     async fn try_commit(&mut self, access: &Access, message: &str) -> Result<Report, Box<Failure>> {
-        self.check_origin(&access.room)?;
+        self.check_origin(&access.room).await?;
         if self.ledger.files.len() > 1 {
             self.start_afresh_if_emptied();
         }

@@ -11,7 +11,10 @@ mod pull;
 mod report;
 mod work;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use selvage_protocol::{Link, Refusal, Room, Seat};
 
@@ -24,6 +27,8 @@ use crate::{
     os,
     store::{Blobs, FolderState, Lock, StateDir, TextHash, Trash},
 };
+
+const LIVE_WAIT: Duration = Duration::from_secs(15);
 
 /// One private copy, which no other process can use while this is open.
 pub struct PrivateCopy {
@@ -60,6 +65,7 @@ impl PrivateCopy {
     }
 
     /// Where this seat's copy of this room belongs: the same place each time, and nobody else's.
+    /// The seat must have been live.
     pub fn default_directory(state: &StateDir, workspace_root: Option<&Path>, room: &Room) -> PathBuf {
         let seat = room.lock();
         let name = TextHash::of(&format!("{}\n{}", origin_of(&seat), seat.me().id)).to_string();
@@ -77,8 +83,8 @@ impl PrivateCopy {
     }
 
     /// Keeps the way into the copy's room, in the state directory. It refuses another folder's room.
-    pub fn remember(&mut self, room: &Room, name: Option<&str>) -> Result<(), Refusal> {
-        self.check_origin(room)?;
+    pub async fn remember(&mut self, room: &Room, name: Option<&str>) -> Result<(), Refusal> {
+        self.check_origin(room).await?;
         self.ledger.link = room.lock().link().cloned();
         self.ledger.name = name.map(str::to_owned);
         self.save()
@@ -103,8 +109,12 @@ impl PrivateCopy {
         Ok(Self { folder, state, ledger, texts, trash, _lock })
     }
 
-    /// Bases from one folder would make nonsense of another's files.
-    fn check_origin(&mut self, room: &Room) -> Result<(), Refusal> {
+    /// Waits to learn whose folder the room is: bases from one would make nonsense of another's files.
+    async fn check_origin(&mut self, room: &Room) -> Result<(), Refusal> {
+        let not_live =
+            |_| Refusal::new(Refusal::TIMED_OUT, format!("the room is not live ({})", room.lock().status()));
+        let entered = tokio::time::timeout(LIVE_WAIT, room.ready()).await.map_err(not_live)?;
+        entered.map_err(|ending| Refusal::new(Refusal::ENDED, ending))?;
         let origin = origin_of(&room.lock());
         if self.ledger.origin != origin {
             self.start_afresh_if_emptied();

@@ -46,7 +46,7 @@ impl PrivateCopy {
     /// gets conflict markers, and the pull fails with code `overlap` after doing all the rest.
     pub async fn pull(&mut self, access: &Access) -> Result<Report, Box<Failure>> {
         let outcome = async {
-            self.check_origin(&access.room)?;
+            self.check_origin(&access.room).await?;
             self.start_afresh_if_emptied();
             let mut report = self.settle_earlier(access).await?;
             let pulled = self.bring_in(access).await?;

@@ -1,4 +1,4 @@
-//! A host that speaks only the specification, as the other Selvage clients do. It shares no files.
+//! A host that speaks only the specification, as the other Selvage clients do. It holds no texts.
 
 use std::{
     net::SocketAddr,
@@ -40,6 +40,11 @@ struct Sealer {
 
 impl ForeignHost {
     pub(crate) fn start(relay: SocketAddr) -> Self {
+        Self::listing(relay, &[])
+    }
+
+    /// Offers these paths, whose texts some guest must supply.
+    pub(crate) fn listing(relay: SocketAddr, paths: &'static [&'static str]) -> Self {
         let (mut client, seating) = Client::seated(relay, "/session");
         let mut frame_key = [0; 32];
         let derivation = hkdf::Hkdf::<Sha256>::new(Some(seating.room_id.as_bytes()), &ROOM_KEY);
@@ -74,7 +79,7 @@ impl ForeignHost {
                     _ => continue,
                 }
                 issued += 1;
-                let state = json!({ "issued": issued, "listing": [], "peers": peers });
+                let state = json!({ "issued": issued, "listing": paths, "peers": peers });
                 client.0.send(sealer.seal_state(issued, &state).into()).ok();
             }
         });
