@@ -10,6 +10,7 @@ local M = {}
 -- The most that a live text may grow to.
 local MOST_BYTES = 8 * 2 ^ 20
 local UNDO_PATIENCE_MS = 3000
+local WRITE_BACK_PATIENCE_MS = 500
 local UNDO_KEYS = { u = 'undo', U = 'undo', ['g-'] = 'undo', ['<C-r>'] = 'redo', ['g+'] = 'redo' }
 -- The room is the swap file, and brings outside changes. Its text says how the last line ends.
 local SHARED_OPTIONS = { swapfile = false, autoread = false, fixendofline = false, readonly = false, modifiable = true }
@@ -123,15 +124,20 @@ function M.close(buffer)
   end
 end
 
---- Closes every buffer. Those that Neovim would find changed on disk are read again, if that is safe.
+--- Closes every buffer. One whose file was rewritten with its own text is read again, since Neovim
+--- would otherwise ask about that at the next `:write`.
 function M.close_all()
   for buffer, record in pairs(state.buffers) do
     M.close(buffer)
-    local is_safe = vim.api.nvim_buf_is_loaded(buffer) and not vim.bo[buffer].modified and vim.v.exiting == vim.NIL
-    if record.own_options and is_safe and vim.fn.filereadable(vim.api.nvim_buf_get_name(buffer)) == 1 then
-      vim.bo[buffer].autoread = true
-      vim.cmd('silent! checktime ' .. buffer)
-      vim.bo[buffer].autoread = record.own_options.autoread
+    local function is_on_disk()
+      local is_read, lines = pcall(vim.fn.readfile, vim.api.nvim_buf_get_name(buffer))
+      return is_read and vim.deep_equal(#lines > 0 and lines or { '' }, vim.api.nvim_buf_get_lines(buffer, 0, -1, true))
+    end
+    local has_changed = record.own_options and record.is_attached and record.first_tick ~= vim.b[buffer].changedtick
+    if has_changed and vim.v.exiting == vim.NIL and vim.wait(WRITE_BACK_PATIENCE_MS, is_on_disk, 50) then
+      vim.api.nvim_buf_call(buffer, function()
+        vim.cmd('silent! edit!')
+      end)
     end
   end
 end
@@ -147,6 +153,7 @@ function M.open(buffer, was_read)
   local record = known
     or { version = 0, changes = {}, touched = 0, line_count = 0, is_terminated = false, is_attached = false }
   state.buffers[buffer], record.is_loading = record, false
+  record.first_tick = record.first_tick or vim.b[buffer].changedtick
   if not record.is_attached then
     changes.attach(buffer, record, function()
       -- `:edit!` detaches too, and has attached again by now.

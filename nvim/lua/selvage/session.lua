@@ -50,13 +50,13 @@ end
 
 local function finish()
   vim.api.nvim_create_augroup('selvage', {})
+  job.stop()
   buffers.close_all()
   local had_entered, earlier = state.root ~= nil, visit and visit.earlier_directory
   if earlier and vim.fn.getcwd() == state.root then
     pcall(vim.api.nvim_set_current_dir, earlier)
   end
   visit, state.root = nil, nil
-  job.stop()
   state.reset('')
   show_room()
   if had_entered then

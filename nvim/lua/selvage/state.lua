@@ -33,6 +33,7 @@
 ---@field line_count integer What the changes so far add up to.
 ---@field is_terminated boolean
 ---@field is_attached boolean
+---@field first_tick integer?
 ---@field is_loading boolean?
 ---@field is_writing boolean?
 ---@field is_applying boolean?

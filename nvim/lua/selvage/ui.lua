@@ -3,6 +3,8 @@ local M = {}
 
 local TOAST_MS = 8000
 local TOAST_LINES = 12
+-- Breaking lines between words leaves part of each row empty.
+local WRAPPING_ALLOWANCE = 1.15
 
 ---@type { window: integer?, lines: string[] }
 local toast = { lines = {} }
@@ -19,15 +21,16 @@ local function draw_toast()
   local widths = vim.tbl_map(vim.fn.strdisplaywidth, lines)
   local width, height = math.max(1, math.min(math.max(unpack(widths)), 72, vim.o.columns - 2)), 0
   for _, line_width in ipairs(widths) do
-    height = height + math.max(1, math.ceil(line_width / width))
+    height = height + (line_width <= width and 1 or math.ceil(line_width / width * WRAPPING_ALLOWANCE))
   end
   local buffer = vim.api.nvim_create_buf(false, true)
   vim.api.nvim_buf_set_lines(buffer, 0, -1, true, lines)
   vim.bo[buffer].bufhidden = 'wipe'
+  local is_cursor_low = vim.fn.win_screenpos(0)[1] + vim.fn.winline() > vim.o.lines / 2
   toast.window = vim.api.nvim_open_win(buffer, false, {
     relative = 'editor',
-    anchor = 'SE',
-    row = vim.o.lines - vim.o.cmdheight - 1,
+    anchor = is_cursor_low and 'NE' or 'SE',
+    row = is_cursor_low and 1 or vim.o.lines - vim.o.cmdheight - 1,
     col = vim.o.columns,
     width = width,
     height = height,
@@ -38,6 +41,7 @@ local function draw_toast()
     noautocmd = true,
   })
   vim.wo[toast.window].wrap = true
+  vim.wo[toast.window].linebreak = true
 end
 
 --- Shows a message without a hit-enter prompt, which would hold up everyone's edits and eat a key.

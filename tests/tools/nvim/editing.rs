@@ -7,6 +7,7 @@ use crate::support::{Finished, expect_text, replace, room_path, text_of};
 
 in_both_versions!(
     keys_reach_the_room,
+    any_run_of_commands_syncs_exactly,
     the_room_reaches_the_buffer,
     a_remote_edit_leaves_my_place_alone,
     edits_wait_for_what_would_overwrite_them,
@@ -77,6 +78,25 @@ fn keys_reach_the_room(version: Version) {
     Finished::run(scene.sandbox.selvage(&["flush"]).current_dir(&scene.host.root)).success();
     for (name, (.., after)) in names.iter().zip(TYPED) {
         assert_eq!(scene.host.read(name).as_deref(), Some(*after), "{name}");
+    }
+}
+
+/// Neovim's reports of changed lines have quirks, above all around empty buffers and its own undo.
+fn any_run_of_commands_syncs_exactly(version: Version) {
+    let commands = r"dd ggdG yyp yyP J gJ x D ccé<Esc> oab<Esc> O<Esc> i😀<CR><Esc> I<BS><Esc> A<Del><Esc> r<CR> >> j k G gg $
+        vjd Vjp vlp <C-v>jAx<Esc> <C-v>jd <C-v>jyp yiwP dw 3ia<CR><Esc> Rz<CR>z<Esc> ~ . :m0<CR> :t.<CR> :sort<CR> :g/a/d<CR>
+        :%s/b/\r/e<CR> :%s/\n//e<CR> :put<CR> :%!tac<CR> :undo<CR> :undo<CR> :redo<CR>";
+    let commands: Vec<&str> = commands.split_whitespace().collect();
+    let scene = Scene::new(version, &[("a", "ab\ncd\n")]);
+    scene.nvim.command("set report=9999 nomore cmdheight=10");
+    let mut random = fastrand::Rng::with_seed(version as u64);
+    for _ in 0..300 {
+        let keys: String =
+            (0..random.usize(1..4)).map(|_| commands[random.usize(..commands.len())]).collect();
+        let before = scene.nvim.text();
+        scene.nvim.lua(&format!("vim.api.nvim_feedkeys(vim.keycode({keys:?}), 'ntx', false)"));
+        let after = scene.nvim.text();
+        expect_text(&format!("{before:?} after {keys}"), &after, || text_of(&scene.peer, "a"));
     }
 }
 

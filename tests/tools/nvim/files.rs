@@ -19,6 +19,7 @@ in_both_versions!(
     typing_outlives_the_job,
     typing_outlives_the_host,
     a_hosting_neovim_outlives_its_job,
+    two_neovims_share_a_mirror_through_a_crash,
     without_auto_save_the_disk_waits_for_a_write,
     saving_offline_and_quitting_loses_nothing,
 );
@@ -212,6 +213,28 @@ fn a_hosting_neovim_outlives_its_job(version: Version) {
     nvim.keys("A c<Esc>:q!<CR>");
     nvim.expect_exit();
     expect_file(&file, "one a b c\ntwo bob\n");
+}
+
+fn two_neovims_share_a_mirror_through_a_crash(version: Version) {
+    let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    sandbox.write("project/a", "one\ntwo\n");
+    let host = host(&sandbox, "project", &[]);
+    let [first, second] = ["ada", "bob"].map(|name| {
+        let nvim = Nvim::start(version, &elsewhere, &elsewhere.path("home"), name);
+        nvim.command(&format!("SelvageJoin {}", host.link));
+        nvim.expect("Sharing()", "writable");
+        nvim
+    });
+    first.keys("A a");
+    first.text();
+    first.kill_job();
+    first.keys(" b<Esc>");
+    second.keys("GA c<Esc>");
+    for nvim in [&first, &second] {
+        nvim.expect_text("one a b\ntwo c\n");
+        expect_file(nvim.get::<String>("vim.fn.expand('%:p')").as_ref(), "one a b\ntwo c\n");
+    }
+    host.expect_file("a", "one a b\ntwo c\n");
 }
 
 fn without_auto_save_the_disk_waits_for_a_write(version: Version) {

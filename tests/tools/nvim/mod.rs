@@ -148,10 +148,10 @@ impl Nvim {
     /// Waits until a Lua expression reads as `value`.
     #[track_caller]
     fn expect(&self, expression: &str, value: &str) {
-        let started = Instant::now();
+        let mut report_at = Some(Instant::now() + DEADLINE / 3);
         let read = || {
             let found: String = self.get(&format!("tostring({expression})"));
-            if found != value && started.elapsed() > DEADLINE / 3 {
+            if found != value && report_at.take_if(|time| *time < Instant::now()).is_some() {
                 eprintln!("told: {:?}", self.told());
             }
             Some(found)

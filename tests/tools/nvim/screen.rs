@@ -36,7 +36,6 @@ fn carets_and_messages_never_get_in_the_way(version: Version) {
     terminal.press(&["Escape"]);
     terminal.wait_for_text("first line typed on");
     host.expect_file("notes.txt", "first line typed on\nremote second line\n");
-    eprintln!("{}", terminal.screen());
     terminal.type_text(":wq\r");
     terminal.wait_for_exit();
 }
