@@ -58,6 +58,8 @@ pub(crate) struct Replica {
 struct OwnUpdate {
     bytes: Vec<u8>,
     tail: Bytes,
+    /// A seed credits nobody, so it is never merged with an edit.
+    is_seed: bool,
 }
 
 #[derive(Default)]
@@ -110,8 +112,10 @@ impl Replica {
     /// Creates a text, unless it exists.
     pub(crate) fn seed(&mut self, path: &RoomPath, text: &str) {
         if self.document.text(path.as_str()).is_none() {
-            self.use_tail(&[]);
+            self.collect_local();
+            self.open_tail.clear();
             self.document.seed(path, text);
+            self.collect(true);
             self.record(path.clone(), None, Delta::between("", text), Source::Relayed);
         }
     }
@@ -159,7 +163,7 @@ impl Replica {
         self.collect_local();
         let tail = Bytes::copy_from_slice(tail);
         self.apply(update, &Source::Local { tail: tail.clone() })?;
-        self.unsent.push(OwnUpdate { bytes: update.bytes().to_vec(), tail });
+        self.unsent.push(OwnUpdate { bytes: update.bytes().to_vec(), tail, is_seed: false });
         self.apply_ready()
     }
 
@@ -224,11 +228,15 @@ impl Replica {
     }
 
     fn collect_local(&mut self) {
+        self.collect(false);
+    }
+
+    fn collect(&mut self, is_seed: bool) {
         for bytes in self.document.take_local() {
             if let Some(journal) = &mut self.journal {
                 journal.push(bytes.clone());
             }
-            self.unsent.push(OwnUpdate { bytes, tail: self.open_tail.clone() });
+            self.unsent.push(OwnUpdate { bytes, tail: self.open_tail.clone(), is_seed });
         }
     }
 
@@ -240,14 +248,16 @@ impl Replica {
     pub(super) fn take_unsent(&mut self, now: Instant) -> Vec<Vec<u8>> {
         self.collect_local();
         let mut plaintexts = Vec::new();
-        for run in mem::take(&mut self.unsent).chunk_by_mut(|a, b| a.tail == b.tail) {
+        let may_merge = |a: &OwnUpdate, b: &OwnUpdate| a.tail == b.tail && a.is_seed == b.is_seed;
+        for run in mem::take(&mut self.unsent).chunk_by_mut(may_merge) {
+            let (tail, is_seed) = (run[0].tail.clone(), run[0].is_seed);
             let mut updates: Vec<_> = run.iter_mut().map(|own| mem::take(&mut own.bytes)).collect();
             if updates.len() > 1 {
                 updates = document::merge_updates(&updates);
             }
             for bytes in updates {
-                plaintexts.push(Message::Update(&bytes).encode(&run[0].tail));
-                self.sent.push_back((now, OwnUpdate { bytes, tail: run[0].tail.clone() }));
+                plaintexts.push(Message::Update(&bytes).encode(&tail));
+                self.sent.push_back((now, OwnUpdate { bytes, tail: tail.clone(), is_seed }));
             }
         }
         plaintexts

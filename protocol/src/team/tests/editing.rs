@@ -15,6 +15,17 @@ fn a_joiner_is_live_at_once_and_a_lone_keystroke_waits_for_nothing() {
 }
 
 #[test]
+fn an_edit_straight_after_a_seed_is_still_credited() {
+    let mut net = Net::hosting("");
+    let ada = net.join("ada");
+    net.credits(ada);
+    net[HOST].seed(&path("b"), "seed");
+    net[HOST].edit(&path("b"), Delta::replace(CharOffset(4), 0, "edit")).unwrap();
+    net.run(Duration::ZERO);
+    assert_eq!(net.credits(ada), [("seed".to_owned(), None), credit("edit", "host")]);
+}
+
+#[test]
 fn a_text_that_has_not_arrived_cannot_be_written() {
     let mut net = Net::hosting("");
     let ada = net.join("ada");
