@@ -1,6 +1,6 @@
 //! Keys, and their one spelling.
 
-use std::{fmt, str::FromStr};
+use std::{cell::RefCell, fmt, str::FromStr};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
@@ -75,8 +75,24 @@ pub fn unique_id() -> String {
 
 pub(crate) fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("every supported system has a source of randomness");
+    SIMULATED.with_borrow_mut(|simulated| match simulated {
+        Some(fill) => fill(&mut bytes),
+        None => getrandom::fill(&mut bytes).expect("every supported system has a source of randomness"),
+    });
     bytes
+}
+
+type Fill = Box<dyn FnMut(&mut [u8])>;
+
+thread_local! {
+    static SIMULATED: RefCell<Option<Fill>> = const { RefCell::new(None) };
+}
+
+/// Makes every key, nonce and id on this thread come from `fill`, so that a simulation repeats
+/// exactly. Rooms on this thread then have no secrecy. It is no part of the supported interface.
+#[doc(hidden)]
+pub fn simulate_randomness(fill: impl FnMut(&mut [u8]) + 'static) {
+    SIMULATED.set(Some(Box::new(fill)));
 }
 
 pub(crate) fn encode(bytes: &[u8]) -> String {

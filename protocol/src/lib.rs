@@ -48,7 +48,7 @@ pub mod wire;
 
 pub use document::UpdateError;
 pub use frame::payload::{MAX_LISTED_BYTES, MAX_LISTED_PATHS, Role};
-pub use keys::{BadKey, PublicKey, SecretKey, unique_id};
+pub use keys::{BadKey, PublicKey, SecretKey, simulate_randomness, unique_id};
 pub use link::{Link, LinkError, Server, mask_links};
 pub use listing::Listing;
 pub use path::{PathError, RoomPath};

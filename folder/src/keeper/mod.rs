@@ -13,6 +13,8 @@ mod outside;
 pub(crate) mod receipts;
 pub(crate) mod service;
 mod services;
+#[cfg(test)]
+mod simulation;
 mod start;
 mod vanished;
 mod write_back;

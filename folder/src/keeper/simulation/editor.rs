@@ -1,0 +1,123 @@
+//! An editor whose reports reach its seat late, and which refuses an edit made for an older buffer.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::{Duration, Instant},
+};
+
+use selvage_protocol::{
+    Event, Events, Link, Options, Origin, Room, RoomPath, Seat, SeatKind, Snapshot, Start,
+    reconcile::{Answer, EditorChange, Reconciler, Version},
+    text::{Delta, Rope},
+};
+
+use super::script::PATHS;
+
+const REPORT_DELAY: Duration = Duration::from_millis(6);
+
+pub(super) struct Editor {
+    pub room: Room,
+    pub buffers: BTreeMap<RoomPath, Buffer>,
+    /// Each insertion that this seat saw typed, with the name credited.
+    pub credits: Vec<(String, String)>,
+    /// Typing that the room would not take.
+    pub refused: Vec<String>,
+    events: Events,
+}
+
+pub(super) struct Buffer {
+    pub text: Rope,
+    version: Version,
+    reports: VecDeque<(Instant, Report)>,
+    reconciler: Reconciler,
+    seen: Snapshot,
+}
+
+enum Report {
+    Changed(Version, Delta),
+    Answered(Answer),
+}
+
+impl Editor {
+    pub(super) fn new(index: usize, now: Instant, link: Link, watches: bool) -> Self {
+        let mut options = Options::new(&format!("editor {index}"), SeatKind::Editor).unwrap();
+        (options.patience, options.insists) = (Duration::MAX, true);
+        let room = Room::undriven(Seat::new(
+            now,
+            if watches { Start::Watch(link) } else { Start::Join(link) },
+            options,
+        ));
+        Self {
+            events: room.subscribe(),
+            room,
+            buffers: BTreeMap::new(),
+            credits: Vec::new(),
+            refused: Vec::new(),
+        }
+    }
+
+    /// Edits an open buffer, or else asks for the file.
+    pub(super) fn type_in(&mut self, now: Instant, path: &RoomPath, edit: impl FnOnce(&Rope) -> Delta) {
+        let Some(buffer) = self.buffers.get_mut(path) else { return self.room.lock().hold(path) };
+        let delta = edit(&buffer.text);
+        delta.apply(&mut buffer.text).unwrap();
+        buffer.version += 1;
+        buffer.reports.push_back((now + REPORT_DELAY, Report::Changed(buffer.version, delta)));
+    }
+
+    pub(super) fn work(&mut self, now: Instant) {
+        while let Some(event) = self.events.try_next() {
+            if let Event::Changed(change) = event
+                && let (Some(author), Origin::Peer) = (&change.author, &change.origin)
+            {
+                self.credits.extend(
+                    change.delta.hunks().iter().map(|hunk| (hunk.insert.clone(), author.name.clone())),
+                );
+            }
+        }
+        let mut seat = self.room.lock();
+        for path in PATHS.map(|path| RoomPath::new(path).unwrap()) {
+            let Some(snapshot) = seat.text(path.as_str()) else { continue };
+            let buffer = self.buffers.entry(path.clone()).or_insert_with(|| Buffer::open(snapshot));
+            buffer.reconcile(now, &mut seat, &path, &mut self.refused);
+        }
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.buffers.values().filter_map(|buffer| buffer.reports.front()).map(|(time, _)| *time).min()
+    }
+}
+
+impl Buffer {
+    fn open(seen: Snapshot) -> Self {
+        let (reconciler, _) = Reconciler::open(0, &seen.text.to_string(), &seen.text, None);
+        Self { text: seen.text.clone(), version: 0, reports: VecDeque::new(), reconciler, seen }
+    }
+
+    fn reconcile(&mut self, now: Instant, seat: &mut Seat, path: &RoomPath, refused: &mut Vec<String>) {
+        self.reconciler.room_changed(&seat.changes_since(path.as_str(), &self.seen).unwrap());
+        while let Some((_, report)) = self.reports.pop_front_if(|(time, _)| *time <= now) {
+            let typed = match report {
+                Report::Changed(version, delta) => {
+                    self.reconciler.editor_changed(version, EditorChange::Edit(delta))
+                }
+                Report::Answered(answer) => self.reconciler.edit_answered(answer),
+            };
+            if seat.edit(path, typed.clone()).is_err() {
+                refused.extend(typed.hunks().iter().map(|hunk| hunk.insert.clone()));
+                self.reconciler.put_back(&typed, &seat.text(path.as_str()).unwrap().text);
+            }
+        }
+        self.seen = seat.text(path.as_str()).unwrap();
+        self.reconciler.retry();
+        if let Some((version, delta)) = self.reconciler.next_edit() {
+            let mut answer = Answer::Refused;
+            if version == self.version {
+                delta.apply(&mut self.text).unwrap();
+                self.version += 1;
+                answer = Answer::AppliedSilently(self.version);
+            }
+            self.reports.push_back((now + REPORT_DELAY, Report::Answered(answer)));
+        }
+    }
+}
