@@ -108,6 +108,19 @@ impl Document {
         Ok(changes.filter_map(|path| self.catch_up(path, followed)).collect())
     }
 
+    /// Applies a ready update and nothing else, so that the changes are all its own. If anything
+    /// [is waiting](Self::has_waiting), applying the update again releases what it has made ready.
+    pub(crate) fn apply_alone(&mut self, update: &CheckedUpdate) -> Result<Vec<TextChange>, UpdateError> {
+        let waiting = std::mem::take(&mut self.waiting);
+        let changes = self.apply(update);
+        self.waiting = waiting;
+        changes
+    }
+
+    pub(crate) fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
     fn catch_up(&mut self, path: RoomPath, update: Option<&Update>) -> Option<TextChange> {
         let before = self.text(path.as_str()).cloned();
         let mirror = self.mirrors.entry(path.clone()).or_default();

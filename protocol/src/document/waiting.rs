@@ -41,12 +41,12 @@ impl Waiting {
         }
 
         let mut clients = Vec::new();
-        for run in new_runs {
+        for run in &update.runs {
             if clients.last() != Some(&run.ids.start.client) {
                 clients.push(run.ids.start.client);
             }
-            self.keep(run.clone());
         }
+        new_runs.for_each(|run| self.keep(run.clone()));
         let mut progress = Progress { state, added: StateVector::default() };
         let mut ready = Update::default();
         while let Some(client) = clients.pop() {
@@ -75,6 +75,10 @@ impl Waiting {
             self.needs.clear();
         }
         Ok(ready)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.bytes() == 0
     }
 
     /// A copy of all that is held back.

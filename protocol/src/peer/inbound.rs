@@ -157,6 +157,9 @@ impl Peer {
                 Message::Skipped => Ok(()),
             };
             if let Err(error) = outcome {
+                if let Some(session) = self.session_mut() {
+                    session.debts.refusal |= matches!(error, UpdateError::TooMuchWaiting);
+                }
                 return self.report(format!("refused an update from a peer: {error}"));
             }
         }

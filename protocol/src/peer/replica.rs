@@ -191,7 +191,9 @@ impl Replica {
             return Ok(());
         }
         let known = self.journal.as_ref().map(|_| self.document.state_vector());
-        let changes = self.document.apply(update)?;
+        let is_credited = !matches!(source, Source::Relayed) && self.document.is_ready(update);
+        let changes =
+            if is_credited { self.document.apply_alone(update)? } else { self.document.apply(update)? };
         // Most answers to other seats repeat what is known, and would only swell the journal.
         let is_news = |document: &mut Document| {
             !changes.is_empty() || known != Some(document.state_vector()) || !document.is_ready(update)
@@ -203,6 +205,10 @@ impl Replica {
         }
         for change in changes {
             self.record(change.path, change.before, change.delta, source.clone());
+        }
+        // What was waiting for this update is somebody else's work.
+        if is_credited && self.document.has_waiting() {
+            self.apply(update, &Source::Relayed)?;
         }
         Ok(())
     }

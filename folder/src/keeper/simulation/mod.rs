@@ -19,6 +19,8 @@ use script::Step;
 use world::World;
 
 const QUICK_SEEDS: Range<u64> = 0..24;
+/// Each of these once found a fault.
+const PROVEN_SEEDS: [u64; 1] = [142];
 
 #[test]
 fn nothing_is_lost_doubled_or_miscredited_whatever_fails() {
@@ -26,7 +28,8 @@ fn nothing_is_lost_doubled_or_miscredited_whatever_fails() {
         let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
         Some(first.parse().ok()?..end.parse().ok()?)
     });
-    for seed in asked.unwrap_or(QUICK_SEEDS) {
+    let seeds: Vec<_> = asked.map_or_else(|| QUICK_SEEDS.chain(PROVEN_SEEDS).collect(), Range::collect);
+    for seed in seeds {
         let steps = script::draw(seed);
         if let Err(fault) = play(seed, &steps) {
             let (steps, fault) = shrink(seed, steps, fault);
