@@ -54,6 +54,8 @@ pub(crate) struct Seat {
     pub shown: Vec<TempPath>,
     /// Whether the seat has been live, after which a connection's loss is news.
     was_live: bool,
+    /// Until when a newcomer is taken to the first file that someone turns out to be in.
+    pub seeks_a_file: Option<Instant>,
 }
 
 /// How a request to the host or the keeper came out.
@@ -190,6 +192,7 @@ impl Bridge {
             errands: JoinSet::new(),
             shown: Vec::new(),
             was_live: false,
+            seeks_a_file: None,
             editor,
         });
         self.list_proposals();
@@ -259,6 +262,7 @@ impl Bridge {
 
     fn take_news(&mut self, news: News<Uri>) {
         self.redraw_soon();
+        self.seek_a_file();
         match news {
             News::Room(Event::Status(status)) => self.tell_status(&status),
             News::Room(Event::Changed(change)) if change.origin == Origin::Own => {
@@ -267,10 +271,12 @@ impl Bridge {
             }
             News::Pushed(pushed) => {
                 if let Some(Alert { message }) = pushed.read() {
-                    self.client.warn(message);
-                } else if let (Some(Proposals { pending, .. }), Some(seat)) = (pushed.read(), &mut self.seat)
-                {
-                    seat.proposals = pending;
+                    // A proposal is told of in our own words, which name the code actions.
+                    if !message.contains("`selvage approve ") {
+                        self.client.warn(message);
+                    }
+                } else if let Some(Proposals { pending, .. }) = pushed.read() {
+                    self.take_proposals(pending);
                 } else if pushed.read::<Links>().is_some() {
                     self.list_proposals();
                 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use selvage_folder::editor::{Editor, Session};
 use selvage_folder::store::StateDir;
@@ -14,6 +15,8 @@ use crate::bridge::Bridge;
 
 /// Each wait has a watcher, and the system allows a user few of those.
 const MOST_WAITS: usize = 4;
+/// After this, opening a file for someone who has just joined would only startle them.
+const SEEKING: Duration = Duration::from_secs(10);
 
 /// The attempts to enter a room that are under way.
 #[derive(Default)]
@@ -150,7 +153,7 @@ impl Bridge {
             Way::Hosted => drop(self.show_link()),
             Way::Joined if !has_a_file_open => {
                 self.client.tell(format!("joined; the room's files are in {}", root.display()));
-                self.go_to_a_file();
+                self.seat.iter_mut().for_each(|seat| seat.seeks_a_file = Some(Instant::now() + SEEKING));
             }
             Way::Found | Way::Joined => self.client.tell(format!("in the room of {}", root.display())),
         }

@@ -167,9 +167,12 @@ impl Bridge {
         }
     }
 
-    /// Opens the file that most people are in, if anyone is in one.
-    pub(crate) fn go_to_a_file(&mut self) {
-        if let Some(place) = self.seat.as_ref().and_then(|seat| seat.editor.busiest_place()) {
+    /// Opens the file that most people are in, for a newcomer who has none open yet.
+    pub(crate) fn seek_a_file(&mut self) {
+        let Some(seat) = &mut self.seat else { return };
+        seat.seeks_a_file.take_if(|until| *until < Instant::now() || !seat.editor.keys().is_empty());
+        if let Some(place) = seat.seeks_a_file.and_then(|_| seat.editor.busiest_place()) {
+            seat.seeks_a_file = None;
             self.go_to(&place);
         }
     }

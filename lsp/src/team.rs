@@ -84,12 +84,7 @@ impl Bridge {
         let Some(seat) = &self.seat else { return Vec::new() };
         let mut actions = Vec::new();
         for proposal in seat.proposals.iter().take(MOST_OFFERED_PROPOSALS) {
-            let Proposal { id, author, paths, added, removed, .. } = proposal;
-            let files = match paths.as_slice() {
-                [path] => path.to_string(),
-                paths => format!("{} files", paths.len()),
-            };
-            let change = format!("{}'s change to {files}", author.name);
+            let (Proposal { id, added, removed, .. }, change) = (proposal, describe(proposal));
             actions.push(action(
                 &format!("Review {change} (+{added} -{removed})"),
                 "selvage.review",
@@ -155,11 +150,9 @@ impl Bridge {
 
     pub(crate) fn take_proposals(&mut self, proposals: Vec<Proposal>) {
         let Some(seat) = &mut self.seat else { return };
-        if !proposals.is_empty() && seat.proposals.is_empty() {
-            self.client.warn(format!(
-                "{} proposal(s) wait for your answer, among the code actions",
-                proposals.len()
-            ));
+        let is_new = |proposal: &&Proposal| seat.proposals.iter().all(|known| known.id != proposal.id);
+        if let Some(newest) = proposals.iter().rfind(is_new) {
+            self.client.warn(format!("{} waits for your answer; see the code actions", describe(newest)));
         }
         seat.proposals = proposals;
     }
@@ -178,5 +171,12 @@ impl Bridge {
         let seat = self.seated()?;
         let local = seat.editor.session().attachment().local().map_err(|refusal| refusal.message)?;
         Ok((seat, local))
+    }
+}
+
+fn describe(Proposal { author, paths, .. }: &Proposal) -> String {
+    match paths.as_slice() {
+        [path] => format!("{}'s change to {path}", author.name),
+        paths => format!("{}'s change to {} files", author.name, paths.len()),
     }
 }

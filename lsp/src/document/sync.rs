@@ -20,8 +20,8 @@ use crate::dialect::Program;
 
 /// A pause in typing this long starts a new step of "undo my last change".
 const UNDO_PAUSE: Duration = Duration::from_secs(1);
-/// How long Helix may take to say that a change was a reload. It usually takes a millisecond.
-const RELOAD_WAIT: Duration = Duration::from_millis(500);
+/// How long an editor may take to tell of a save or a reload. It usually takes a millisecond.
+const DOUBT: Duration = Duration::from_millis(500);
 /// A menu or a command line makes an editor refuse for a while, and that needs no comment.
 const LASTING_REFUSAL: Duration = Duration::from_secs(15);
 const MOST_HELD_BYTES: usize = 64 << 20;
@@ -35,6 +35,8 @@ pub(super) struct Synced {
     stamp: Option<Stamp>,
     flight: Option<Flight>,
     doubt: Option<Doubt>,
+    /// The text last taken for a reload. If that was a save after all, the keeper must merge it.
+    reloaded: Option<Fingerprint>,
     typed_at: Option<Instant>,
     refusing: Refusing,
 }
@@ -42,6 +44,7 @@ pub(super) struct Synced {
 pub(super) enum Report {
     Text { version: Version, text: String, skips_a_version: bool },
     Completing,
+    Saved,
     TouchedDisk,
 }
 
@@ -51,10 +54,12 @@ struct Flight {
     held: Vec<Report>,
 }
 
-/// Helix's buffer went back to the text on disk, losing others' edits: by a reload, or on purpose.
+/// The buffer changed to the very text that is on disk. That is a reload, or typing whose save got
+/// to the disk before we read this, or an undo.
 struct Doubt {
     version: Version,
     text: String,
+    is_likely_reload: bool,
     until: Instant,
 }
 
@@ -90,6 +95,7 @@ impl Synced {
             stamp: Stamp::of(file),
             flight: None,
             doubt: None,
+            reloaded: None,
             typed_at: None,
             refusing: Refusing::No,
         })
@@ -105,7 +111,7 @@ impl Synced {
             });
             self.answered(ends, is_applied);
         }
-        self.end_doubt(ends);
+        self.end_doubt(ends, None);
         let view = self.view(ends);
         ends.editor.close(&self.uri);
         view.map(String::from)
@@ -131,15 +137,13 @@ impl Synced {
         }
         match report {
             Report::Text { version, text, skips_a_version } => {
-                self.end_doubt(ends);
+                self.end_doubt(ends, None);
                 self.read(ends, version, &text, skips_a_version);
             }
             Report::Completing => self.past.mark_savepoint(),
-            Report::TouchedDisk => {
-                if let Some(Doubt { version, text, .. }) = self.doubt.take() {
-                    self.reload(ends, version, text);
-                }
-            }
+            Report::Saved => self.end_doubt(ends, Some(false)),
+            // Helix says this of a save too, but only after the save itself.
+            Report::TouchedDisk => self.end_doubt(ends, Some(true)),
         }
     }
 
@@ -167,7 +171,7 @@ impl Synced {
 
     pub(super) fn catch_up(&mut self, ends: &mut Ends) {
         if self.deadline().is_some_and(|until| until <= Instant::now()) {
-            self.end_doubt(ends);
+            self.end_doubt(ends, None);
         }
         if self.flight.is_some() || self.doubt.is_some() {
             return;
@@ -189,6 +193,7 @@ impl Synced {
     /// Leaves word of every text that this save may put on disk. Helix reports a save some time
     /// after it, so the disk may hold an earlier text than the buffer does.
     pub(super) fn saved(&mut self, ends: &mut Ends, reported: &str, on_disk: Option<&str>) {
+        self.report(ends, Report::Saved);
         let (text, bare) = (to_room_text(reported), self.form.room_text(reported));
         let ended = format!("{text}\n");
         let mut texts = vec![&*text];
@@ -205,6 +210,7 @@ impl Synced {
                 texts.insert(0, on_disk);
             }
         }
+        texts.retain(|text| Some(Fingerprint::of(text)) != self.reloaded);
         ends.editor.saved(&self.uri, &texts);
     }
 
@@ -226,13 +232,13 @@ impl Synced {
             return self.roll_back(ends, version, text);
         }
         let is_new = !self.past.contains(fingerprint);
-        match (loses_edits || is_new).then(|| disk::holds(&self.file, reported)).flatten() {
-            Some(stamp) if is_new && self.stamp != Some(stamp) => self.reload(ends, version, text),
-            Some(_) if is_helix => {
-                self.doubt = Some(Doubt { version, text, until: Instant::now() + RELOAD_WAIT })
+        let on_disk = (loses_edits || is_new).then(|| disk::holds(&self.file, reported)).flatten();
+        match on_disk.map(|stamp| self.stamp != Some(stamp)) {
+            // Only Helix tells of a reload. Elsewhere it looks like an undo, unless the file changed.
+            Some(is_rewritten) if is_rewritten || is_helix => {
+                let is_likely_reload = is_rewritten && (is_new || !is_helix);
+                self.doubt = Some(Doubt { version, text, is_likely_reload, until: Instant::now() + DOUBT });
             }
-            // A reload looks like an undo here, unless something has written the file since.
-            Some(stamp) if self.stamp != Some(stamp) => self.reload(ends, version, text),
             _ => self.publish(ends, version, text, fingerprint),
         }
     }
@@ -249,6 +255,7 @@ impl Synced {
             ends.editor.end_step(&self.uri);
         }
         self.refusing = Refusing::No;
+        self.reloaded.take_if(|reloaded| *reloaded == fingerprint);
         ends.editor.changed(&self.uri, version, EditorChange::Text(text));
         if let Some(caret) = ends.editor.buffer(&self.uri).and_then(|buffer| buffer.reconciler().caret()) {
             ends.editor.set_cursor(Some((&self.uri, Selection::caret(caret))));
@@ -260,16 +267,15 @@ impl Synced {
         ends.editor.changed(&self.uri, version, EditorChange::PossibleRollback(text));
     }
 
-    fn reload(&mut self, ends: &mut Ends, version: Version, text: String) {
-        self.past.push(Fingerprint::of(&text));
-        self.stamp = Stamp::of(&self.file);
-        ends.editor.reload(&self.uri, version, &text);
-    }
-
-    /// No word of a reload came, so the change was meant.
-    fn end_doubt(&mut self, ends: &mut Ends) {
-        if let Some(Doubt { version, text, .. }) = self.doubt.take() {
-            let fingerprint = Fingerprint::of(&text);
+    /// With no word from the editor, goes by what is likely.
+    fn end_doubt(&mut self, ends: &mut Ends, is_reload: Option<bool>) {
+        let Some(Doubt { version, text, is_likely_reload, .. }) = self.doubt.take() else { return };
+        let fingerprint = Fingerprint::of(&text);
+        if is_reload.unwrap_or(is_likely_reload) {
+            self.past.push(fingerprint);
+            (self.stamp, self.reloaded) = (Stamp::of(&self.file), Some(fingerprint));
+            ends.editor.reload(&self.uri, version, &text);
+        } else {
             self.publish(ends, version, text, fingerprint);
         }
     }
@@ -297,7 +303,7 @@ impl Report {
     fn text(&self) -> Option<&str> {
         match self {
             Self::Text { text, .. } => Some(text),
-            Self::Completing | Self::TouchedDisk => None,
+            Self::Completing | Self::Saved | Self::TouchedDisk => None,
         }
     }
 }

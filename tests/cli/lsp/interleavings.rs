@@ -73,8 +73,11 @@ fn play_every_order(habits: Habits) {
             if habits.sends_at_once {
                 editor.flush();
             }
-            stage.hosts_text(FILE);
-            editor.barrier();
+            if matches!(step, Remote | RemoteAgain) {
+                // Once the host has it, the relay has sent it to the server too.
+                stage.hosts_text(FILE);
+                editor.barrier();
+            }
         }
         let expected = format!("{round}😀 a:<1>\n\nme:xx\ne\u{301} b:<2> c:<3>\n");
         editor.settle_on(&in_buffer(&expected));
@@ -203,4 +206,43 @@ fn an_edit_that_lands_in_a_reopened_buffer_is_not_doubled() {
     stage.insert(FILE, "a:", "<2>");
     editor.settle_on("a:<2><1>\n");
     assert_eq!(stage.hosts_text(FILE), "a:<2><1>\n");
+}
+
+/// The buffer then changes to the text on disk, just as it does in a reload.
+#[test]
+fn a_save_that_reaches_the_disk_before_its_typing_is_read_loses_nothing() {
+    for name in ["helix", "Neovim"] {
+        let stage = Stage::new(&[(FILE, "a:\nme:\n")]);
+        let mut editor = Editor::on(&stage, name, FILE);
+        for (round, (is_in_flight, is_told_late)) in
+            [(false, false), (true, false), (false, true)].into_iter().enumerate()
+        {
+            let remote = format!("<{round}>");
+            let expected = editor.text.replace("a:", &format!("a:{remote}")).replace("me:", "me:x");
+            stage.insert(FILE, "a:", &remote);
+            let unanswered = is_in_flight.then(|| editor.next_edit());
+            if !is_in_flight {
+                editor.settle_on(&expected.replacen("me:x", "me:", 1));
+            }
+            editor.change(editor.text.replace("me:", "me:x"));
+            std::fs::write(&editor.file, &editor.text).unwrap();
+            editor.flush();
+            if is_told_late {
+                // The server gives up waiting, and either offers to take the typing back or has it merged.
+                editor.wait("the doubt ends", |editor| {
+                    (!editor.edits.is_empty() || stage.text(FILE) == expected).then_some(())
+                });
+            }
+            editor.notify("textDocument/didSave", json!({ "textDocument": { "uri": editor.uri } }));
+            editor.notify(
+                "workspace/didChangeWatchedFiles",
+                json!({ "changes": [{ "uri": editor.uri, "type": 2 }] }),
+            );
+            unanswered.inspect(|edit| editor.answer(edit, false));
+            stage.wait_for_text(FILE, &expected);
+            editor.settle_on(&expected);
+        }
+        stage.run(&["flush"]);
+        assert_eq!(stage.hosts_text(FILE), "a:<2><1><0>\nme:xxx\n");
+    }
 }
