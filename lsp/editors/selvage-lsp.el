@@ -133,9 +133,18 @@
   "Close this buffer, and with a folder's last one a server that is in no room."
   (when-let* ((server selvage--server))
     (selvage--close)
-    (unless (or (selvage--seated server) (selvage--buffers server))
+    (unless (or (selvage--seated server) (selvage--progress server) (selvage--buffers server))
       (setq selvage--connections (delq server selvage--connections))
-      (process-send-eof (jsonrpc--process server)))))
+      (let ((inhibit-message t) (message-log-max nil))
+        (delete-process (jsonrpc--process server))
+        (jsonrpc-shutdown server t)))))
+
+(defun selvage--exiting ()
+  "Let each server in a room send the last keystroke, and stop a room that it hosts."
+  (dolist (server (cl-remove-if-not #'selvage--seated selvage--connections))
+    (ignore-errors
+      (dolist (buffer (selvage--buffers server)) (with-current-buffer buffer (selvage--flush)))
+      (jsonrpc-request server :shutdown nil :timeout 5))))
 
 (defun selvage--connect ()
   (let* ((project (project-current))
@@ -300,6 +309,7 @@
 (dolist (hook '(find-file-hook after-revert-hook after-set-visited-file-name-hook)) (add-hook hook #'selvage--open))
 (add-hook 'before-revert-hook #'selvage--close)
 (add-hook 'kill-buffer-hook #'selvage--killing)
+(add-hook 'kill-emacs-hook #'selvage--exiting)
 (add-hook 'before-save-hook #'selvage--saving 90)
 (add-hook 'after-save-hook #'selvage--saved)
 (add-hook 'post-command-hook #'selvage--schedule)

@@ -47,6 +47,14 @@ pub async fn serve(stop: impl Future<Output = ()>) -> io::Result<()> {
 /// None of these waits for the editor, whose answer would be queued behind the method itself.
 struct Methods(Arc<Mutex<Bridge>>);
 
+impl Methods {
+    /// The typing goes out first, since the receipt for the save may wait long for the disk.
+    async fn publish_saved(&self, uri: &Uri) {
+        self.0.lock().await.with_synced(uri, |document, ends| document.publish_saved(ends));
+        tokio::task::yield_now().await;
+    }
+}
+
 impl LanguageServer for Methods {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
         self.0.lock().await.initialize(&params).map_err(Error::invalid_params)
@@ -73,10 +81,12 @@ impl LanguageServer for Methods {
     }
 
     async fn will_save(&self, params: WillSaveTextDocumentParams) {
+        self.publish_saved(&params.text_document.uri).await;
         self.0.lock().await.with_synced(&params.text_document.uri, |document, ends| document.saving(ends));
     }
 
     async fn did_save(&self, params: DidSaveTextDocumentParams) {
+        self.publish_saved(&params.text_document.uri).await;
         let mut bridge = self.0.lock().await;
         bridge.with_document(&params.text_document.uri, |document, ends| document.saved(params.text, ends));
     }

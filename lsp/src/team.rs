@@ -23,7 +23,8 @@ impl Bridge {
         match event {
             TeamEvent::Message(message) => {
                 let me = editor.session().room().lock().me();
-                if message.from.id == me.id {
+                // The same user may also speak from a shell or the viewer.
+                if message.from == me {
                     return;
                 }
                 if message.urgency == Urgency::High {
@@ -57,11 +58,11 @@ impl Bridge {
         }
     }
 
-    /// Someone else's claim on a buffer's file, in words.
+    /// The claim on a buffer's file, in words.
     pub(crate) fn claim_on(&self, uri: &Uri) -> Option<String> {
         let Seat { team, editor, .. } = self.seat.as_ref()?;
         let path = editor.buffer(uri)?.path().as_str();
-        let claim = team.may_write(path).err().and(team.claim_on(path))?;
+        let claim = team.claim_on(path)?;
         Some(format!("claimed by {}: {}", team.label(&claim.owner), printable(&claim.reason)))
     }
 

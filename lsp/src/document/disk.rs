@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use selvage_protocol::text::to_room_text;
 
@@ -18,6 +18,10 @@ impl Stamp {
     pub(super) fn of(file: &Path) -> Option<Self> {
         let metadata = fs::metadata(file).ok().filter(fs::Metadata::is_file)?;
         Some(Self(metadata.modified().ok()?, metadata.len()))
+    }
+
+    pub(super) fn age(self) -> Duration {
+        self.0.elapsed().unwrap_or_default()
     }
 }
 

@@ -121,6 +121,13 @@ impl Document {
         }
     }
 
+    /// The first step of a save, before or after the write.
+    pub(crate) fn publish_saved(&mut self, ends: &mut Ends) {
+        if let Some(synced) = &mut self.synced {
+            synced.publish_saved(ends);
+        }
+    }
+
     /// The buffer is about to be written.
     pub(crate) fn saving(&mut self, ends: &mut Ends) {
         if let (Some(synced), Some(text)) = (&mut self.synced, &self.text) {

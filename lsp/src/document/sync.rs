@@ -42,9 +42,16 @@ pub(super) struct Synced {
 }
 
 pub(super) enum Report {
-    Text { version: Version, text: String, skips_a_version: bool },
+    Text {
+        version: Version,
+        text: String,
+        skips_a_version: bool,
+    },
     Completing,
-    Saved,
+    /// `is_late` if the keeper may have merged the file already, as an outside write.
+    Saved {
+        is_late: bool,
+    },
     TouchedDisk,
 }
 
@@ -141,7 +148,7 @@ impl Synced {
                 self.read(ends, version, &text, skips_a_version);
             }
             Report::Completing => self.past.mark_savepoint(),
-            Report::Saved => self.end_doubt(ends, Some(false)),
+            Report::Saved { is_late } => self.end_doubt(ends, (!is_late).then_some(false)),
             // Helix says this of a save too, but only after the save itself.
             Report::TouchedDisk => self.end_doubt(ends, Some(true)),
         }
@@ -190,10 +197,16 @@ impl Synced {
         }
     }
 
+    /// Publishes the typing that a save holds. Behind an edit in flight it is published later, and
+    /// the receipt is left first, so the keeper will not merge it.
+    pub(super) fn publish_saved(&mut self, ends: &mut Ends) {
+        let is_late = self.flight.is_none() && Stamp::of(&self.file).is_some_and(|stamp| stamp.age() > DOUBT);
+        self.report(ends, Report::Saved { is_late });
+    }
+
     /// Leaves word of every text that this save may put on disk. Helix reports a save some time
     /// after it, so the disk may hold an earlier text than the buffer does.
     pub(super) fn saved(&mut self, ends: &mut Ends, reported: &str, on_disk: Option<&str>) {
-        self.report(ends, Report::Saved);
         let (text, bare) = (to_room_text(reported), self.form.room_text(reported));
         let ended = format!("{text}\n");
         let mut texts = vec![&*text];
@@ -303,7 +316,7 @@ impl Report {
     fn text(&self) -> Option<&str> {
         match self {
             Self::Text { text, .. } => Some(text),
-            Self::Completing | Self::Saved | Self::TouchedDisk => None,
+            Self::Completing | Self::Saved { .. } | Self::TouchedDisk => None,
         }
     }
 }

@@ -6,5 +6,6 @@ mod files;
 mod interleavings;
 mod lsp_measure;
 mod presence;
+mod setup;
 mod stage;
 mod team;

@@ -34,6 +34,8 @@ fn messages_are_shown_and_a_selection_can_be_sent() {
         wait_for("the quote comes", || team.messages().iter().find_map(|message| message.quote.clone()));
     assert_eq!((quote.path, quote.first_line, quote.text.as_str()), (path(FILE), 2, "😀\nth"));
 
+    stage.run(&["say", "from my own shell"]);
+    editor.told("from my own shell");
     editor.execute("selvage.say", json!(["yes"]));
     wait_for("the answer comes", || team.messages().into_iter().find(|message| message.text == "yes"));
 }

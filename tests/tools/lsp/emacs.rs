@@ -57,10 +57,17 @@ fn the_languages_own_server_keeps_working() {
     assert!(stage.hosts_text(FILE).contains("three unsaved"));
 
     run(&desk, "selvage");
-    desk.terminal.wait_for_text("Do: ");
+    desk.terminal.wait_for_text("Do:");
     desk.enter("Follow Grace");
     stage.insert("é far.txt", "far", " off");
     desk.terminal.wait_for_text("far off▏Grace");
+
+    desk.terminal.type_text("last words");
+    desk.terminal.press(&["C-x", "C-s", "M-x"]);
+    desk.enter("kill-emacs");
+    assert_eq!(desk.terminal.wait_for_exit(), 0);
+    stage.run(&["flush"]);
+    assert_eq!(stage.hosts_text("é far.txt").matches("last words").count(), 1);
 }
 
 #[test]
