@@ -26,5 +26,7 @@ mod team_claims;
 mod team_files;
 mod team_seatless;
 mod team_support;
+mod viewer;
+mod viewer_support;
 mod wire_vectors;
 mod wire_vectors_pattern;

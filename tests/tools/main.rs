@@ -8,3 +8,4 @@ mod nvim;
 #[path = "../cli/support/mod.rs"]
 mod support;
 mod tmux;
+mod tui;

@@ -1,0 +1,224 @@
+//! The real binary's viewer on a real terminal, while other seats type.
+
+use std::{fs, process::Command};
+
+use rustix::process::Signal;
+use selvage_folder::{
+    Local,
+    grants::{Access, Answer, Door, Permit},
+    messages::{Changeset, FileChange},
+    store::StateDir,
+};
+use selvage_protocol::{Options, Role, Room, SeatKind, Start};
+
+use crate::{
+    support::{
+        DEADLINE, Finished, Sandbox, block_on, expect_file, host, open, replace, room_path, seat, wait_until,
+    },
+    tmux::Terminal,
+};
+
+fn shop() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("shop/cart.rs", "fn one() {}\n\nfn two() {}\n");
+    sandbox
+}
+
+fn in_shop(sandbox: &Sandbox, arguments: &[&str]) -> Command {
+    let mut command = sandbox.selvage(arguments);
+    command.current_dir(sandbox.path("shop")).env_remove("VISUAL").env_remove("COLORTERM");
+    command
+}
+
+#[track_caller]
+fn start(sandbox: &Sandbox, command: &Command) -> Terminal {
+    let terminal = Terminal::open(sandbox, command, 100, 30);
+    terminal.wait_for_text("● live");
+    terminal
+}
+
+/// The link, as the viewer puts it on the clipboard.
+fn copy_link(terminal: &Terminal) -> String {
+    terminal.press(&["y"]);
+    wait_until("the clipboard is set", || !terminal.tmux(["list-buffers"]).is_empty());
+    terminal.tmux(["show-buffer"])
+}
+
+#[track_caller]
+fn assert_restored(terminal: &Terminal) {
+    wait_until("the terminal is as it was", || {
+        ["alternate_on", "mouse_any_flag", "cursor_flag"].map(|name| terminal.variable(name))
+            == ["0", "0", "1"]
+    });
+}
+
+#[test]
+fn a_host_watches_a_guest_limits_her_and_goes_to_the_background() {
+    let sandbox = shop();
+    let terminal = start(&sandbox, &in_shop(&sandbox, &["host", "--name", "host"]));
+    terminal.wait_for_text("Nobody else is here yet");
+    let ada = seat(&copy_link(&terminal), "ada");
+    open(&ada, "cart.rs");
+    replace(&ada, "cart.rs", "one", "\u{1b}]2;taken\u{7}");
+    terminal.wait_for_text("fn ␛]2;taken␇() {}");
+    assert_ne!(terminal.variable("pane_title"), "taken");
+    let styled = terminal.styled_screen();
+    assert!(styled.contains("38;5;") && !styled.contains("8;2;"), "only 256 colours: {styled:?}");
+
+    terminal.press(&["1", "W"]);
+    wait_until("she is read-only", || ada.lock().role() == Some(Role::Viewer));
+    terminal
+        .wait_for_screen("her role", |screen| screen.lines().take(5).any(|line| line.contains("read-only")));
+    terminal.press(&["W"]);
+    wait_until("she may write", || ada.lock().role() == Some(Role::Guest));
+
+    terminal.resize(20, 5);
+    terminal.resize(80, 24);
+    terminal.press(&["q"]);
+    terminal.wait_for_text("ada is still in the room");
+    terminal.press(&["b"]);
+    let _background = Background(&sandbox);
+    assert_eq!(terminal.wait_for_exit(), 0);
+    assert_restored(&terminal);
+    replace(&ada, "cart.rs", "\u{1b}]2;taken\u{7}", "later");
+    expect_file(&sandbox.path("shop/cart.rs"), "fn later() {}\n\nfn two() {}\n");
+}
+
+/// Stops the shop's process, which is no child of the test.
+struct Background<'a>(&'a Sandbox);
+
+impl Drop for Background<'_> {
+    fn drop(&mut self) {
+        let _ = in_shop(self.0, &["stop"]).output();
+    }
+}
+
+#[test]
+fn the_next_visit_opens_on_what_changed_meanwhile() {
+    let sandbox = shop();
+    let host = host(&sandbox, "shop", &[]);
+    let ada = seat(&host.link, "ada");
+    open(&ada, "cart.rs");
+    let terminal = start(&sandbox, &in_shop(&sandbox, &["tui"]));
+    replace(&ada, "cart.rs", "one", "watched");
+    terminal.wait_for_text("edited cart.rs");
+    terminal.press(&["4", "r"]);
+    terminal.wait_for_text("selvage tui --write");
+    terminal.press(&["q"]);
+    assert_eq!(terminal.wait_for_exit(), 0);
+
+    replace(&ada, "cart.rs", "two", "missed");
+    host.expect_file("cart.rs", "fn watched() {}\n\nfn missed() {}\n");
+    let terminal = start(&sandbox, &in_shop(&sandbox, &["tui"]));
+    let screen = terminal.wait_for_text("+ fn missed");
+    assert!(screen.contains("since you left") && !screen.contains("+ fn watched"), "{screen}");
+    terminal.press(&["m"]);
+    terminal.wait_for_text("No changes since you marked them seen");
+    terminal.press(&["b", "b"]);
+    terminal.wait_for_text("+ fn watched");
+}
+
+#[test]
+fn without_colour_authors_have_shapes_and_any_signal_restores_the_terminal() {
+    let sandbox = shop();
+    let host = host(&sandbox, "shop", &[]);
+    let (ada, bob) = (seat(&host.link, "ada"), seat(&host.link, "bob"));
+    for (room, old, new) in [(&ada, "one", "by_ada"), (&bob, "two", "by_bob")] {
+        open(room, "cart.rs");
+        replace(room, "cart.rs", old, new);
+    }
+    for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
+        let terminal = start(&sandbox, sandbox.selvage(&["tui", &host.link]).env("NO_COLOR", "1"));
+        terminal.press(&["p", "Enter"]);
+        let shape_before = |screen: &str, text: &str| {
+            screen.split_once(text)?.0.chars().last().filter(|shape| *shape != ' ')
+        };
+        let screen = terminal.wait_for_screen("each line has its author's shape", |screen| {
+            [("fn by_ada", " ada"), ("fn by_bob", " bob")].iter().all(|(line, name)| {
+                shape_before(screen, line).is_some_and(|shape| screen.contains(&format!("{shape}{name}")))
+            })
+        });
+        assert_ne!(shape_before(&screen, "fn by_ada"), shape_before(&screen, "fn by_bob"));
+        assert!(!terminal.styled_screen().contains("8;5;"));
+        terminal.signal(signal);
+        assert_eq!(terminal.wait_for_exit(), 0);
+        assert_restored(&terminal);
+    }
+    assert!(sandbox.run(&["tui", &host.link]).stderr.contains("the viewer needs a terminal"));
+}
+
+#[test]
+fn the_editor_opens_at_the_line_and_has_the_keyboard() {
+    let sandbox = shop();
+    let editor = sandbox.write("editor.sh", r#"echo "editing at $1"; read -r line; echo "$line" >> "$2""#);
+    let mut command = in_shop(&sandbox, &["host"]);
+    let terminal = start(&sandbox, command.env("EDITOR", format!("sh {}", editor.display())));
+    terminal.press(&["p", "Enter"]);
+    terminal.wait_for_text("fn two");
+    terminal.press(&["j", "j", "e"]);
+    terminal.wait_for_text("editing at +3");
+    terminal.type_text("fn quite_new() {}\r");
+    terminal.wait_for_screen("the viewer is back", |screen| {
+        screen.contains("● live") && screen.contains("fn quite_new() {}")
+    });
+    terminal.press(&["q"]);
+    assert_eq!(terminal.wait_for_exit(), 0);
+}
+
+#[test]
+fn proposals_are_rejected_and_approved() {
+    let sandbox = shop();
+    let terminal = start(&sandbox, &in_shop(&sandbox, &["host"]));
+    let link = copy_link(&terminal).parse().unwrap();
+    Finished::run(&mut in_shop(&sandbox, &["agent", "add", "claude", "--yes"])).success();
+    let (state, root) = (StateDir::at(sandbox.path("state")), sandbox.path("shop"));
+    let door = Door::open(&state, "claude", &root).unwrap();
+    let options = Options::new("claude", SeatKind::Agent).unwrap();
+    door.vouch(options.identity.public()).unwrap();
+    let mut access = Access::new(block_on(Room::enter(Start::Join(link), options)).unwrap());
+    let (local, _pushes) = block_on(Local::connect(&state.folder(&root))).unwrap();
+    (access.local, access.grant) = (Some(local), Some(door.grant().unwrap()));
+
+    let review = |name: &str, keys: &str| {
+        let base = fs::read_to_string(root.join("cart.rs")).unwrap();
+        let text = format!("{base}fn {name}() {{}}\n");
+        let change =
+            FileChange::Write { path: room_path("cart.rs"), base: Some(base), text, executable: None };
+        let id = block_on(access.propose(Changeset::new("one more", vec![change]))).unwrap();
+        terminal.wait_for_text("claude asks to change cart.rs");
+        terminal.press(&["P"]);
+        assert!(terminal.wait_for_text(&format!("+ fn {name}")).contains("one more"));
+        terminal.type_text(keys);
+        let answer = block_on(access.wait_for_answer(&id, DEADLINE)).unwrap();
+        terminal.wait_for_screen("the banner goes", |screen| !screen.contains("asks to change"));
+        answer
+    };
+    assert_eq!(review("bad", "nnot that\r"), Answer::Rejected { reason: Some("not that".into()) });
+    assert!(matches!(review("good", "y"), Answer::Approved(_)));
+    expect_file(&root.join("cart.rs"), "fn one() {}\n\nfn two() {}\nfn good() {}\n");
+    let asks = || door.grant().unwrap().write("cart.rs") == Permit::Ask;
+    assert!(asks());
+    assert!(matches!(review("trusted", "A"), Answer::Approved(_)));
+    assert!(!asks());
+}
+
+#[test]
+fn a_paused_mirror_asks_and_says_why_the_room_ended() {
+    let (theirs, ours) = (shop(), Sandbox::new());
+    for number in 0..30 {
+        theirs.write(&format!("shop/many/{number}.txt"), format!("{number}\n"));
+    }
+    let host = host(&theirs, "shop", &[]);
+    let terminal = start(&ours, &ours.selvage(&["join", &host.link, "copy"]));
+    fs::rename(ours.path("copy/many"), ours.path("elsewhere")).unwrap();
+    terminal.wait_for_text("This mirror is paused");
+    terminal.press(&["P"]);
+    terminal.wait_for_text("files were deleted here");
+    terminal.press(&["t"]);
+    expect_file(&ours.path("copy/many/7.txt"), "7\n");
+    terminal.wait_for_screen("the question goes", |screen| !screen.contains("This mirror is paused"));
+
+    Finished::run(&mut in_shop(&theirs, &["close"])).success();
+    assert_eq!(terminal.wait_for_exit(), 0);
+    assert!(terminal.tmux(["capture-pane", "-p", "-S", "-"]).contains("the host closed the room"));
+}
