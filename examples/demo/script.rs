@@ -27,9 +27,10 @@ async fn review(ada: &Actor) -> Result<()> {
     sleep(Duration::from_secs(3)).await;
     ada.type_after("src/routes.rs", "clone()),", "\n        (\"/me\", None) => (401, \"sign in\".into()),")
         .await?;
-    sleep(Duration::from_secs(3)).await;
+    sleep(Duration::from_secs(4)).await;
     ada.select(SESSION, "for a token.").await?;
     ada.type_text("for a token, unless it has expired.").await?;
+    sleep(Duration::from_secs(6)).await;
     ada.say("@agent-1 nice, that reads well").await?;
     ada.select(SESSION, "session.age() < LIFETIME").await
 }

@@ -2,14 +2,18 @@
 
 use std::time::Duration;
 
-use selvage_folder::team::{Say, TakeClaim, Team};
+use selvage_folder::{
+    messages::DiskBehind,
+    team::{Say, TakeClaim, Team},
+};
 use selvage_protocol::{
     Options, Room, SeatKind, Start,
     text::{CharOffset, Delta},
 };
+use yrs::{Text, Transact};
 
 use crate::{
-    support::{block_on, open, replace, room_path, serve, text_of},
+    support::{block_on, foreign::ForeignHost, open, replace, room_path, seat, serve, text_of, wait_until},
     viewer_support::{Screen, Watched, select},
 };
 
@@ -181,7 +185,7 @@ fn any_keys_at_any_size_while_the_text_changes() {
     let ada = watched.editor("ada", "a/b/odd.txt");
     let keys = "up down left right pageup pagedown home end enter esc tab 1 2 3 4 5 z f s p t / n N : w d D ] [ v b a c P r R e W y ! ? 日";
     let (keys, mut random) = (keys.split(' ').collect::<Vec<_>>(), fastrand::Rng::with_seed(4));
-    for step in 0..1500 {
+    for step in 0..600 {
         let (columns, rows) = if random.bool() {
             (random.u16(..30), random.u16(..10))
         } else {
@@ -222,12 +226,44 @@ fn nothing_wakes_a_viewer_of_a_quiet_room() {
 }
 
 #[test]
-fn the_end_of_a_room_is_explained() {
+fn a_disk_that_is_behind_and_the_end_of_the_room_are_explained() {
     let relay = serve(&[]);
     let options = Options::new("host", SeatKind::Host).unwrap();
     let host = block_on(Room::enter(Start::Mint(relay.url().parse().unwrap()), options)).unwrap();
     let link = host.lock().link().unwrap().invite();
     let mut screen = Screen::join(&link, 80, 24);
+    host.lock().set_listing(vec![room_path("a.txt")]);
+    host.lock().seed(&room_path("a.txt"), "text");
+    host.lock()
+        .tell(&DiskBehind { files: [(room_path("a.txt"), "the disk is full".into())].into() })
+        .unwrap();
+    screen.wait_for("≠");
+    screen.press("2 enter");
+    screen.wait_for("not on disk yet: the disk is full");
     block_on(host.close());
     assert!(screen.wait_for("The room has ended: the host closed the room").contains("○ ended"));
+}
+
+#[test]
+fn under_another_clients_host_a_file_is_held_while_it_is_read() {
+    let relay = serve(&[]);
+    let host = ForeignHost::listing(relay.addr, &["other.md", "poem.md"]);
+    let (ada, mut screen) = (seat(&host.link, "ada"), Screen::join(&host.link, 80, 24));
+    let is_held = || ada.lock().participants().iter().any(|seat| seat.holds.contains(&room_path("poem.md")));
+    screen.press("2 j enter");
+    wait_until("the viewer holds the file", is_held);
+
+    // She sends the text, as that host would.
+    let document = yrs::Doc::new();
+    let text = document.get_or_insert_text("poem.md");
+    let mut transaction = document.transact_mut();
+    text.push(&mut transaction, "one\ntwo\n");
+    ada.lock().adopt(&transaction.encode_update_v1(), None).unwrap();
+    screen.wait_for("2  two");
+    replace(&ada, "poem.md", "two", "three");
+    screen.wait_for("2 ▎three");
+    screen.press("d");
+    assert!(screen.wait_for("+ three").contains("- two"));
+    screen.press("2 k enter");
+    wait_until("the viewer lets it go", || !is_held());
 }

@@ -15,14 +15,14 @@ pub(crate) struct Terminal {
 }
 
 const SETTINGS: &str = "set -g status off
-set -g remain-on-exit on
 set -g default-terminal tmux-256color
 set -s escape-time 0
 set -s set-clipboard on
 ";
 
 /// Notes the program's id and exit status beside the socket, since tmux can miss a quick exit.
-const WRAPPER: &str = r#"trap : INT; sh -c 'echo $$ > "$0.pid"; exec "$@"' "$0" "$@"; echo $? > "$0.status""#;
+/// Then it keeps the terminal as the program left it.
+const WRAPPER: &str = r#"trap : INT; sh -c 'echo $$ > "$0.pid"; exec "$@"' "$0" "$@"; echo $? > "$0.status"; exec cat"#;
 
 impl Terminal {
     /// Runs `command`, made by [`Sandbox::command`] or [`Sandbox::selvage`], in a window of this size.

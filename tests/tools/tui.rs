@@ -1,8 +1,12 @@
 //! The real binary's viewer on a real terminal, while other seats type.
 
-use std::{fs, process::Command};
+use std::{fs, os::unix::fs::OpenOptionsExt, process::Command};
 
-use rustix::process::Signal;
+use rustix::{
+    fs::OFlags,
+    process::Signal,
+    termios::{LocalModes, tcgetattr},
+};
 use selvage_folder::{
     Local,
     grants::{Access, Answer, Door, Permit},
@@ -50,6 +54,12 @@ fn assert_restored(terminal: &Terminal) {
         ["alternate_on", "mouse_any_flag", "cursor_flag"].map(|name| terminal.variable(name))
             == ["0", "0", "1"]
     });
+    let device = fs::File::options()
+        .read(true)
+        .custom_flags(OFlags::NOCTTY.bits() as i32)
+        .open(terminal.variable("pane_tty"));
+    let modes = tcgetattr(device.unwrap()).unwrap().local_modes;
+    assert!(modes.contains(LocalModes::ICANON | LocalModes::ECHO));
 }
 
 #[test]
@@ -96,6 +106,10 @@ impl Drop for Background<'_> {
 #[test]
 fn the_next_visit_opens_on_what_changed_meanwhile() {
     let sandbox = shop();
+    for arguments in ["init", "add .", "-c user.name=a -c user.email=a@example.com commit -m first"] {
+        Finished::run(sandbox.command("git").args(["-C", "shop"]).args(arguments.split(' '))).success();
+    }
+    sandbox.write("shop/earlier.txt", "before the room\n");
     let host = host(&sandbox, "shop", &[]);
     let ada = seat(&host.link, "ada");
     open(&ada, "cart.rs");
@@ -114,8 +128,12 @@ fn the_next_visit_opens_on_what_changed_meanwhile() {
     assert!(screen.contains("since you left") && !screen.contains("+ fn watched"), "{screen}");
     terminal.press(&["m"]);
     terminal.wait_for_text("No changes since you marked them seen");
-    terminal.press(&["b", "b"]);
-    terminal.wait_for_text("+ fn watched");
+    terminal.press(&["b"]);
+    assert!(terminal.wait_for_text("+ before the room").contains("against Git's HEAD"));
+    terminal.press(&["b"]);
+    terminal.wait_for_screen("the room's own changes", |screen| {
+        screen.contains("+ fn watched") && !screen.contains("+ before")
+    });
 }
 
 #[test]

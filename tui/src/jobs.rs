@@ -56,7 +56,7 @@ impl Updates {
 pub(crate) async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await {
         Ok(outcome) => outcome,
-        // The runtime is stopping, or the panic has been reported and the next frame ends the viewer.
+        // The runtime is stopping, or the work panicked, and what it was for stays as it is.
         Err(_) => std::future::pending().await,
     }
 }

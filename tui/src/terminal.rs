@@ -5,9 +5,10 @@ use std::{
     io::{self, BufWriter, Write},
     panic,
     sync::{
-        Once,
+        Mutex, Once,
         atomic::{AtomicBool, Ordering},
     },
+    thread,
     time::Duration,
 };
 
@@ -22,6 +23,7 @@ use crossterm::{
     },
 };
 use ratatui::{Terminal, backend::CrosstermBackend, buffer::Buffer, layout::Position};
+use selvage_protocol::text::printable;
 use terminal_colorsaurus::QueryOptions;
 
 use crate::{
@@ -33,6 +35,9 @@ use crate::{
 const FRAME_BYTES: usize = 256 << 10;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+/// Panics in other threads, kept until they can be read.
+static FAULTS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+const KEPT_FAULTS: usize = 10;
 
 /// The terminal, in raw mode on its alternate screen until this is dropped.
 pub(crate) struct Screen {
@@ -46,14 +51,7 @@ struct Output;
 
 impl Screen {
     pub(crate) fn take(settings: &Settings) -> io::Result<Self> {
-        static PANIC_HOOK: Once = Once::new();
-        PANIC_HOOK.call_once(|| {
-            let report = panic::take_hook();
-            panic::set_hook(Box::new(move |panic| {
-                give_back();
-                report(panic);
-            }));
-        });
+        watch_for_panics();
         let output = BufWriter::with_capacity(FRAME_BYTES, Output);
         let screen =
             Self { terminal: Terminal::new(CrosstermBackend::new(output))?, shown: Default::default() };
@@ -119,6 +117,25 @@ impl Write for Output {
     }
 }
 
+/// A panic in the drawing thread restores the terminal before it is reported. One in another thread,
+/// such as a grammar's, need not end the viewer and the room with it, so its report waits.
+fn watch_for_panics() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let (report, drawing) = (panic::take_hook(), thread::current().id());
+        panic::set_hook(Box::new(move |panic| {
+            if thread::current().id() == drawing || !IS_TAKEN.load(Ordering::SeqCst) {
+                give_back();
+                report(panic);
+            } else if let Ok(mut faults) = FAULTS.lock()
+                && faults.len() < KEPT_FAULTS
+            {
+                faults.push(printable(&panic.to_string().replace('\n', " ")).into_owned());
+            }
+        }));
+    });
+}
+
 fn give_back() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
         // A terminal that has hung up cannot be restored, and need not be.
@@ -126,6 +143,9 @@ fn give_back() {
         execute!(output, EndSynchronizedUpdate, DisableMouseCapture, DisableBracketedPaste).ok();
         execute!(output, LeaveAlternateScreen, Show).ok();
         terminal::disable_raw_mode().ok();
+        for fault in FAULTS.lock().iter_mut().flat_map(|faults| faults.drain(..)) {
+            writeln!(io::stderr(), "{fault}").ok();
+        }
     }
 }
 

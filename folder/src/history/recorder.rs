@@ -21,8 +21,8 @@ use super::{
 use crate::store::TextHash;
 
 /// A pause this long ends a burst of typing.
-const BURST_PAUSE: SignedDuration = SignedDuration::from_secs(1);
-const LONGEST_BURST: SignedDuration = SignedDuration::from_secs(8);
+const BURST_PAUSE: SignedDuration = SignedDuration::from_secs(2);
+const LONGEST_BURST: SignedDuration = SignedDuration::from_secs(30);
 /// How long a changeset's entry waits for the edits of its live texts.
 const CHANGESET_WAIT: SignedDuration = SignedDuration::from_millis(50);
 /// Whoever is back within this time never left.

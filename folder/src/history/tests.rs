@@ -194,16 +194,16 @@ fn two_people_typing_at_once_are_two_entries() {
         scene.edit("bob", &Delta::replace(CharOffset(4 + 2 * key), 0, "y"));
         scene.wait(100);
     }
-    scene.wait(1000);
+    scene.wait(2000);
     assert_eq!(scene.log(), ["ann edited f +1 -1", "bob edited f +1 -1"]);
     assert_eq!(scene.state.recorder.deadline(), None);
     assert_eq!(scene.state.counts(&Query::default())["f"], Counts { added: 2, removed: 2 });
 
-    for _ in 0..200 {
+    for _ in 0..700 {
         scene.edit("ann", &Delta::replace(CharOffset(0), 0, "z"));
         scene.wait(100);
     }
-    assert_eq!(scene.log().len(), 5, "twenty seconds without a pause are three entries");
+    assert_eq!(scene.log().len(), 5, "seventy seconds without a pause are three entries");
 }
 
 #[test]

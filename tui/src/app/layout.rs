@@ -210,6 +210,7 @@ impl App {
         offered.retain(|(action, _)| match action {
             Revert | RevertAuthor => may_write,
             ToggleWriter => self.model.is_hosted_here(),
+            Split => !self.stage.splits || self.stage.documents.len() > 1,
             Edit => has_folder,
             _ => true,
         });

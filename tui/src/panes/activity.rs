@@ -72,6 +72,7 @@ impl Activity {
 
 fn describe(entry: &Entry, model: &Model) -> Spans<'static> {
     let (verb, ink) = match entry.kind {
+        Kind::Edit if entry.is_open => ("is editing", Ink::Muted),
         Kind::Edit => ("edited", Ink::Muted),
         Kind::Create => ("created", Ink::Added),
         Kind::Move => ("moved", Ink::Warning),

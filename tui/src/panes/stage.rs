@@ -170,14 +170,20 @@ impl Stage {
             }
             Follow::Action => self.cast(model, capacity),
         }
-        for index in 0..self.documents.len() {
-            let document = &mut self.documents[index];
+        for index in (0..self.documents.len()).rev() {
+            let document = &self.documents[index];
             let Some((leader, shown)) = document.leader.clone() else { continue };
             let Some(spot) = model.motion.spot(&leader).filter(|spot| Some(spot.time) != shown) else {
                 continue;
             };
-            if document.path == spot.path || model.now >= document.opened + DWELL {
-                self.assign(index, &leader, spot, model);
+            let changes_file = document.path != spot.path;
+            if changes_file && model.now < document.opened + DWELL {
+                continue;
+            }
+            // Two people at one place share a view.
+            match changes_file && self.documents.iter().any(|other| other.shows(&spot.path, spot.offset)) {
+                true => _ = self.documents.remove(index),
+                false => self.assign(index, &leader, spot, model),
             }
         }
     }

@@ -15,6 +15,8 @@ pub(crate) struct Row {
     pub line: usize,
     /// Offsets in the whole text, without the line feed.
     pub characters: Range<usize>,
+    /// How many cells it is set in by, as the continuation of a line.
+    pub indent: usize,
     pub starts_line: bool,
     pub ends_line: bool,
 }
@@ -69,17 +71,22 @@ impl Rows<'_> {
     fn stretch_at(self, offset: usize) -> Vec<Row> {
         let line = self.text.char_to_line(offset);
         let whole = line_range(self.text, line);
-        let row = |characters: Range<usize>| Row {
+        let row = |characters: Range<usize>, indent| Row {
             line,
+            indent: if characters.start == whole.start { 0 } else { indent },
             starts_line: characters.start == whole.start,
             ends_line: characters.end == whole.end,
             characters,
         };
-        let Some(width) = self.wrap else { return vec![row(whole.clone())] };
+        let Some(width) = self.wrap else { return vec![row(whole.clone(), 0)] };
         let within = (offset - whole.start).min(whole.len().saturating_sub(1));
         let start = whole.start + within / STRETCH * STRETCH;
         let stretch = self.text.slice(start..whole.end.min(start + STRETCH)).to_string();
-        breaks(&stretch, width).into_iter().map(|part| row(start + part.start..start + part.end)).collect()
+        let indent = if whole.len() > STRETCH { 0 } else { hanging_indent(&stretch, width) };
+        breaks(&stretch, width, indent)
+            .into_iter()
+            .map(|part| row(start + part.start..start + part.end, indent))
+            .collect()
     }
 }
 
@@ -89,18 +96,27 @@ pub(crate) fn line_range(text: &Rope, line: usize) -> Range<usize> {
     text.line_to_char(line)..text.line_to_char(line + 1) - line_feed
 }
 
-/// Cuts one line into ranges of characters that fit `width`, after a space where there is one.
-pub(crate) fn breaks(line: &str, width: usize) -> Vec<Range<usize>> {
+/// How far to set in the later rows of an indented line, so that code keeps its shape.
+pub(crate) fn hanging_indent(line: &str, width: usize) -> usize {
+    let first = glyphs(line).find(|glyph| glyph.symbol != " ").filter(|glyph| glyph.column > 0);
+    first.map_or(0, |glyph| (glyph.column + 2).min(width / 3))
+}
+
+/// Cuts one line into ranges of characters that fit `width`, after a space where there is one. All
+/// but the first are narrower by `indent`.
+pub(crate) fn breaks(line: &str, width: usize, indent: usize) -> Vec<Range<usize>> {
     let (mut parts, mut rest, mut start) = (Vec::new(), line, 0);
     loop {
-        let (mut fitting, mut after_space, mut overflows) = (0, None, false);
+        let width = if start == 0 { width } else { width - indent };
+        let (mut fitting, mut after_space, mut overflows, mut has_word) = (0, None, false, false);
         for glyph in glyphs(rest) {
             overflows = glyph.column + glyph.width > width && fitting > 0;
             if overflows {
                 break;
             }
             fitting = glyph.characters.end;
-            if glyph.symbol == " " && glyph.column >= width / 2 {
+            has_word |= glyph.symbol != " ";
+            if glyph.symbol == " " && has_word && glyph.column >= width / 3 {
                 after_space = Some(fitting);
             }
         }
@@ -120,8 +136,11 @@ mod tests {
 
     #[test]
     fn rows_cover_the_text_once_in_both_directions() {
-        let source =
-            format!("one two three\n\n日本語日本語\t\tx\n{}\n{}", "ab ".repeat(1500), "x".repeat(STRETCH));
+        let source = format!(
+            "    one two three\n\n日本語日本語\t\tx\n{}\n{}",
+            "ab ".repeat(1500),
+            "x".repeat(STRETCH)
+        );
         let text = Rope::from_str(&source);
         for wrap in [None, Some(1), Some(9), Some(80)] {
             let rows = Rows { text: &text, wrap };
@@ -134,6 +153,6 @@ mod tests {
             });
             assert_eq!(shown.collect::<String>(), format!("{source}\n"));
         }
-        assert_eq!(breaks("one two three", 9), [0..8, 8..13]);
+        assert_eq!(breaks("one two three", 9, 0), [0..8, 8..13]);
     }
 }

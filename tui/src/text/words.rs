@@ -34,7 +34,7 @@ pub(crate) fn fit_start(text: &str, width: usize) -> String {
 pub(crate) fn wrapped(text: &str, width: usize) -> Vec<String> {
     let lines = text.split('\n').flat_map(|line| {
         let mut characters = line.chars();
-        let parts = breaks(line, width).into_iter();
+        let parts = breaks(line, width, 0).into_iter();
         parts.map(move |part| characters.by_ref().take(part.len()).collect())
     });
     lines.collect()

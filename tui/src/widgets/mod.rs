@@ -146,7 +146,7 @@ pub(crate) fn scrollbar(buffer: &mut Buffer, inside: Rect, theme: &Theme, shown:
     let start = (shown.start * (height - length) / (total - shown.len())).min(height - length);
     for row in inside.rows().skip(start).take(length) {
         if let Some(cell) = buffer.cell_mut((row.right(), row.y)) {
-            cell.set_symbol(if theme.has_colour() { "┃" } else { "█" });
+            cell.set_symbol(if theme.has_colour() { "┃" } else { "║" });
         }
     }
 }

@@ -8,11 +8,13 @@ use selvage_protocol::{
     text::{DiffLine, LineKind, Rope, changed_words, line_hunks},
 };
 
-use crate::text::rows::{STRETCH, breaks};
+use crate::text::rows::{STRETCH, breaks, hanging_indent};
 
 const CONTEXT_LINES: usize = 3;
 /// How much of an enormous line is shown before its first change.
 const LEAD_BYTES: usize = 24;
+/// And how much of it in all.
+const EXCERPT_BYTES: usize = 200;
 
 /// One file before and after; absent where it does not exist.
 #[derive(Clone, PartialEq)]
@@ -43,8 +45,8 @@ pub(super) struct Line {
     pub author: Option<Author>,
     /// How many lines of the old and the new text come before it.
     pub place: (usize, usize),
-    /// The characters on each of its rows, unified and side by side.
-    pub parts: [Vec<Range<usize>>; 2],
+    /// The characters on each of its rows, and the indent of the later ones: unified, and side by side.
+    pub parts: [(Vec<Range<usize>>, usize); 2],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -176,9 +178,10 @@ impl Sheet {
             let mut height = 1;
             for index in [left, right].into_iter().flatten() {
                 let Line { diff, parts, .. } = &mut self.lines[index];
-                let parts = &mut parts[usize::from(is_side_by_side)];
+                let (parts, indent) = &mut parts[usize::from(is_side_by_side)];
                 if parts.is_empty() {
-                    *parts = breaks(&diff.text, width.max(8));
+                    *indent = hanging_indent(&diff.text, width);
+                    *parts = breaks(&diff.text, width.max(8), *indent);
                 }
                 height = height.max(parts.len());
             }
@@ -213,7 +216,7 @@ impl Line {
             return (0, 0);
         }
         let start = text.floor_char_boundary(around.saturating_sub(LEAD_BYTES));
-        let end = text.floor_char_boundary(start + STRETCH);
+        let end = text.floor_char_boundary(start + EXCERPT_BYTES);
         let [before, after] = [start > 0, end < text.len()].map(|is_cut| if is_cut { "…" } else { "" });
         self.diff.text = format!("{before}{}{after}", &text[start..end]);
         (start, before.len())

@@ -111,7 +111,7 @@ impl Diff {
             LineKind::Removed => Some(Ink::Removed),
         };
         ink.inspect(|&ink| buffer.set_style(area, theme.change(ink, false)));
-        let parts = &line.parts[usize::from(self.is_side_by_side)];
+        let (parts, indent) = &line.parts[usize::from(self.is_side_by_side)];
         let Some(characters) = parts.get(part) else { return };
         let shown = [(line.diff.old, numbers != Numbers::New), (line.diff.new, numbers != Numbers::Old)];
         let shown = shown.into_iter().filter(|(_, is_shown)| *is_shown).map(|(number, _)| {
@@ -122,6 +122,7 @@ impl Diff {
         let author = line.author.as_ref().map_or(Span::raw(" "), |author| model.mark(Some(author), "▎"));
         let sign = Span::styled(format!("{} ", if part == 0 { line.diff.kind.sign() } else { ' ' }), style);
         let page = put(buffer, area, &[Span::styled(shown.collect::<String>(), style), author, sign]);
+        let page = indented(page, if part == 0 { 0 } else { *indent as u16 });
 
         let tokens = self.colours.of(sheet, index).unwrap_or_default();
         let text: String = line.diff.text.chars().skip(characters.start).take(characters.len()).collect();

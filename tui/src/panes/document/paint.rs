@@ -173,7 +173,8 @@ impl Document {
             layers.push((from..from + found.as_str().chars().count(), style));
         }
 
-        let (area, here) = (*blank, carets.iter().filter(|caret| holds(row, caret.head)));
+        let (area, here) =
+            (indented(*blank, row.indent as u16), carets.iter().filter(|caret| holds(row, caret.head)));
         let mut labels: Vec<Label> = Vec::new();
         let text_end = cells::paint(buffer, area, &content, left, |glyph: &Glyph| {
             let characters = start + glyph.characters.start..start + glyph.characters.end;

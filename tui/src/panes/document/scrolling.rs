@@ -77,7 +77,7 @@ impl Document {
             let row = self.rows(text).moved(self.top, at.y.saturating_sub(self.page.y) as isize);
             let start =
                 text.slice(row.characters.start..row.characters.end.min(row.characters.start + STRETCH));
-            let column = self.left + usize::from(at.x.saturating_sub(self.page.x));
+            let column = self.left + usize::from(at.x.saturating_sub(self.page.x)).saturating_sub(row.indent);
             self.cursor = row.characters.start + character_at(&start.to_string(), column);
         }
     }
@@ -123,8 +123,8 @@ impl Document {
         };
         if let Some(above) = above {
             self.top = rows.moved(self.cursor, -(above as isize)).characters.start;
-            self.stop_at_end(rows);
         }
+        self.stop_at_end(rows);
         if reveal != Reveal::Step && !self.is_wrapped {
             self.reveal_column(text);
         }
