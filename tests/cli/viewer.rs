@@ -1,6 +1,6 @@
 //! What the viewer shows, while real seats work in a real room.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use selvage_folder::{
     messages::DiskBehind,
@@ -10,6 +10,7 @@ use selvage_protocol::{
     Options, Room, SeatKind, Start,
     text::{CharOffset, Delta},
 };
+use selvage_tui::Offscreen;
 use yrs::{Text, Transact};
 
 use crate::{
@@ -125,12 +126,14 @@ fn the_view_stays_put_and_finds_its_way() {
 fn following_keeps_to_whoever_is_at_work_and_then_moves_on() {
     let mut watched = Watched::start(&FILES, 80, 24);
     let (ada, bob) = (watched.editor("ada", "src/cart.rs"), watched.editor("bob", "README.md"));
-    replace(&ada, "src/cart.rs", "", "// first\n");
-    watched.screen.wait_for("// first");
     for number in 0..10 {
-        replace(&bob, "README.md", "", "b");
+        let typed = Instant::now();
         replace(&ada, "src/cart.rs", "", &format!("// ada {number}\n"));
         watched.screen.wait_for(&format!("// ada {number}"));
+        replace(&bob, "README.md", "", "b");
+        let is_bobs = |screen: &Offscreen| screen.text().contains("3 README.md");
+        let has_moved = watched.screen.draw_for(Duration::from_millis(250), is_bobs);
+        assert!(!has_moved || typed.elapsed() > Duration::from_secs(2), "it left her while she was typing");
     }
     replace(&bob, "README.md", "", "bob's turn ");
     watched.screen.wait_for("bob's turn");
