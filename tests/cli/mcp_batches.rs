@@ -19,6 +19,7 @@ fn directory_in(answer: &str) -> PathBuf {
 fn a_copy_is_private_until_committed_and_an_overlap_publishes_nothing() {
     let sandbox = Sandbox::new();
     let (mut ada, mut bob) = pair(&sandbox, &[("a", "one\ntwo\n"), ("old", "o\n")]);
+    assert!(bob.refused("notes_pull", json!({"path": "a"})).contains("a is a file in the room"));
     let copy = directory_in(&bob.ok("notes_pull", json!({})));
     fs::write(copy.join("a"), "uno\ntwo\n").unwrap();
     fs::write(copy.join("new"), "n\n").unwrap();

@@ -48,7 +48,7 @@ fn lists_and_reads_in_parts() {
             .ok("list_paths", json!({"prefix": "src/", "limit": 1}))
             .starts_with("src/a\n(truncated: 1 of 2")
     );
-    assert_eq!(guest.read("src/a"), "");
+    assert_eq!(guest.read("/src/a"), "");
     let part = guest.call("read_file", json!({"path": "src/b", "offset": 2, "limit": 2}));
     assert_eq!((&*part.text, &*part.notes[0]), ("2\n3\n", "(lines 2-3 of 4)"));
     let past = guest.call("read_file", json!({"path": "src/b", "offset": 9}));
@@ -83,12 +83,18 @@ fn what_cannot_be_read_or_written_says_why() {
         (".git/config", "x", "not granted: "),
         ("run.log", "x", "not granted: "),
         ("nul.txt", "x", "binary: "),
+        ("src", "x", "not a file: "),
+        ("src/a.rs/x", "x", ""),
+        ("/tmp/x", "x", "not granted: "),
         ("src/a.rs", "a\0", "binary: "),
         ("src/a.rs", &big, "too large: "),
     ] {
         let refusal = guest.refused("write_file", json!({"path": path, "content": content}));
         assert!(refusal.starts_with(expected), "{path}: {refusal}");
     }
+    assert!(
+        guest.refused("move_file", json!({"from": ".gitignore", "to": "src"})).starts_with("not a file: ")
+    );
     assert!(!sandbox.path("outside").exists() && !sandbox.path("project/run.log").exists());
     assert_eq!((on_disk(&sandbox, "src/a.rs"), on_disk(&sandbox, "nul.txt")), ("a\n".into(), "a\0b".into()));
 }
@@ -121,8 +127,6 @@ fn a_whole_file_write_keeps_what_others_typed_since_the_last_read() {
 fn a_write_without_a_read_keeps_typing_that_the_agent_never_heard_of() {
     let sandbox = Sandbox::new();
     let (mut host, mut guest) = pair(&sandbox, &[("a", "one\ntwo\n"), ("b", "old\n")]);
-    host.read("a");
-    guest.until("session_status", json!({}), "open documents: 1");
     host.edit("a", "two\n", "two\ntyped\n");
     guest.until("search_files", json!({"pattern": "typed"}), "a:3");
     guest.write("a", "uno\ntwo\n");
@@ -176,6 +180,10 @@ fn search_covers_cold_files_and_leaves_them_cold() {
         guest
             .ok("search_files", json!({"pattern": "eedle", "limit": 1}))
             .starts_with("b.md:1: Needle\n(truncated")
+    );
+    assert_eq!(
+        guest.ok("search_files", json!({"pattern": "needle", "glob": "src/"})),
+        "src/a.rs:2: fn needle() {}"
     );
     guest.refused("search_files", json!({"pattern": "("}));
     assert!(guest.ok("session_status", json!({})).contains("open documents: 0"));

@@ -47,7 +47,11 @@ impl Session {
     /// The room's path for what the agent wrote, if the agent may name it at all. Outside its grant,
     /// the refusal is the same whether or not there is such a file.
     pub(crate) fn resolve(&self, given: &str) -> Result<RoomPath, Failure> {
-        let path = RoomPath::new(self.relative(given)).map_err(|error| Cause::NotGranted.because(error))?;
+        let given = self.relative(given);
+        // A leading `/` means the room's root, but only for a file that is there: `/tmp/x` is a mistake.
+        let rooted = given.strip_prefix('/').filter(|path| self.room.lock().listing().contains(path));
+        let path =
+            RoomPath::new(rooted.unwrap_or(given)).map_err(|error| Cause::NotGranted.because(error))?;
         if !self.sees(path.as_str()) {
             return Err(self.refuse(&[&path], outside_grant()));
         }

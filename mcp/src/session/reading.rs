@@ -59,8 +59,8 @@ impl Session {
         if listing.contains(path.as_str()) {
             return Cause::Missing.because(format!("{path} is no longer on the host's disk"));
         }
-        if listing.with_prefix(&format!("{path}/")).iter().any(|listed| is_seen(&listed)) {
-            return Cause::NotAFile.because(format!("{path} is a folder; list_paths shows what is in it"));
+        if let Err(failure) = self.check_not_folder(path) {
+            return failure;
         }
         let name = |path: &'_ RoomPath| path.as_str().rsplit('/').next().unwrap_or_default().to_lowercase();
         let wanted = name(path);
@@ -71,6 +71,13 @@ impl Session {
             false => format!("did you mean {}?", crate::answer::some_of(&namesakes, 3)),
         };
         Cause::NotGranted.because(format!("{path} is not in the room's listing; {hint}"))
+    }
+
+    pub(super) fn check_not_folder(&self, path: &RoomPath) -> Result<(), Failure> {
+        if self.visible_paths(&format!("{path}/")).is_empty() {
+            return Ok(());
+        }
+        Err(Cause::NotAFile.because(format!("{path} is a folder; name a file in it, as list_paths does")))
     }
 
     /// The text of an opened file as it is now.

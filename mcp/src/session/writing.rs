@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use selvage_folder::{
     disk::MAX_FILE_BYTES,
-    messages::{Changeset, FileChange, OnDisk},
+    messages::{Changeset, FileChange, OnDisk, code},
 };
 use selvage_protocol::{
     Refusal, RoomPath, Status,
@@ -77,6 +77,7 @@ impl Session {
             check_size(text.len())?;
             check_text(text)?;
         }
+        self.check_not_folder(change.path())?;
         self.submit(change, route, force).await
     }
 
@@ -100,9 +101,11 @@ impl Session {
             ),
             _ => refusal.into(),
         })?;
-        if outcome.revision.is_none() {
-            let refusal = outcome.files.into_iter().find_map(|file| file.refusal);
-            return Err(refusal.map_or_else(|| changed_meanwhile(&path), Failure::from));
+        // The host's disk may fail after the changeset has been given its revision.
+        match outcome.files.into_iter().find_map(|file| file.refusal) {
+            Some(refusal) if refusal.code != code::OVERLAP => return Err(refusal.into()),
+            None if outcome.revision.is_some() => {}
+            _ => return Err(changed_meanwhile(&path)),
         }
         let listed =
             self.room.wait_for(|seat| (seat.listing().contains(path.as_str()) == stays).then_some(()));

@@ -81,10 +81,14 @@ fn directory(call: &Call, session: &Session, state: &StateDir) -> Result<PathBuf
     let given = call.arguments.filled("path").map(expand_home).filter(|given| given != Path::new("."));
     let Some(given) = given else { return Ok(usual) };
 
+    let refuse = |why: String| Err(Refusal::new(batch::code::NOT_A_COPY, format!("{why}; leave path out")));
+    let names_file = |path: &&str| session.sees(path) && session.room.lock().listing().contains(path);
+    if let Some(file) = given.to_str().filter(names_file) {
+        return refuse(format!("path is the copy's directory, and {file} is a file in the room"));
+    }
     let is_confined = workspace.is_some() || call.agent.granted.is_some();
     let home = workspace.unwrap_or_else(|| usual.with_extension("more"));
     let directory = resolved(&home.join(&given));
-    let refuse = |why: String| Err(Refusal::new(batch::code::NOT_A_COPY, format!("{why}; leave path out")));
     if directory == usual {
         Ok(usual)
     } else if given.components().any(|part| part == Component::ParentDir)

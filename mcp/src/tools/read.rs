@@ -32,9 +32,9 @@ pub(super) const LIST_PATHS: Tool = Tool {
 
 async fn list(call: Call) -> Outcome {
     let session = call.session().await?;
-    let prefix = Some(session.relative(call.arguments.text("prefix"))).filter(|prefix| *prefix != "/");
-    let (prefix, limit) =
-        (prefix.unwrap_or_default(), call.arguments.whole("limit").unwrap_or(DEFAULT_PATHS));
+    let prefix = Some(session.relative(call.arguments.text("prefix"))).filter(|prefix| *prefix != ".");
+    let prefix = prefix.unwrap_or_default().trim_start_matches('/');
+    let limit = call.arguments.whole("limit").unwrap_or(DEFAULT_PATHS);
     let text = path_lines(&session.visible_paths(prefix), limit);
     Ok(Answer { notes: session.offline_note().into_iter().collect(), ..text.into() })
 }

@@ -27,7 +27,7 @@ pub(super) const SEARCH_FILES: Tool = Tool {
             "A regular expression, matched within one line. Start with (?i) to ignore case, and put \\ before \
              ( [ { . * + ? to mean them literally. No look-around.",
         ),
-        Parameter::optional("glob", Kind::Text, "Only these files, such as *.rs or src/**/*.{ts,tsx}."),
+        Parameter::optional("glob", Kind::Text, "Only these files, such as *.rs, src/ or src/**/*.{ts,tsx}."),
         Parameter::optional("limit", Kind::Whole(1, 1000), "The most lines to give; 100 by default."),
     ],
     effect: Effect::Reads,
@@ -38,7 +38,8 @@ async fn search(call: Call) -> Outcome {
     let session = call.session().await?;
     let (pattern, limit) =
         (call.arguments.text("pattern"), call.arguments.whole("limit").unwrap_or(DEFAULT_LINES));
-    let glob = call.arguments.filled("glob").map(|glob| session.relative(glob));
+    let glob = call.arguments.filled("glob").map(|glob| as_glob(&session, glob));
+    let glob = glob.as_deref();
     let has_team_host = session.room.lock().has_team_host() == Some(true);
     let status = session.status();
 
@@ -75,6 +76,18 @@ async fn search(call: Call) -> Outcome {
     }
     lines.extend(caveat);
     Ok(lines.join("\n").into())
+}
+
+/// A folder stands for all that is in it.
+fn as_glob(session: &Session, given: &str) -> String {
+    let given = session.relative(given);
+    match given.trim_matches('/') {
+        "" | "." => "**".into(),
+        folder if !session.visible_paths(&format!("{folder}/")).is_empty() => {
+            format!("{}/**", globset::escape(folder))
+        }
+        _ => given.into(),
+    }
 }
 
 fn search_live(session: &Session, pattern: &str, glob: Option<&str>, limit: usize) -> Result<Found, Failure> {
