@@ -267,3 +267,26 @@ fn the_hosts_limits_bind_a_bare_agent() {
     assert!(!agent.finish(call).is_error);
     wait_until("it is on disk", || on_disk(&sandbox, "a") == "proposed\n");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_granted_agent_listens_on_no_port() {
+    use std::fs;
+
+    let sandbox = Sandbox::new();
+    sandbox.write("project/a", "a\n");
+    add(&sandbox, "claude", &[]);
+    let (hosting, _) = host(&sandbox, &[]);
+    let mut agent = Agent::granted(&sandbox, "project", "claude");
+    agent.read("a");
+    let listens = |process: u32| {
+        let descriptors = fs::read_dir(format!("/proc/{process}/fd")).unwrap().flatten();
+        let open: Vec<_> = descriptors.filter_map(|entry| fs::read_link(entry.path()).ok()).collect();
+        let tables =
+            ["tcp", "tcp6"].map(|it| fs::read_to_string(format!("/proc/net/{it}")).unwrap_or_default());
+        let tables = tables.concat();
+        let mut rows = tables.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+        rows.any(|row| row[3] == "0A" && open.contains(&format!("socket:[{}]", row[9]).into()))
+    };
+    assert!(listens(hosting.id()) && !listens(agent.process.id()));
+}

@@ -43,6 +43,19 @@ fn a_client_of_the_revision_without_a_handshake_is_served() {
     agent.request("server/discover", json!({"_meta": meta})).unwrap();
     let result = agent.request("tools/call", json!({"name": "session_status", "_meta": meta})).unwrap();
     assert!(result["content"][0]["text"].as_str().unwrap().starts_with("no session: "));
+
+    let uri = "selvage://files";
+    agent.send(
+        "subscriptions/listen",
+        json!({"notifications": {"resourceSubscriptions": [uri]}, "_meta": meta}),
+    );
+    agent.notification("acknowledged");
+    sandbox.write("project/a", "a\n");
+    agent.send(
+        "tools/call",
+        json!({"name": "session_host", "arguments": {"folder": "project"}, "_meta": meta}),
+    );
+    assert_eq!(agent.notification("resources/updated")["params"]["uri"], uri);
 }
 
 #[test]

@@ -53,7 +53,6 @@ fn changes_outside_a_waits_paths_are_kept_for_the_next() {
 fn a_wait_that_is_cut_off_loses_nothing() {
     let sandbox = Sandbox::new();
     let (mut host, mut guest) = pair(&sandbox, &[("a", "0\n")]);
-    guest.read("a");
     let cancelled = begin_wait(&mut guest, "cancelled");
     guest.notify("notifications/cancelled", json!({"requestId": cancelled}));
     guest.request("ping", json!({})).unwrap();

@@ -85,6 +85,38 @@ fn text_that_another_then_changed_is_shown_as_its_author_wrote_it() {
 }
 
 #[test]
+fn however_edits_interleave_each_word_is_credited_to_its_author_alone() {
+    for seed in 0..200 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let edits: Vec<_> = (0..random.usize(1..12))
+            .map(|number| {
+                let (name, line) =
+                    (["ada", "bob", "me"][random.usize(..3)], format!("line {}.\n", random.usize(1..=6)));
+                (name, line.clone(), format!("{line}{name}{number};\n"))
+            })
+            .collect();
+        let mut ledger = Ledger::new(&author("me"));
+        type_in(
+            &mut ledger,
+            "f",
+            &edits.iter().map(|(name, old, new)| (*name, &**old, &**new)).collect::<Vec<_>>(),
+        );
+
+        let (report, mut credited, mut told) = (take(&mut ledger), "", 0);
+        for line in without_context(&report) {
+            match line.split_once(" by ") {
+                Some((_, name)) => credited = name,
+                None => {
+                    assert!(line.starts_with('+') && line.contains(credited), "seed {seed}:\n{report}");
+                    told += 1;
+                }
+            }
+        }
+        assert_eq!(told, edits.iter().filter(|(name, ..)| *name != "me").count(), "seed {seed}:\n{report}");
+    }
+}
+
+#[test]
 fn a_change_that_was_undone_is_no_news() {
     let mut ledger = Ledger::new(&author("me"));
     type_in(&mut ledger, "f", &[("ada", "line 5.", "oops"), ("ada", "oops", "line 5.")]);
