@@ -171,7 +171,9 @@ async fn follow(shared: Arc<Shared>, user_state: StateDir, mut local: Local, mut
             tokio::select! {
                 pushed = pushes.next() => {
                     let Some(pushed) = pushed else { break };
-                    pushed.read().into_iter().for_each(|links| shared.move_to(links));
+                    if let Some(links) = pushed.read() {
+                        shared.move_to(links);
+                    }
                     shared.pushes.send(pushed).ok();
                 }
                 _ = editing.changed() => {

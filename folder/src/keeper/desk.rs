@@ -6,13 +6,13 @@ use std::{
 };
 
 use selvage_protocol::{
-    Author, EditError, Participant, Refusal, RoomPath, SeatKind, Snapshot,
+    Author, Participant, Refusal, RoomPath, SeatKind, Snapshot,
     text::{Bias, Delta},
 };
 
 use super::{
     ledger::Ledger,
-    outside::Replaced,
+    replaced::Replaced,
     service::{Context, Service},
 };
 use crate::{
@@ -35,6 +35,8 @@ pub(super) struct Desk {
     pub deferred: BTreeMap<RoomPath, Instant>,
     /// Files whose editor has had its time to say that it saved them.
     pub awaited_receipts: BTreeSet<RoomPath>,
+    /// Live files that are missing, with until when each may still come back.
+    pub awaited_returns: HashMap<RoomPath, Instant>,
     /// Live files that may differ from their text, with when to write each.
     pub dirty: BTreeMap<RoomPath, Instant>,
     pub next_writes: HashMap<RoomPath, Instant>,
@@ -42,6 +44,7 @@ pub(super) struct Desk {
     pub editors: HashMap<ClientId, Editing>,
     pub replaced: Replaced,
     pub writes_read_only: bool,
+    pub has_told_of_withholding: bool,
     trash: Trash,
     machine: String,
 }
@@ -56,12 +59,14 @@ impl Desk {
             touched: BTreeSet::new(),
             deferred: BTreeMap::new(),
             awaited_receipts: BTreeSet::new(),
+            awaited_returns: HashMap::new(),
             dirty: BTreeMap::new(),
             next_writes: HashMap::new(),
             behind: DiskBehind::default(),
             editors: HashMap::new(),
             replaced: Replaced::default(),
             writes_read_only: false,
+            has_told_of_withholding: false,
             machine: os::machine_name(),
         }
     }
@@ -120,10 +125,12 @@ impl Desk {
         path: &RoomPath,
         (since, delta): (&Snapshot, &Delta),
         note: impl FnOnce(&mut Ledger),
-    ) -> Result<(), EditError> {
+    ) -> Result<(), Refusal> {
+        self.check_journal()?;
         let mut seat = self.context.room.lock();
-        let typed_meanwhile = seat.changes_since(path.as_str(), since).ok_or(EditError::NotArrived)?;
-        seat.edit_for(author, changeset, path, delta.transform(&typed_meanwhile, Bias::After))?;
+        let typed_meanwhile = seat.changes_since(path.as_str(), since).ok_or_else(|| missing(path))?;
+        seat.edit_for(author, changeset, path, delta.transform(&typed_meanwhile, Bias::After))
+            .map_err(|error| Refusal::new(Refusal::ENDED, error))?;
         note(&mut self.ledger);
         self.ledger.take_updates(&mut seat);
         let stored = self.ledger.sync();
@@ -131,6 +138,14 @@ impl Desk {
         self.complain(stored);
         self.mark_dirty(path);
         Ok(())
+    }
+
+    /// A seed or a merge that was sent and then forgotten would be made again, and its text doubled.
+    pub(super) fn check_journal(&mut self) -> Result<(), Refusal> {
+        let stored = self.ledger.probe();
+        let refusal = stored.as_ref().err().map(|error| Refusal::new(code::DISK, error));
+        self.complain(stored);
+        refusal.map_or(Ok(()), Err)
     }
 
     /// Journals what is new, and keeps the stored state small.
@@ -141,10 +156,17 @@ impl Desk {
         if self.ledger.is_due_for_compaction() {
             let mut seat = self.context.room.lock();
             self.ledger.take_updates(&mut seat);
-            let document = if self.context.is_host { seat.compacted_journal() } else { Vec::new() };
+            let document =
+                if self.context.is_host { seat.compacted_journal() } else { self.ledger.unconfirmed.clone() };
             drop(seat);
             let stored = self.ledger.compact(document);
             self.complain(stored);
+        }
+    }
+
+    pub(super) fn tell_refused(&mut self, author: &Author, path: &RoomPath, refusal: &Refusal) {
+        for service in &mut self.services {
+            service.refused(&self.context, author, path, refusal);
         }
     }
 

@@ -107,10 +107,9 @@ impl Engine {
             Input::Local(local::Incoming::Closed(client)) => {
                 self.set_editing(client, None);
                 self.desk.context.subscribers.retain(|subscriber| subscriber.client() != client);
-                self.desk
-                    .services
-                    .iter_mut()
-                    .for_each(|service| service.client_gone(&self.desk.context, client));
+                for service in &mut self.desk.services {
+                    service.client_gone(&self.desk.context, client);
+                }
             }
             Input::Call(call) => self.call(call),
             Input::Download(download) => self.side.downloaded(&mut self.desk, download),
@@ -122,7 +121,9 @@ impl Engine {
         let desk = &mut self.desk;
         desk.context.now = now;
         self.side.event(desk, event);
-        desk.services.iter_mut().for_each(|service| service.event(&desk.context, event));
+        for service in &mut desk.services {
+            service.event(&desk.context, event);
+        }
         if matches!(event, Event::Joined(_)) && !desk.behind.files.is_empty() {
             self.told_behind = DiskBehind::default();
         }
@@ -186,7 +187,9 @@ impl Engine {
     pub(super) fn finish(&mut self, now: Instant) {
         self.desk.context.now = now;
         self.flush();
-        self.desk.services.iter_mut().for_each(|service| service.stop(&self.desk.context));
+        for service in &mut self.desk.services {
+            service.stop(&self.desk.context);
+        }
         self.flush();
         let stored = self.desk.ledger.sync();
         self.desk.complain(stored);
@@ -255,7 +258,9 @@ impl Engine {
                 Ok(self.desk.behind.clone())
             }),
             Editing::NAME => call.serve(|editing: Editing, call| {
-                call.client().into_iter().for_each(|client| self.set_editing(client, Some(editing.clone())));
+                if let Some(client) = call.client() {
+                    self.set_editing(client, Some(editing));
+                }
                 Ok(())
             }),
             Saved::NAME => call.serve(|Saved { path }, _| {
@@ -289,7 +294,9 @@ impl Engine {
             Some(editing) => self.desk.editors.insert(client, editing),
             None => self.desk.editors.remove(&client),
         };
-        earlier.iter().flat_map(|editing| &editing.paths).for_each(|path| self.desk.mark_dirty(path));
+        for path in earlier.iter().flat_map(|editing| &editing.paths) {
+            self.desk.mark_dirty(path);
+        }
     }
 
     fn standing(&self) -> Standing {

@@ -5,24 +5,22 @@
 //! either both there or both lost.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet, VecDeque},
+    collections::{HashSet, VecDeque},
     mem,
     path::PathBuf,
 };
 
-use ropey::Rope;
-use selvage_protocol::{RoomPath, Seat, text::Delta};
-use serde::{Deserialize, Serialize};
+use selvage_protocol::{RoomPath, Seat, Status, text::Delta};
+
+pub(super) use super::memory::{Entry, Intent, Known, Memory, Retired, Sending, edited};
 
 use crate::{
     disk::Stat,
-    git::Checkout,
-    messages::{Changeset, Outcome},
     store::{Blobs, FolderState, RecordLog, StoreError, TextHash},
 };
 
 const FORMAT: u8 = 1;
-const REMEMBERED_CHANGESETS: usize = 1024;
+
 /// The journal is compacted once it has doubled and grown by this much.
 const JOURNAL_SLACK: u64 = 8 << 20;
 const BLOB_SLACK: u64 = 128 << 20;
@@ -31,6 +29,8 @@ const RECENT_VERSIONS: usize = 16_384;
 
 pub(super) struct Ledger {
     pub memory: Memory,
+    /// On a mirror, the typing that came while the host was away, until the host has it.
+    pub unconfirmed: Vec<Vec<u8>>,
     log: RecordLog,
     blobs: Blobs,
     /// Applied to `memory`, and not yet in the log.
@@ -39,138 +39,8 @@ pub(super) struct Ledger {
     compact_at: u64,
     collect_blobs_at: u64,
     recent_versions: VecDeque<TextHash>,
-    /// A mirror stores no document: its files and their bases are all that it needs.
+    /// A mirror stores no document, since the host has it.
     keeps_document: bool,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Memory {
-    pub files: BTreeMap<RoomPath, Known>,
-    /// The bases of live files, which change too often to be stored whole each time.
-    pub live_bases: BTreeMap<RoomPath, String>,
-    /// What was about to be written. A file that holds it is no outside write.
-    pub intents: BTreeMap<RoomPath, Intent>,
-    /// A host's own folder, or the one that a mirror copies.
-    pub folder_id: Option<String>,
-    pub lineage: Option<String>,
-    pub revision: u64,
-    pub retired: BTreeMap<RoomPath, Retired>,
-    pub answered: VecDeque<(String, Outcome)>,
-    /// Files and directories that are not to be shared, although nothing else excludes them.
-    pub private: BTreeSet<String>,
-    pub checkout: Checkout,
-    /// Whether a mirror has taken write permission from its files.
-    pub is_read_only: bool,
-    pub sending: Option<Sending>,
-}
-
-/// A file as it was when it and the room were last in step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Known {
-    /// Absent until a host has first read it.
-    pub hash: Option<TextHash>,
-    /// Absent for a live file that could not be created yet.
-    pub stat: Option<Stat>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Intent {
-    /// From the live base.
-    Edit(Delta),
-    Version(TextHash),
-}
-
-/// A text that is still in the document, and no longer listed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Retired {
-    /// The text that has been accounted for; anything else in it came late.
-    pub accounted: TextHash,
-    pub moved_to: Option<RoomPath>,
-}
-
-/// A mirror's changeset, until it is answered.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Sending {
-    pub changeset: Changeset,
-    pub stats: BTreeMap<RoomPath, Stat>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Entry {
-    Everything(Box<Memory>),
-    Cold(RoomPath, Known),
-    Live(RoomPath, Known, Delta),
-    Forget(RoomPath),
-    Intend(RoomPath, Option<Intent>),
-    Lineage(String),
-    Folder(String),
-    Revision(u64),
-    Retire(RoomPath, Option<Retired>),
-    Answered(String, Outcome),
-    Private(String, bool),
-    Checkout(Checkout),
-    ReadOnly(bool),
-    Sending(Option<Sending>),
-}
-
-impl Memory {
-    fn apply(&mut self, entry: Entry) {
-        match entry {
-            Entry::Everything(memory) => *self = *memory,
-            Entry::Cold(path, known) => {
-                self.apply(Entry::Forget(path.clone()));
-                self.files.insert(path, known);
-            }
-            Entry::Live(path, known, delta) => {
-                let base = self.live_bases.entry(path.clone()).or_default();
-                if !delta.is_empty() {
-                    *base = edited(base, &delta);
-                }
-                self.intents.remove(&path);
-                self.files.insert(path, known);
-            }
-            Entry::Forget(path) => {
-                self.files.remove(&path);
-                self.live_bases.remove(&path);
-                self.intents.remove(&path);
-            }
-            Entry::Intend(path, Some(intent)) => drop(self.intents.insert(path, intent)),
-            Entry::Intend(path, None) => drop(self.intents.remove(&path)),
-            Entry::Lineage(lineage) => self.lineage = Some(lineage),
-            Entry::Folder(id) => self.folder_id = Some(id),
-            Entry::Revision(revision) => self.revision = revision,
-            Entry::Retire(path, Some(retired)) => drop(self.retired.insert(path, retired)),
-            Entry::Retire(path, None) => drop(self.retired.remove(&path)),
-            Entry::Answered(id, outcome) => {
-                if self.answered.len() == REMEMBERED_CHANGESETS {
-                    self.answered.pop_front();
-                }
-                self.answered.push_back((id, outcome));
-            }
-            Entry::Private(path, true) => drop(self.private.insert(path)),
-            Entry::Private(path, false) => drop(self.private.remove(&path)),
-            Entry::Checkout(checkout) => self.checkout = checkout,
-            Entry::ReadOnly(is_read_only) => self.is_read_only = is_read_only,
-            Entry::Sending(sending) => self.sending = sending,
-        }
-    }
-
-    /// Whether `path`, or a directory above it, is private.
-    pub(super) fn is_private(&self, path: &str) -> bool {
-        let directories = path.match_indices('/').map(|(end, _)| &path[..end]);
-        !self.files.contains_key(path)
-            && directories.chain([path]).any(|prefix| self.private.contains(prefix))
-    }
-}
-
-/// `text` with `delta` made to it, or as it was if the delta does not fit.
-pub(super) fn edited(text: &str, delta: &Delta) -> String {
-    let mut rope = Rope::from_str(text);
-    delta.apply(&mut rope).ok();
-    rope.into()
 }
 
 impl Ledger {
@@ -182,11 +52,14 @@ impl Ledger {
         let (mut memory, mut updates) = (Memory::default(), Vec::new());
         for record in &records {
             let (entries, mut more) = decode(record, &path)?;
-            entries.into_iter().for_each(|entry| memory.apply(entry));
+            for entry in entries {
+                memory.apply(entry);
+            }
             updates.append(&mut more);
         }
         let ledger = Self {
             memory,
+            unconfirmed: if is_host { Vec::new() } else { mem::take(&mut updates) },
             log,
             blobs: Blobs::open(&state.path(&format!("{role}.texts")))?,
             entries: Vec::new(),
@@ -211,6 +84,10 @@ impl Ledger {
 
     pub(super) fn known(&self, path: &str) -> Option<Known> {
         self.memory.files.get(path).copied()
+    }
+
+    pub(super) fn stat(&self, path: &RoomPath) -> Option<Stat> {
+        self.known(path.as_str())?.stat
     }
 
     /// The text that the file held when it was last in step.
@@ -280,19 +157,31 @@ impl Ledger {
 
     /// Takes the seat's new updates, to be written by the next [`Self::commit`].
     pub(super) fn take_updates(&mut self, seat: &mut Seat) {
+        let updates = seat.take_journal();
         if self.keeps_document {
-            self.updates.append(&mut seat.take_journal());
+            self.updates.extend(updates);
+        } else if !matches!(seat.status(), Status::Live | Status::Syncing) {
+            self.unconfirmed.extend_from_slice(&updates);
+            self.updates.extend(updates);
         }
+    }
+
+    /// On a mirror: drops the typing that was kept for the host.
+    pub(super) fn confirm(&mut self) -> Result<(), StoreError> {
+        if mem::take(&mut self.unconfirmed).is_empty() { Ok(()) } else { self.compact(Vec::new()) }
+    }
+
+    /// Like [`Self::commit`], but it finds a full disk even with nothing to write.
+    pub(super) fn probe(&mut self) -> Result<(), StoreError> {
+        self.log.append(&encode(&self.entries, &self.updates))?;
+        self.entries.clear();
+        self.updates.clear();
+        Ok(())
     }
 
     /// Makes everything so far survive this process. What fails is kept for the next try.
     pub(super) fn commit(&mut self) -> Result<(), StoreError> {
-        if !self.entries.is_empty() || !self.updates.is_empty() {
-            self.log.append(&encode(&self.entries, &self.updates))?;
-            self.entries.clear();
-            self.updates.clear();
-        }
-        Ok(())
+        if self.entries.is_empty() && self.updates.is_empty() { Ok(()) } else { self.probe() }
     }
 
     /// Makes everything so far survive a power cut.
@@ -310,7 +199,8 @@ impl Ledger {
     pub(super) fn compact(&mut self, document: Vec<Vec<u8>>) -> Result<(), StoreError> {
         let everything = [Entry::Everything(Box::new(mem::take(&mut self.memory)))];
         let outcome = self.log.rewrite([encode(&everything, &document)]);
-        everything.into_iter().for_each(|entry| self.memory.apply(entry));
+        let [entry] = everything;
+        self.memory.apply(entry);
         self.compact_at = self.log.len() * 2 + JOURNAL_SLACK;
         if outcome.is_ok() {
             self.entries.clear();

@@ -7,16 +7,19 @@ mod desk;
 mod engine;
 mod host;
 mod ledger;
+mod memory;
 pub(crate) mod mirror;
 mod options;
 mod outside;
 pub(crate) mod receipts;
+mod replaced;
 pub(crate) mod service;
 mod services;
 #[cfg(test)]
 mod simulation;
 mod start;
 mod vanished;
+mod withheld;
 mod write_back;
 
 use std::{path::Path, thread, time::Instant};
@@ -205,7 +208,9 @@ fn run(
             Wake::Deadline => {}
         }
         for _ in 0..inputs.len().min(256) {
-            inputs.try_recv().into_iter().for_each(|input| engine.handle(Instant::now(), input));
+            if let Ok(input) = inputs.try_recv() {
+                engine.handle(Instant::now(), input);
+            }
         }
     };
     running.stop(runtime, ready.is_none());
@@ -225,7 +230,9 @@ fn announce(
     running.listen()?;
     let context = &running.engine.desk.context;
     let started = Ready { room: context.room.clone(), state: context.state.clone(), links, first_links };
-    ready.take().and_then(|ready| ready.send(Ok(started)).ok());
+    if let Some(ready) = ready.take() {
+        ready.send(Ok(started)).ok();
+    }
     Ok(())
 }
 

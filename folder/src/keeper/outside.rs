@@ -1,15 +1,15 @@
 //! Finding out what other programs have done to the folder.
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::BTreeSet,
     mem,
     ops::Bound,
-    time::{Duration, Instant},
+    time::{Duration, SystemTime},
 };
 
-use selvage_protocol::{RoomPath, text::Delta};
+use selvage_protocol::RoomPath;
 
-use super::{desk::Desk, receipts::Receipts};
+use super::{desk::Desk, receipts::Receipts, replaced::distance};
 use crate::{
     disk::{DiskError, File, LeftOut, Scan},
     store::TextHash,
@@ -18,11 +18,11 @@ use crate::{
 /// An LSP editor tells of a save only after it has written the file.
 const RECEIPT_WAIT: Duration = Duration::from_millis(700);
 const BUSY_FILE_WAIT: Duration = Duration::from_millis(50);
-/// How long a program may take between reading a file and writing it, and still be seen to have
-/// missed what was written in between.
-const STALE_READ_WINDOW: Duration = Duration::from_secs(10);
-const MAX_REPLACED_BYTES: usize = 16 << 20;
-const MAX_REPLACED_TEXTS: usize = 512;
+/// How long a file that looks half written must stay so to be believed.
+const TRUNCATED_WAIT: Duration = Duration::from_secs(2);
+const SHORTENED_WAIT: Duration = Duration::from_millis(250);
+/// Programs write their buffers out in multiples of this.
+const BLOCK_BYTES: u64 = 4096;
 
 /// What a scan of the touched places found.
 #[derive(Default)]
@@ -112,6 +112,7 @@ impl Desk {
             }
         };
 
+        self.awaited_returns.remove(path);
         let has_waited = self.awaited_receipts.remove(path);
         let is_live = self.ledger.memory.live_bases.contains_key(path);
         let keeps_mode =
@@ -128,12 +129,33 @@ impl Desk {
             self.mark_dirty(path);
             return None;
         }
+        if let Some(wait) = self.wait_for_writer(path, &file) {
+            self.defer(path, wait);
+            return None;
+        }
         if self.is_paused(path) && !has_waited {
             self.awaited_receipts.insert(path.clone());
             self.defer(path, RECEIPT_WAIT);
             return None;
         }
         Some(Outside::Written { path: path.clone(), base: self.likeliest_base(path, &file.text), file })
+    }
+
+    /// How much longer to wait for a program that has truncated the file, and may still be filling it.
+    /// The watcher waits for such a writer to close the file, but we also look when it has not asked.
+    fn wait_for_writer(&self, path: &RoomPath, file: &File) -> Option<Duration> {
+        if file.stat.size >= self.ledger.known(path.as_str())?.stat?.size {
+            return None;
+        }
+        let patience = if file.stat.size.is_multiple_of(BLOCK_BYTES) {
+            TRUNCATED_WAIT
+        } else if self.ledger.base(path.as_str())?.starts_with(&file.text) {
+            SHORTENED_WAIT
+        } else {
+            return None;
+        };
+        let written = SystemTime::UNIX_EPOCH + Duration::from_nanos(file.stat.mtime_ns.try_into().ok()?);
+        patience.checked_sub(written.elapsed().ok()?)
     }
 
     fn redeem_receipts(&mut self, path: &RoomPath, file: &File) -> bool {
@@ -157,17 +179,10 @@ impl Desk {
         is_save
     }
 
-    fn likeliest_base(&mut self, path: &RoomPath, text: &str) -> Option<String> {
-        let distance = |base: &String| {
-            Delta::between(base, text)
-                .hunks()
-                .iter()
-                .map(|hunk| hunk.delete + hunk.insert.len())
-                .sum::<usize>()
-        };
+    fn likeliest_base(&self, path: &RoomPath, text: &str) -> Option<String> {
         // After a crash in mid-write it is unknown which of the two the writer found.
         let base = match (self.ledger.base(path.as_str()), self.ledger.intended(path.as_str())) {
-            (Some(base), Some(intended)) => std::cmp::min_by_key(base, intended, distance),
+            (Some(base), Some(intended)) => std::cmp::min_by_key(base, intended, |base| distance(base, text)),
             (base, intended) => base.or(intended)?,
         };
         Some(self.replaced.missed_by(self.context.now, path, &base, text).unwrap_or(base))
@@ -176,57 +191,4 @@ impl Desk {
 
 pub(super) fn is_under(path: &str, place: &str) -> bool {
     place.is_empty() || path.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
-/// The texts that we have lately replaced on disk, oldest first.
-///
-/// A formatter reads `a`, we write `a b` for someone who typed, and the formatter writes `A`.
-/// Against `a b` that looks like deleting `b`. It is told apart from a real deletion by having left
-/// every place of our write exactly as it was before, and then `a` is the base.
-#[derive(Default)]
-pub(super) struct Replaced {
-    texts: VecDeque<(Instant, RoomPath, String)>,
-    bytes: usize,
-}
-
-impl Replaced {
-    pub(super) fn push(&mut self, now: Instant, path: &RoomPath, text: String) {
-        self.bytes += text.len();
-        self.texts.push_back((now, path.clone(), text));
-        while self.bytes > MAX_REPLACED_BYTES
-            || self.texts.len() > MAX_REPLACED_TEXTS
-            || self.texts.front().is_some_and(|(time, ..)| *time + STALE_READ_WINDOW < now)
-        {
-            self.bytes -= self.texts.pop_front().map_or(0, |(.., text)| text.len());
-        }
-    }
-
-    pub(super) fn forget(&mut self, path: &RoomPath) {
-        self.texts.retain(|(_, replaced, _)| replaced != path);
-        self.bytes = self.texts.iter().map(|(.., text)| text.len()).sum();
-    }
-
-    /// The earlier text that `written` was made from, if it was not made from `base`. Writing an
-    /// earlier text back unchanged, as `git checkout` does, is taken as meant.
-    fn missed_by(&self, now: Instant, path: &RoomPath, base: &str, written: &str) -> Option<String> {
-        let is_recent = |(time, replaced, _): &&(Instant, RoomPath, String)| {
-            replaced == path && now <= *time + STALE_READ_WINDOW
-        };
-        let earlier = || self.texts.iter().filter(is_recent).map(|(.., text)| text);
-        if written == base || earlier().any(|text| text == written) {
-            return None;
-        }
-        earlier()
-            .find(|text| *text != base && !meet(&Delta::between(text, base), &Delta::between(text, written)))
-            .cloned()
-    }
-}
-
-/// Whether any hunk of one overlaps or touches a hunk of the other.
-fn meet(one: &Delta, other: &Delta) -> bool {
-    let mut others = other.hunks().iter().peekable();
-    one.hunks().iter().any(|hunk| {
-        while others.next_if(|other| other.at.0 + other.delete < hunk.at.0).is_some() {}
-        others.peek().is_some_and(|other| other.at.0 <= hunk.at.0 + hunk.delete)
-    })
 }

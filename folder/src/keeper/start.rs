@@ -178,18 +178,17 @@ fn default_root(room: &Room, options: &MirrorOptions) -> Result<PathBuf, KeeperE
     let name = facts.as_ref().map(|facts| facts.name.as_str()).filter(is_plain);
     let id = TextHash::of(facts.as_ref().map_or(options.link.room_id(), |facts| &facts.id)).to_string();
     Ok(match (&options.parent, name) {
-        (Some(parent), Some(name)) if !parent.join(name).exists() => parent.join(name),
-        (Some(parent), Some(name))
-            if StateDir::locate()?
-                .folder(&parent.canonicalize()?.join(name))
-                .path("mirror.journal")
-                .exists() =>
-        {
-            parent.join(name)
-        }
+        (Some(parent), Some(name)) if is_free_or_mirror(&parent.join(name)) => parent.join(name),
         (Some(parent), name) => parent.join(format!("{}-{}", name.unwrap_or("room"), &id[..6])),
         (None, name) => StateDir::locate()?.path("mirrors").join(&id[..12]).join(name.unwrap_or("room")),
     })
+}
+
+fn is_free_or_mirror(directory: &Path) -> bool {
+    match (directory.canonicalize(), StateDir::locate()) {
+        (Ok(root), Ok(user_state)) => user_state.folder(&root).path("mirror.journal").exists(),
+        _ => !directory.exists(),
+    }
 }
 
 impl Running {
@@ -225,10 +224,9 @@ impl Running {
             // Whatever was typed while the goodbye was on its way.
             self.engine.flush();
         }
-        stopping
-            .into_iter()
-            .flat_map(|stopping| stopping.waiting)
-            .for_each(|responder| responder.send(Ok(())));
+        for responder in stopping.into_iter().flat_map(|stopping| stopping.waiting) {
+            responder.send(Ok(()));
+        }
         if let Some(listener) = self.listener.take() {
             runtime.block_on(listener.close());
         }

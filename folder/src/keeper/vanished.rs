@@ -1,11 +1,16 @@
 //! Telling a move from a deletion and a creation.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use selvage_protocol::RoomPath;
 
 use super::desk::Desk;
 use crate::{disk::File, store::TextHash};
+
+/// How long an editor may take between moving a file away and creating it again.
+const RETURN_WAIT: Duration = Duration::from_millis(300);
+/// The watcher reports a deletion only once it is at least this old.
+const FRESH: Duration = Duration::from_millis(90);
 
 /// The known files that are gone, until it is clear which of them have moved.
 #[derive(Default)]
@@ -46,5 +51,28 @@ impl Vanished {
 
     pub(super) fn rest(self) -> impl Iterator<Item = RoomPath> {
         self.paths.into_iter().flatten()
+    }
+}
+
+impl Desk {
+    /// Puts off a live file that has only just gone. Write-back can find that before the watcher has
+    /// seen whether it is a deletion, a move, or an editor's way of saving.
+    pub(super) fn awaits_return(&mut self, path: &RoomPath) -> bool {
+        let now = self.context.now;
+        let is_fresh = || {
+            let file = self.context.state.root().join(path.as_str());
+            let changed = file.ancestors().find_map(|above| above.symlink_metadata().ok()?.modified().ok());
+            changed.and_then(|time| time.elapsed().ok()).is_some_and(|age| age < FRESH)
+        };
+        let until = match self.awaited_returns.get(path) {
+            Some(until) => *until,
+            None if self.ledger.memory.live_bases.contains_key(path) && is_fresh() => now + RETURN_WAIT,
+            None => return false,
+        };
+        if until > now {
+            self.awaited_returns.insert(path.clone(), until);
+            self.deferred.insert(path.clone(), until);
+        }
+        until > now
     }
 }

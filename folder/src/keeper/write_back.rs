@@ -1,6 +1,6 @@
 //! Writing the room's text to the disk.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use selvage_protocol::{RoomPath, Snapshot, text::to_file_text};
 
@@ -31,12 +31,17 @@ impl Desk {
     pub(super) fn mark_dirty(&mut self, path: &RoomPath) {
         let soon = self.context.now + SETTLE;
         let due = self.next_writes.get(path).map_or(soon, |next| soon.max(*next));
-        self.dirty.entry(path.clone()).or_insert(due);
+        let planned = self.dirty.entry(path.clone()).or_insert(due);
+        *planned = due.min(*planned);
     }
 
-    pub(super) fn take_dirty(&mut self, until: Option<Instant>) -> Vec<RoomPath> {
-        let is_due = |_: &RoomPath, due: &mut Instant| until.is_none_or(|until| *due <= until);
-        self.dirty.extract_if(.., is_due).map(|(path, _)| path).collect()
+    /// The files that are due to be written; with `flushes`, all that ever will be.
+    pub(super) fn take_dirty(&mut self, flushes: bool) -> Vec<RoomPath> {
+        let now = self.context.now;
+        if flushes {
+            self.dirty.extend(self.behind.files.keys().map(|path| (path.clone(), now)));
+        }
+        self.dirty.extract_if(.., |_, due| flushes || *due <= now).map(|(path, _)| path).collect()
     }
 
     /// Brings a live file up to `snapshot`. Nothing, if another program has changed it, which must
@@ -93,7 +98,10 @@ impl Desk {
     /// Replaces the version of a file that the ledger knows, or creates one that it does not. The
     /// journal says so first: after a crash, the new text would otherwise pass for an outside write.
     pub(super) fn replace(&mut self, path: &RoomPath, text: &str, how: Replacing) -> Result<Stat, DiskError> {
-        let stat = self.ledger.known(path.as_str()).and_then(|known| known.stat);
+        if !self.context.is_host {
+            self.withhold_ignored(path);
+        }
+        let stat = self.ledger.stat(path);
         let replaced = stat.filter(|_| how.durable).and_then(|_| self.ledger.base(path.as_str()));
         let earlier_intent = self.ledger.memory.intents.get(path).cloned();
         self.ledger.intend(path, text);
@@ -110,7 +118,9 @@ impl Desk {
         match &written {
             Ok(stat) => {
                 self.ledger.settle(path, text, Some(*stat), how.is_live);
-                replaced.into_iter().for_each(|text| self.replaced.push(self.context.now, path, text));
+                if let Some(text) = replaced {
+                    self.replaced.push(self.context.now, path, text);
+                }
             }
             Err(_) => self.ledger.record(Entry::Intend(path.clone(), earlier_intent)),
         }
@@ -122,6 +132,7 @@ impl Desk {
         self.ledger.record(Entry::Forget(path.clone()));
         self.dirty.remove(path);
         self.next_writes.remove(path);
+        self.awaited_returns.remove(path);
         self.behind.files.remove(path);
         self.replaced.forget(path);
     }

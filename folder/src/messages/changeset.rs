@@ -176,6 +176,9 @@ pub struct ChangedFile {
     pub is_new: bool,
     /// Whether the change was also made to a live text.
     pub is_live: bool,
+    /// Whether a live file's line endings or byte order mark changed, which its text does not show.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reformatted: bool,
     /// Whether the file is executable.
     pub executable: bool,
     /// Lines added.

@@ -108,8 +108,14 @@ impl Burst {
             let quiet = grew + BULK_SETTLE;
             self.lock_expiry().map_or(quiet, |expiry| expiry.max(quiet)).min(began + MAX_GIT_WAIT)
         } else {
-            let settle = if self.len() > BULK_PATHS { BULK_SETTLE } else { SETTLE };
-            (grew + settle).min(began + MAX_WAIT)
+            let quiet = if self.len() > BULK_PATHS {
+                grew + BULK_SETTLE
+            } else {
+                // What has gone may be the other end of a move, and both belong in one report.
+                let gone = self.waiting.values().filter(|waiting| waiting.change == Change::Gone);
+                gone.map(|waiting| waiting.ready).fold(grew + SETTLE, Instant::max)
+            };
+            quiet.min(began + MAX_WAIT)
         })
     }
 
@@ -168,6 +174,11 @@ mod tests {
             [(915, "a".into())]
         );
         assert_eq!(play(&[(0, "a", Gone), (60, "a", Created), (70, "a", Finished)]), [(85, "a".into())]);
+    }
+
+    #[test]
+    fn both_ends_of_a_move_are_one_report() {
+        assert_eq!(play(&[(0, "new", Finished), (1, "old", Gone)]), [(101, "new old".into())]);
     }
 
     #[test]

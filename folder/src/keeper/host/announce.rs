@@ -2,7 +2,7 @@
 
 use selvage_protocol::{
     Author, RoomPath,
-    text::{line_counts, to_room_text},
+    text::{line_counts, to_file_text, to_room_text},
 };
 
 use crate::{
@@ -70,6 +70,8 @@ impl Draft {
             text: done.after.filter(|_| needs_text).map(str::to_owned),
             is_new: done.is_new,
             is_live: done.is_live,
+            is_reformatted: done.is_live
+                && done.before.zip(done.after).is_some_and(|(before, after)| is_reformatted(before, after)),
             executable: done.executable,
             added,
             removed,
@@ -99,6 +101,13 @@ impl Draft {
         desk.context.room.lock().tell(&notice).ok();
         let FilesChanged { id, author, message, .. } = notice;
         let applied = Applied { id, revision, author, message, files: applied };
-        desk.services.iter_mut().for_each(|service| service.applied(&desk.context, &applied));
+        for service in &mut desk.services {
+            service.applied(&desk.context, &applied);
+        }
     }
+}
+
+/// Whether a file's line endings or byte order mark changed, which its room text does not show.
+pub(super) fn is_reformatted(before: &str, after: &str) -> bool {
+    to_file_text(&to_room_text(after), before) != after
 }

@@ -3,23 +3,24 @@
 use std::{collections::BTreeSet, io::ErrorKind};
 
 use selvage_protocol::{
-    Author, MAX_LISTED_PATHS, Refusal, RoomPath, Snapshot,
-    text::{Delta, Overlap, merge, to_file_text, to_room_text},
+    Author, Refusal, RoomPath,
+    text::{Delta, Overlap, to_file_text, to_room_text},
 };
 
 use super::{
     Host,
-    announce::{Done, Draft},
+    announce::{Done, Draft, is_reformatted},
+    plan::{Plan, Step},
 };
 use crate::{
-    disk::{DiskError, Expect, LeftOut, check_text, is_ignore_file},
+    disk::{DiskError, Expect},
     keeper::{
-        desk::{Desk, disk_refusal, missing, not_shared},
-        ledger::{Entry, edited},
+        desk::{Desk, disk_refusal},
+        ledger::Entry,
         service::Incoming,
         write_back::Replacing,
     },
-    messages::{Changeset, FileChange, FileOutcome, Outcome, code},
+    messages::{Changeset, FileChange, FileOutcome, Outcome},
 };
 
 const MAX_FILES: usize = 10_000;
@@ -28,31 +29,6 @@ const MAX_MESSAGE_CHARS: usize = 2000;
 /// Up to this many files are each made to survive a power cut before the answer.
 const DURABLE_FILES: usize = 64;
 const ATTEMPTS: usize = 3;
-
-/// One file's change, merged and not yet made.
-struct Plan {
-    step: Step,
-    overlaps: Vec<Overlap>,
-}
-
-enum Step {
-    Nothing,
-    Put {
-        path: RoomPath,
-        before: Option<String>,
-        after: String,
-        executable: Option<bool>,
-        live: Option<(Snapshot, Delta)>,
-    },
-    Delete {
-        path: RoomPath,
-        text: String,
-    },
-    Move {
-        from: RoomPath,
-        to: RoomPath,
-    },
-}
 
 impl Host {
     pub(super) fn receive(
@@ -70,11 +46,9 @@ impl Host {
             None => call.from.clone(),
         };
         if let Err(refusal) = Self::vet(desk, &changeset, &author, call) {
-            changeset
-                .files
-                .iter()
-                .take(1)
-                .for_each(|change| tell_services(desk, &author, change.path(), &refusal));
+            if let Some(change) = changeset.files.first() {
+                desk.tell_refused(&author, change.path(), &refusal);
+            }
             return Err(refusal);
         }
         desk.ledger.commit()?;
@@ -137,9 +111,11 @@ impl Host {
         sender: &Author,
         durable: bool,
     ) -> Result<(Vec<Overlap>, (usize, usize)), Refusal> {
-        self.guard.must_withhold =
-            change.paths().any(|path| is_ignore_file(path.as_str())) && !desk.is_own(&sender.id);
-        self.guard.withhold_ignored(desk, &self.left_out);
+        if !desk.is_own(&sender.id) {
+            for path in change.paths() {
+                desk.withhold_ignored(path);
+            }
+        }
         for _ in 0..ATTEMPTS {
             let Plan { step, overlaps } = self.plan(desk, change, sender, false)?;
             match self.take(desk, draft, step, durable) {
@@ -151,99 +127,6 @@ impl Host {
         Err(disk_refusal(change.path(), &DiskError::Changed))
     }
 
-    fn plan(&self, desk: &Desk, change: &FileChange, sender: &Author, strict: bool) -> Result<Plan, Refusal> {
-        change.paths().try_for_each(|path| self.guard.check(desk, path, sender))?;
-        let is_listed = |path: &RoomPath| desk.ledger.known(path.as_str()).is_some();
-        let step = match change {
-            FileChange::Write { path, base, text, executable } => {
-                let moved =
-                    (base.is_some() && !is_listed(path)).then(|| self.destination(desk, path)).flatten();
-                let path = moved.as_ref().unwrap_or(path);
-                self.guard.check(desk, path, sender)?;
-                return self.plan_write(desk, path, (base.as_deref(), text), *executable, strict);
-            }
-            FileChange::Delete { path, base } => match Self::current_text(desk, path)
-                .filter(|_| is_listed(path))
-            {
-                Some(text)
-                    if strict
-                        && base.as_ref().is_some_and(|base| to_room_text(base) != to_room_text(&text)) =>
-                {
-                    return Err(Refusal::new(
-                        code::OVERLAP,
-                        format!("{path} was changed in the room, and deleted here"),
-                    ));
-                }
-                Some(text) => Step::Delete { path: path.clone(), text },
-                // Whoever saw the file has the same deletion as someone else, which counts once.
-                None if base.is_some() => Step::Nothing,
-                None => return Err(self.require_listed(desk, path).err().unwrap_or_else(|| missing(path))),
-            },
-            FileChange::Move { from, to }
-                if !is_listed(from) && self.destination(desk, from).as_ref() == Some(to) =>
-            {
-                Step::Nothing
-            }
-            FileChange::Move { from, to } => {
-                self.require_listed(desk, from)?;
-                if is_listed(to) {
-                    return Err(exists(to));
-                }
-                self.require_free(desk, to)?;
-                Step::Move { from: from.clone(), to: to.clone() }
-            }
-        };
-        Ok(Plan { step, overlaps: Vec::new() })
-    }
-
-    fn plan_write(
-        &self,
-        desk: &Desk,
-        path: &RoomPath,
-        (base, text): (Option<&str>, &str),
-        executable: Option<bool>,
-        strict: bool,
-    ) -> Result<Plan, Refusal> {
-        check_text(text).map_err(|reason| not_shared(path, reason))?;
-        let put = |before, after, live| Step::Put { path: path.clone(), before, after, executable, live };
-        let Some(known) = desk.ledger.known(path.as_str()) else {
-            self.require_free(desk, path)?;
-            if desk.ledger.memory.files.len() >= MAX_LISTED_PATHS {
-                return Err(not_shared(path, LeftOut::ListingFull));
-            }
-            return match base {
-                Some(_) => {
-                    Err(Refusal::new(Refusal::MISSING, format!("{path} has been deleted from the room")))
-                }
-                None => Ok(Plan { step: put(None, text.to_owned(), None), overlaps: Vec::new() }),
-            };
-        };
-
-        let snapshot = desk.text(path).filter(|_| desk.ledger.memory.live_bases.contains_key(path));
-        let before = match (&snapshot, desk.ledger.memory.live_bases.get(path)) {
-            (Some(snapshot), Some(on_disk)) => to_file_text(&snapshot.text.to_string(), on_disk),
-            _ => Self::current_text(desk, path).ok_or_else(|| missing(path))?,
-        };
-        let room_text = snapshot
-            .as_ref()
-            .map_or_else(|| to_room_text(&before).into_owned(), |live| live.text.to_string());
-        if strict && base.is_none() && room_text != to_room_text(text) {
-            return Err(exists(path));
-        }
-        let merged = merge(&to_room_text(base.unwrap_or_default()), &room_text, &to_room_text(text));
-        let after = match base == Some(&before) && snapshot.is_none() {
-            true => text.to_owned(),
-            false => to_file_text(&edited(&room_text, &merged.delta), &before),
-        };
-        check_text(&after).map_err(|reason| not_shared(path, reason))?;
-        let keeps_mode = executable.is_none() || executable == known.stat.map(|stat| stat.executable);
-        let step = match after == before && keeps_mode {
-            true => Step::Nothing,
-            false => put(Some(before), after, snapshot.map(|snapshot| (snapshot, merged.delta))),
-        };
-        Ok(Plan { step, overlaps: merged.overlaps })
-    }
-
     fn take(
         &mut self,
         desk: &mut Desk,
@@ -251,16 +134,23 @@ impl Host {
         step: Step,
         durable: bool,
     ) -> Result<(usize, usize), DiskError> {
-        let stat_of =
-            |desk: &Desk, path: &RoomPath| desk.ledger.known(path.as_str()).and_then(|known| known.stat);
         match step {
             Step::Nothing => Ok((0, 0)),
             Step::Put { path, before, after, executable, live } => {
-                let was_executable = stat_of(desk, &path).is_some_and(|stat| stat.executable);
+                let was_executable = desk.ledger.stat(&path).is_some_and(|stat| stat.executable);
                 let is_live = match &live {
                     Some((snapshot, delta)) => {
-                        if executable.is_some_and(|executable| executable != was_executable) {
-                            let base = desk.ledger.base(path.as_str()).unwrap_or_default();
+                        let base = desk.ledger.base(path.as_str()).unwrap_or_default();
+                        // The file is given its new mode and endings first, and its text as typing would.
+                        let is_reformatted =
+                            before.as_ref().is_some_and(|before| is_reformatted(before, &after));
+                        if is_reformatted || executable.is_some_and(|executable| executable != was_executable)
+                        {
+                            let base = if is_reformatted {
+                                to_file_text(&to_room_text(&base), &after)
+                            } else {
+                                base
+                            };
                             desk.replace(&path, &base, Replacing { is_live: true, executable, durable })?;
                         }
                         desk.edit(draft.credit(), &path, (snapshot, delta), |_| {})
@@ -284,7 +174,9 @@ impl Host {
             Step::Delete { path, text } => {
                 let reason = format!("deleted by {}", draft.author.name);
                 desk.put_in_trash(&path, &text, &reason).map_err(std::io::Error::other)?;
-                desk.context.disk.remove(&path, stat_of(desk, &path).map_or(Expect::Absent, Expect::Stat))?;
+                desk.context
+                    .disk
+                    .remove(&path, desk.ledger.stat(&path).map_or(Expect::Absent, Expect::Stat))?;
                 self.delist(desk, &path, Some(&text), None);
                 Ok(draft.note(desk, &path, &Done { before: Some(&text), ..Done::default() }))
             }
@@ -338,10 +230,6 @@ impl Host {
     }
 }
 
-fn exists(path: &RoomPath) -> Refusal {
-    Refusal::new(code::EXISTS, format!("the room already has a file {path}"))
-}
-
 fn outcome(change: &FileChange, result: Result<(Vec<Overlap>, (usize, usize)), Refusal>) -> FileOutcome {
     let refusal = result.as_ref().err().cloned();
     let (overlaps, (added, removed)) = result.unwrap_or_default();
@@ -350,11 +238,9 @@ fn outcome(change: &FileChange, result: Result<(Vec<Overlap>, (usize, usize)), R
 
 fn report(desk: &mut Desk, author: &Author, outcome: Outcome) -> Outcome {
     for file in &outcome.files {
-        file.refusal.iter().for_each(|refusal| tell_services(desk, author, &file.path, refusal));
+        if let Some(refusal) = &file.refusal {
+            desk.tell_refused(author, &file.path, refusal);
+        }
     }
     outcome
-}
-
-fn tell_services(desk: &mut Desk, author: &Author, path: &RoomPath, refusal: &Refusal) {
-    desk.services.iter_mut().for_each(|service| service.refused(&desk.context, author, path, refusal));
 }

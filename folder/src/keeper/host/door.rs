@@ -152,7 +152,7 @@ impl Door {
 
     fn publish_links(&mut self, context: &Context) {
         let Some(local) = context.room.lock().link().cloned() else { return };
-        let public = self.stored.listen.iter().rev().find(|address| !address.ip().is_loopback());
+        let public = self.stored.listen.iter().max_by_key(|address| !address.ip().is_loopback());
         let server =
             self.stored.advertise.clone().or(public.map(|address| Server::from(reachable(*address))));
         let links = Links {
@@ -162,15 +162,19 @@ impl Door {
         };
         if self.links.borrow().as_ref() != Some(&links) {
             // An empty room on the embedded relay must outlast any reconnect of its host.
-            self.relay
-                .iter()
-                .for_each(|relay| relay.restore_room(links.local.room_id(), links.local.token()));
+            if let Some(relay) = &self.relay {
+                relay.restore_room(links.local.room_id(), links.local.token());
+            }
             self.store(context);
             context.push(&links);
             self.links.send_replace(Some(links.clone()));
         }
-        self.news.drain(..).for_each(|news| context.alert(news));
-        self.awaiting_link.drain(..).for_each(|responder| responder.send(Ok(&links)));
+        for news in self.news.drain(..) {
+            context.alert(news);
+        }
+        for responder in self.awaiting_link.drain(..) {
+            responder.send(Ok(&links));
+        }
     }
 
     fn mint(&mut self, context: &Context) {
@@ -178,7 +182,9 @@ impl Door {
         let old_room = seat.link().map(|link| link.room_id().to_owned());
         seat.enter(Start::Mint(self.server.clone()));
         drop(seat);
-        self.relay.iter().zip(old_room).for_each(|(relay, old_room)| relay.close_room(old_room));
+        if let (Some(relay), Some(old_room)) = (&self.relay, old_room) {
+            relay.close_room(old_room);
+        }
         self.stored.record = None;
     }
 

@@ -24,7 +24,9 @@ use crate::{
 
 impl Host {
     /// Everything that one look at the disk finds is one changeset for each writer.
-    pub(super) fn follow_disk(&mut self, desk: &mut Desk) {
+    ///
+    /// Unless it `is_urgent`, a file that has only just gone is given a moment to come back.
+    pub(super) fn follow_disk(&mut self, desk: &mut Desk, is_urgent: bool) {
         let survey = desk.survey();
         for (place, left_out) in survey.left_out {
             let stale = self.left_out.range(place.clone()..).take_while(|(path, _)| path.starts_with(&place));
@@ -42,7 +44,7 @@ impl Host {
         let mut vanished = Vanished::default();
         for path in known.iter().chain(&new) {
             if desk.ledger.memory.is_private(path.as_str()) {
-                self.guard.note_withheld(desk, path);
+                desk.note_withheld(path);
                 self.left_out.insert(path.to_string(), LeftOut::Ignored);
                 continue;
             }
@@ -60,14 +62,19 @@ impl Host {
                 }
                 None => {}
             }
-            drafts.extract_if(.., |draft| draft.is_full()).for_each(|draft| draft.announce(desk));
+            announce_full(&mut drafts, desk);
         }
         for path in vanished.rest() {
+            if !is_urgent && desk.awaits_return(&path) {
+                continue;
+            }
             let draft = draft_for(&mut drafts, desk, &path);
             self.take_deletion(desk, draft, &path, None);
-            drafts.extract_if(.., |draft| draft.is_full()).for_each(|draft| draft.announce(desk));
+            announce_full(&mut drafts, desk);
         }
-        drafts.into_iter().for_each(|draft| draft.announce(desk));
+        for draft in drafts {
+            draft.announce(desk);
+        }
     }
 
     /// Reads a file that has only been listed so far. Nobody has seen it, so this is no change.
@@ -99,7 +106,7 @@ impl Host {
                 desk.touched.insert(path.to_string());
             }
         }
-        self.follow_disk(desk);
+        self.follow_disk(desk, true);
     }
 
     /// Says why a path is not in the room, if it is not.
@@ -136,7 +143,7 @@ impl Host {
             return;
         }
         if is_ignore_file(path.as_str()) && !is_new {
-            self.guard.release_withheld(desk);
+            desk.release_withheld();
         }
         self.left_out.remove(path.as_str());
         self.is_listing_stale |= is_new;
@@ -199,8 +206,7 @@ impl Host {
         let room_text = snapshot.text.to_string();
         let merged = merge(&to_room_text(base), &room_text, &to_room_text(&file.text));
         let settle = |ledger: &mut Ledger| ledger.settle(path, &file.text, Some(file.stat), true);
-        let was_executable =
-            desk.ledger.known(path.as_str()).and_then(|known| known.stat).map(|stat| stat.executable);
+        let was_executable = desk.ledger.stat(path).map(|stat| stat.executable);
         if desk.edit(draft.credit(), path, (&snapshot, &merged.delta), settle).is_err() {
             return desk.defer(path, Duration::from_secs(1));
         }
@@ -209,12 +215,10 @@ impl Host {
             desk.context
                 .alert(format!("{path}: a write on disk met someone's typing at {overlap}; both are kept"));
         }
-        if !merged.delta.is_empty() || was_executable != Some(file.stat.executable) {
-            let (before, after) = (
-                to_file_text(&room_text, base),
-                to_file_text(&edited(&room_text, &merged.delta), &file.text),
-            );
-            let executable = file.stat.executable;
+        let before = to_file_text(&room_text, base);
+        let after = to_file_text(&edited(&room_text, &merged.delta), &file.text);
+        let executable = file.stat.executable;
+        if before != after || was_executable != Some(executable) {
             draft.note(
                 desk,
                 path,
@@ -262,6 +266,12 @@ impl Host {
     /// Whether a directory above it is already counted as left out.
     fn is_covered(&self, path: &RoomPath) -> bool {
         path.as_str().match_indices('/').any(|(end, _)| self.left_out.contains_key(&path.as_str()[..end]))
+    }
+}
+
+fn announce_full(drafts: &mut Vec<Draft>, desk: &mut Desk) {
+    for draft in drafts.extract_if(.., |draft| draft.is_full()) {
+        draft.announce(desk);
     }
 }
 

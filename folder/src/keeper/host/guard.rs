@@ -13,8 +13,8 @@ use selvage_protocol::{
 };
 
 use crate::{
-    disk::{LeftOut, RUNS_UNASKED, is_ignore_file, runs_unasked},
-    keeper::{desk::Desk, ledger::Entry},
+    disk::{RUNS_UNASKED, runs_unasked},
+    keeper::desk::Desk,
 };
 
 /// The globs of the paths that guests may not change.
@@ -41,9 +41,6 @@ pub(super) fn protected_globs(
 pub(super) struct Guard {
     allow_config: bool,
     watched: BTreeMap<RoomPath, Watched>,
-    has_told_of_withholding: bool,
-    /// Set when a guest has changed an ignore file, until what was ignored has been noted.
-    pub must_withhold: bool,
 }
 
 struct Watched {
@@ -56,7 +53,7 @@ struct Watched {
 
 impl Guard {
     pub(super) fn new(allow_config: bool) -> Self {
-        Self { allow_config, watched: BTreeMap::new(), has_told_of_withholding: false, must_withhold: false }
+        Self { allow_config, watched: BTreeMap::new() }
     }
 
     pub(super) fn check(&self, desk: &Desk, path: &RoomPath, writer: &Author) -> Result<(), Refusal> {
@@ -78,10 +75,12 @@ impl Guard {
     }
 
     /// The host's own changesets were checked before they were applied.
-    pub(super) fn inspect(&mut self, desk: &Desk, change: &Change) {
+    pub(super) fn inspect(&mut self, desk: &mut Desk, change: &Change) {
         let is_typed = change.before.is_some() && matches!(change.origin, Origin::Peer | Origin::History);
         let writer = || change.author.clone().unwrap_or_else(nobody);
-        self.must_withhold |= is_typed && is_ignore_file(change.path.as_str()) && !desk.is_own(&writer().id);
+        if is_typed && !desk.is_own(&writer().id) {
+            desk.withhold_ignored(&change.path);
+        }
         if !self.covers(desk, &change.path) || !desk.ledger.memory.live_bases.contains_key(&change.path) {
             return;
         }
@@ -140,41 +139,11 @@ impl Guard {
             watched.cure = Delta::default();
             if let Some((author, refusal)) = watched.culprit.take() {
                 desk.context.alert(format!("put back an edit by {}: {refusal}", author.name));
-                desk.services
-                    .iter_mut()
-                    .for_each(|service| service.refused(&desk.context, &author, path, &refusal));
+                desk.tell_refused(&author, path, &refusal);
                 refusals.insert(path.clone(), refusal);
             }
         }
         refusals
-    }
-
-    /// A guest who may edit `.gitignore` must not thereby read what it hid.
-    pub(super) fn withhold_ignored(&mut self, desk: &mut Desk, left_out: &BTreeMap<String, LeftOut>) {
-        if std::mem::take(&mut self.must_withhold) {
-            for (path, _) in left_out.iter().filter(|(_, reason)| **reason == LeftOut::Ignored) {
-                if !desk.ledger.memory.private.contains(path) {
-                    desk.ledger.record(Entry::Private(path.clone(), true));
-                }
-            }
-        }
-    }
-
-    pub(super) fn note_withheld(&mut self, desk: &Desk, path: &RoomPath) {
-        if !std::mem::replace(&mut self.has_told_of_withholding, true) {
-            let what = format!(
-                "a guest changed an ignore file so that it no longer hides {path}, which stays unshared"
-            );
-            desk.context.alert(format!("{what}; change an ignore file yourself, on this disk, to share it"));
-        }
-    }
-
-    pub(super) fn release_withheld(&mut self, desk: &mut Desk) {
-        for path in desk.ledger.memory.private.clone() {
-            desk.ledger.record(Entry::Private(path.clone(), false));
-            desk.touched.insert(path);
-        }
-        self.has_told_of_withholding = false;
     }
 }
 

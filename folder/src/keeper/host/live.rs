@@ -124,8 +124,7 @@ impl Host {
         room_text: &str,
         (base, stat): (&str, Option<Stat>),
     ) -> Result<(), Refusal> {
-        // A seed that the journal forgot would be made again, and the text doubled.
-        desk.ledger.commit()?;
+        desk.check_journal()?;
         let note = |ledger: &mut Ledger| {
             ledger.settle(path, base, stat, true);
             ledger.record(Entry::Retire(path.clone(), None));
@@ -144,8 +143,7 @@ impl Host {
         let snapshot = self.settle_late_edit(desk, path).ok_or_else(|| missing(path))?;
         let rewrite = Delta::replace(CharOffset(0), snapshot.text.len_chars(), room_text);
         self.holds_listing_back = true;
-        let rewritten = desk.edit((&desk.disk_author(), &unique_id()), path, (&snapshot, &rewrite), note);
-        rewritten.map_err(|error| Refusal::new(Refusal::ENDED, error))
+        desk.edit((&desk.disk_author(), &unique_id()), path, (&snapshot, &rewrite), note)
     }
 
     /// A path that is listed again must not show what its old text holds.

@@ -6,11 +6,12 @@ mod door;
 mod follow;
 mod guard;
 mod live;
+mod plan;
 mod search;
 mod serve;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, VecDeque},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -155,7 +156,7 @@ impl Host {
             if let Some(outcome) = self.write_back(desk, path, false) {
                 return Ok(outcome);
             }
-            self.follow_disk(desk);
+            self.follow_disk(desk, false);
         }
         Ok(OnDisk::Refused("another program is writing it; it is written when that has finished".into()))
     }
@@ -166,7 +167,9 @@ impl Host {
             let group =
                 groups.entry(reason).or_insert(LeftOutGroup { reason, count: 0, examples: Vec::new() });
             group.count += 1;
-            group.examples.extend((group.count <= LEFT_OUT_EXAMPLES).then(|| path.clone()));
+            if group.count <= LEFT_OUT_EXAMPLES {
+                group.examples.push(path.clone());
+            }
         }
         groups.into_values().collect()
     }
@@ -177,7 +180,7 @@ impl Side for Host {
         match event {
             Event::Changed(change) => {
                 self.guard.inspect(desk, change);
-                self.guard.withhold_ignored(desk, &self.left_out);
+
                 self.note_change(desk, &change.path);
                 if let Some(author) = change.author.as_ref().filter(|_| self.late.contains_key(&change.path))
                 {
@@ -185,10 +188,12 @@ impl Side for Host {
                 }
             }
             Event::Wanted(paths) => {
-                let listed: BTreeSet<_> =
-                    paths.iter().filter(|path| desk.ledger.known(path.as_str()).is_some()).collect();
-                // A bare hold has nobody to tell why not; `Open` does.
-                listed.into_iter().for_each(|path| drop(self.open(desk, path)));
+                for path in paths.iter() {
+                    if desk.ledger.known(path.as_str()).is_some() {
+                        // A bare hold has nobody to tell why not; `Open` does.
+                        self.open(desk, path).ok();
+                    }
+                }
             }
             Event::Status(status) => self.is_live |= *status == Status::Live,
             Event::Resync => self.review_texts(desk),
@@ -226,12 +231,10 @@ impl Side for Host {
 
     fn step(&mut self, desk: &mut Desk, flushes: bool) {
         self.guard.put_back(desk);
-        self.follow_disk(desk);
+        self.follow_disk(desk, flushes);
         self.settle_late_edits(desk, flushes);
-        if flushes {
-            desk.behind.files.clone().keys().for_each(|path| desk.mark_dirty(path));
-        }
-        for path in desk.take_dirty((!flushes).then_some(desk.context.now)) {
+
+        for path in desk.take_dirty(flushes) {
             self.write_back(desk, &path, flushes);
         }
         self.read_some(desk);

@@ -1,6 +1,6 @@
 //! Giving out cold files: their hashes, their texts, and side rooms for many at once.
 
-use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use selvage_protocol::{Event, Options, Refusal, Room, RoomPath, Server, Start, text::to_room_text};
 use tokio::time::timeout;
@@ -45,13 +45,15 @@ impl Host {
                 Some(text) => (Some(desk.ledger.keep_version(&text)), text.len() as u64),
                 None => (known.hash, stat.size),
             };
-            files.extend(hash.map(|hash| (path, Version { hash, size, executable: stat.executable })));
+            if let Some(hash) = hash {
+                files.insert(path, Version { hash, size, executable: stat.executable });
+            }
         }
         let manifest =
             Manifest { revision: desk.ledger.memory.revision, files, left_out: self.left_out_groups() };
-        mem::take(&mut self.awaiting_manifest)
-            .into_iter()
-            .for_each(|responder| responder.send(Ok(&manifest)));
+        for responder in self.awaiting_manifest.drain(..) {
+            responder.send(Ok(&manifest));
+        }
     }
 
     pub(super) fn open_side_room(&mut self, desk: &Desk, call: Incoming) -> Option<Incoming> {

@@ -92,7 +92,10 @@ impl Mirror {
         }
         desk.ledger.record(Entry::Checkout(Checkout::read(desk.context.state.root())));
         desk.ledger.record(Entry::Folder(folder));
-        self.first_copy.iter_mut().for_each(|first_copy| first_copy.unplanned = None);
+        Self::note_lineage(desk);
+        if let Some(first_copy) = &mut self.first_copy {
+            first_copy.unplanned = None;
+        }
         desk.touched.insert(String::new());
         true
     }
@@ -113,8 +116,8 @@ impl Mirror {
         let waiting = self.stale.len() + self.fetching.as_ref().map_or(0, |fetching| fetching.files.len());
         let is_settled =
             self.revision.is_some() && !self.is_holding() && desk.ledger.memory.sending.is_none();
-        let is_blocked =
-            self.question.is_some() || self.stale.iter().all(|path| desk.behind.files.contains_key(path));
+        let is_stuck = |path| desk.behind.files.contains_key(path) || self.unsendable.contains(path);
+        let is_blocked = self.question.is_some() || self.stale.iter().all(is_stuck);
         let Some(first_copy) = &mut self.first_copy else { return };
         first_copy.total = first_copy.total.max(self.remote.len());
         (first_copy.progress)(first_copy.total.saturating_sub(waiting), first_copy.total);

@@ -21,7 +21,7 @@ use crate::{
         outside::is_under,
         service::{Incoming, Responder},
     },
-    messages::{Changeset, FetchMore, FileChange, FileOutcome, Outcome, Version},
+    messages::{Changeset, FetchMore, FileChange, FileOutcome, Outcome, Version, code},
     store::TextHash,
 };
 
@@ -62,7 +62,9 @@ impl Mirror {
         if !listing.paths().is_empty() {
             self.remote.retain(|path, _| listing.contains(path.as_str()));
         }
-        listing.paths().iter().for_each(|path| self.note_foreign_arrival(desk, path));
+        for path in listing.paths() {
+            self.note_foreign_arrival(desk, path);
+        }
         self.stale.extend(desk.ledger.memory.files.keys().cloned());
         let unfetched =
             listing.paths().iter().filter(|path| !self.remote.contains_key(*path) && self.admits(desk, path));
@@ -92,9 +94,15 @@ impl Mirror {
         let Some(holding) = &mut self.holding else { return };
         let (mut seat, now) = (desk.context.room.lock(), desk.context.now);
         let is_over = |path: &RoomPath, due: &mut Instant| *due <= now || self.remote.contains_key(path);
-        holding.held.extract_if(.., is_over).for_each(|(path, _)| seat.release(&path));
+        for (path, _) in holding.held.extract_if(.., is_over) {
+            seat.release(&path);
+        }
         while holding.held.len() < HELD_AT_ONCE && seat.status() == Status::Live {
-            let optional = || (seat.live_bytes() < UNASKED_BYTES).then(|| holding.optional.pop_front())?;
+            // Sizes are unknown until the texts come, so those on their way count as average ones.
+            let average =
+                seat.live_bytes().checked_div(seat.live_paths().count()).unwrap_or(UNASKED_BYTES / 4);
+            let has_room = seat.live_bytes() + holding.held.len() * average < UNASKED_BYTES;
+            let optional = || has_room.then(|| holding.optional.pop_front())?;
             let Some(path) = holding.needed.pop_front().or_else(optional) else { break };
             let is_wanted = !self.remote.contains_key(&path) && seat.listing().contains(path.as_str());
             if is_wanted && holding.held.insert(path.clone(), now + ARRIVAL_WAIT).is_none() {
@@ -140,14 +148,18 @@ impl Mirror {
     ) {
         for change in files {
             let FileChange::Write { path, base: Some(base), text, .. } = &change else {
-                change.paths().for_each(|path| self.take_back(desk, path, Some(ONLY_EDITS)));
+                for path in change.paths() {
+                    self.take_back(desk, path, Some(ONLY_EDITS));
+                }
                 continue;
             };
             if desk.ledger.known(path.as_str()).is_none() {
                 continue;
             }
             let Some(live) = desk.text(path) else {
-                self.holding.iter_mut().for_each(|holding| holding.needed.push_back(path.clone()));
+                if let Some(holding) = &mut self.holding {
+                    holding.needed.push_back(path.clone());
+                }
                 desk.defer(path, ARRIVAL_WAIT);
                 continue;
             };
@@ -157,7 +169,8 @@ impl Mirror {
                 ledger.settle(path, text, stat, true)
             }) {
                 Ok(()) => desk.replaced.forget(path),
-                Err(error) => self.take_back(desk, path, Some(&error.to_string())),
+                Err(refusal) if refusal.code == code::DISK => desk.defer(path, ARRIVAL_WAIT),
+                Err(refusal) => self.take_back(desk, path, Some(&refusal.message)),
             }
         }
     }

@@ -2,35 +2,23 @@
 
 use std::{collections::BTreeMap, mem};
 
-use selvage_protocol::{Refusal, RoomPath, Status, Ticket, text::to_file_text};
+use selvage_protocol::{RoomPath, Status, text::to_file_text};
 
-use super::{Mirror, RETRY};
+use super::{Mirror, RETRY, fetching::Fetching};
 use crate::{
     disk::{DiskError, Expect},
-    download::{SMALL_DOWNLOAD_BYTES, download},
-    keeper::{
-        desk::Desk,
-        engine::{Download, Input},
-        ledger::Entry,
-        write_back::Replacing,
-    },
-    messages::{Fetch, FilesChanged, OnDisk, Version},
+    download::SMALL_DOWNLOAD_BYTES,
+    keeper::{desk::Desk, ledger::Entry, write_back::Replacing},
+    messages::{FilesChanged, OnDisk, Version},
     store::TextHash,
 };
 
 /// One download holds at most this much, which bounds memory and fits a new connection's burst.
 const DOWNLOAD_BYTES: u64 = 32 << 20;
 /// Up to this many files at once are each made to survive a power cut.
-const DURABLE_FILES: usize = 16;
+pub(super) const DURABLE_FILES: usize = 16;
 /// What a notice does not say is assumed of a file's size.
 const ASSUMED_SIZE: u64 = 16 << 10;
-
-pub(super) struct Fetching {
-    pub files: BTreeMap<RoomPath, Version>,
-    durable: bool,
-    /// Present when it is small enough to be asked for in the room itself.
-    ticket: Option<Ticket<Vec<Option<String>>>>,
-}
 
 impl Mirror {
     pub(super) fn take_notice(&mut self, desk: &mut Desk, notice: FilesChanged) {
@@ -54,7 +42,12 @@ impl Mirror {
                 }
                 None => drop(self.remote.remove(&file.path)),
             }
-            self.inline.extend(file.text.map(|text| (file.path.clone(), text)));
+            if let Some(text) = file.text {
+                self.inline.insert(file.path.clone(), text);
+            }
+            if file.is_reformatted {
+                self.reformatted.insert(file.path.clone());
+            }
             self.stale.insert(file.path);
         }
     }
@@ -70,6 +63,8 @@ impl Mirror {
         if desk.context.disk.read(from).ok().flatten().is_none_or(|file| file.text != base) {
             return;
         }
+        desk.withhold_ignored(from);
+        desk.withhold_ignored(to);
         desk.ledger.intend(to, &base);
         match desk.ledger.commit().ok().and_then(|()| desk.context.disk.rename(from, to).ok()) {
             Some(stat) => {
@@ -99,10 +94,8 @@ impl Mirror {
         if !self.may_write_live(desk) {
             return;
         }
-        if flushes {
-            desk.behind.files.clone().keys().for_each(|path| desk.mark_dirty(path));
-        }
-        for path in desk.take_dirty((!flushes).then_some(desk.context.now)) {
+
+        for path in desk.take_dirty(flushes) {
             let is_mirrored = self.remote.contains_key(&path) && desk.ledger.known(path.as_str()).is_some();
             if self.is_unpublished(desk, &path) {
                 self.stale.insert(path);
@@ -115,10 +108,10 @@ impl Mirror {
     }
 
     fn update_stale(&mut self, desk: &mut Desk) {
+        let is_downloading = self.fetching.as_ref().is_some_and(Fetching::is_large);
         if self.stale.is_empty()
             || self.retry.is_some()
-            || self.fetching.as_ref().is_some_and(|fetching| fetching.ticket.is_none())
-                && self.stale.len() > DURABLE_FILES
+            || (is_downloading && self.stale.len() > DURABLE_FILES)
         {
             return;
         }
@@ -150,17 +143,20 @@ impl Mirror {
     fn update(&mut self, desk: &mut Desk, path: &RoomPath, durable: bool) -> Option<Version> {
         let (known, inline) = (desk.ledger.known(path.as_str()), self.inline.remove(path));
         if !self.admits(desk, path) {
-            known.into_iter().for_each(|_| desk.forget(path));
+            if known.is_some() {
+                desk.forget(path);
+            }
             return None;
         }
         if !self.is_offered(desk, path) {
-            known
-                .into_iter()
-                .for_each(|known| self.remove(desk, path, known.stat.map_or(Expect::Absent, Expect::Stat)));
+            if let Some(known) = known {
+                self.remove(desk, path, known.stat.map_or(Expect::Absent, Expect::Stat));
+            }
             return None;
         }
         let version = *self.remote.get(path)?;
-        let live = desk.text(path).filter(|_| !self.unseeded.contains(path));
+        let live =
+            desk.text(path).filter(|_| !self.unseeded.contains(path) && !self.reformatted.contains(path));
         let is_mode_right = self.holding.is_some()
             || known.and_then(|known| known.stat).is_some_and(|stat| stat.executable == version.executable);
         let text = match (known, live) {
@@ -168,7 +164,10 @@ impl Mirror {
                 desk.mark_dirty(path);
                 return None;
             }
-            (Some(known), None) if known.hash == Some(version.hash) && is_mode_right => return None,
+            (Some(known), None) if known.hash == Some(version.hash) && is_mode_right => {
+                self.resume_typing(desk, path);
+                return None;
+            }
             (Some(_), Some(live)) => Some(to_file_text(
                 &live.text.to_string(),
                 &desk.ledger.base(path.as_str()).unwrap_or_default(),
@@ -185,14 +184,22 @@ impl Mirror {
         None
     }
 
-    fn write(&mut self, desk: &mut Desk, path: &RoomPath, text: &str, durable: bool) {
+    /// The file has the host's version, to which whatever has been typed since is still to be added.
+    fn resume_typing(&mut self, desk: &mut Desk, path: &RoomPath) {
+        self.reformatted.remove(path);
+        if desk.text(path).is_some() {
+            desk.mark_dirty(path);
+        }
+    }
+
+    pub(super) fn write(&mut self, desk: &mut Desk, path: &RoomPath, text: &str, durable: bool) {
         let executable =
             self.remote.get(path).filter(|_| self.holding.is_none()).map(|version| version.executable);
         let how = Replacing { is_live: false, executable, durable };
         let written = self.keep_what_is_there(desk, path, text).and_then(|()| desk.replace(path, text, how));
         let outcome = match written {
             Ok(_) => {
-                desk.text(path).into_iter().for_each(|_| desk.mark_dirty(path));
+                self.resume_typing(desk, path);
                 OnDisk::Written
             }
             Err(DiskError::Changed) => {
@@ -237,6 +244,7 @@ impl Mirror {
     }
 
     fn remove(&mut self, desk: &mut Desk, path: &RoomPath, expect: Expect) {
+        desk.withhold_ignored(path);
         let kept =
             desk.ledger.base(path.as_str()).map(|text| desk.put_in_trash(path, &text, "deleted in the room"));
         let removed = kept.transpose().map_err(|error| DiskError::Io(std::io::Error::other(error)));
@@ -252,66 +260,6 @@ impl Mirror {
                 self.retry = Some(desk.context.now + RETRY);
                 desk.note_on_disk(path, &OnDisk::Refused(error.to_string()));
             }
-        }
-    }
-
-    fn start_fetching(&mut self, desk: &Desk, files: BTreeMap<RoomPath, Version>, is_small: bool) {
-        let room = desk.context.room.clone();
-        let ticket = match self.inbox.clone().filter(|_| !is_small) {
-            Some(inbox) => {
-                let wanted = files.clone().into_iter().collect();
-                tokio::spawn(async move {
-                    let deliver = |download| drop(inbox.send(Input::Download(download)));
-                    let each = |path, version, text| deliver(Download::File(path, version, text));
-                    deliver(Download::Finished(download(&room, wanted, each).await));
-                });
-                None
-            }
-            None => Some(room.lock().ask(&Fetch {
-                files: files.iter().map(|(path, version)| (path.clone(), version.hash)).collect(),
-            })),
-        };
-        self.fetching = Some(Fetching { durable: files.len() <= DURABLE_FILES, files, ticket });
-    }
-
-    fn take_small_download(&mut self, desk: &mut Desk) {
-        let Some(Fetching { files, ticket: Some(ticket), .. }) = &self.fetching else { return };
-        let Some(answer) = desk.context.room.lock().take_answer(ticket) else { return };
-        let files = files.clone();
-        let outcome = answer.map(|texts| {
-            files
-                .into_iter()
-                .zip(texts)
-                .for_each(|((path, version), text)| self.take_fetched(desk, &path, version, text));
-        });
-        self.finish_fetching(desk, outcome);
-    }
-
-    pub(super) fn take_fetched(
-        &mut self,
-        desk: &mut Desk,
-        path: &RoomPath,
-        version: Version,
-        text: Option<String>,
-    ) {
-        let Some(fetching) = &mut self.fetching else { return };
-        fetching.files.remove(path);
-        let durable = fetching.durable;
-        let is_wanted = self.remote.get(path) == Some(&version)
-            && self.question.is_none()
-            && !self.is_unpublished(desk, path);
-        match text.filter(|text| TextHash::of(text) == version.hash) {
-            Some(text) if is_wanted => self.write(desk, path, &text, durable),
-            Some(_) => drop(self.stale.insert(path.clone())),
-            // The host has moved on, and its next manifest says to what.
-            None => (self.revision, self.retry) = (None, Some(desk.context.now + RETRY / 4)),
-        }
-    }
-
-    pub(super) fn finish_fetching(&mut self, desk: &Desk, outcome: Result<(), Refusal>) {
-        self.stale.extend(self.fetching.take().into_iter().flat_map(|fetching| fetching.files.into_keys()));
-        if let Err(refusal) = outcome {
-            self.try_later(desk, &format!("the copy was interrupted, and is tried again: {refusal}"));
         }
     }
 }

@@ -4,10 +4,13 @@
 //! A disk that differs from the base is published, a room that differs is brought down, and a file
 //! is never brought down while it has something to publish.
 
+mod fetching;
 mod first_copy;
 pub(crate) mod foreign;
 mod incoming;
+mod outcome;
 mod publish;
+mod unconfirmed;
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -32,10 +35,10 @@ use crate::{
         Standing, Version,
     },
 };
+use fetching::Fetching;
 use first_copy::FirstCopy;
 pub(super) use first_copy::Progress;
 use foreign::Holding;
-use incoming::Fetching;
 
 const RETRY: Duration = Duration::from_secs(2);
 /// The longest that any request may take.
@@ -59,6 +62,10 @@ pub(super) struct Mirror {
     fetching: Option<Fetching>,
     /// Files that may differ from their base.
     changed: BTreeSet<RoomPath>,
+    /// Files that have stopped being text here. They are neither sent nor replaced until they are again.
+    unsendable: BTreeSet<RoomPath>,
+    /// Live files to be taken whole from the host, for the sake of their new line endings.
+    reformatted: BTreeSet<RoomPath>,
     sending: Option<Ticket<Outcome>>,
     /// Texts that a guest created, and that the host has not yet replaced by the file's own.
     unseeded: BTreeSet<RoomPath>,
@@ -97,6 +104,8 @@ impl Mirror {
             inline: BTreeMap::new(),
             fetching: None,
             changed: BTreeSet::new(),
+            unsendable: BTreeSet::new(),
+            reformatted: BTreeSet::new(),
             sending: None,
             unseeded: BTreeSet::new(),
             question: None,
@@ -128,7 +137,10 @@ impl Mirror {
     fn is_unpublished(&self, desk: &Desk, path: &RoomPath) -> bool {
         let is_sent =
             || desk.ledger.memory.sending.as_ref().is_some_and(|sending| sending.stats.contains_key(path));
-        self.changed.contains(path) || desk.deferred.contains_key(path) || is_sent()
+        self.changed.contains(path)
+            || self.unsendable.contains(path)
+            || desk.deferred.contains_key(path)
+            || is_sent()
     }
 
     fn is_current(&self, desk: &Desk) -> bool {
@@ -147,6 +159,7 @@ impl Mirror {
             return self.list_foreign(desk);
         }
         if self.manifest.is_none() {
+            Self::send_unconfirmed(desk);
             self.manifest = Some(desk.context.room.lock().ask(&GetManifest {}));
         }
     }
@@ -162,6 +175,7 @@ impl Mirror {
                 (self.remote, self.revision, self.left_out) = (files, Some(revision), left_out);
                 self.inline.clear();
                 self.awaited_revision = 0;
+                self.drop_unconfirmed(desk);
             }
             Err(refusal) => self.try_later(desk, &format!("cannot list the room's files: {refusal}")),
         }
@@ -224,20 +238,23 @@ impl Side for Mirror {
                     _ => {}
                 }
                 if change.before.is_none() && change.after.text.len_bytes() > LONG_TEXT_BYTES {
-                    desk.dirty.insert(path.clone(), desk.context.now + RETRY);
+                    desk.next_writes.insert(path.clone(), desk.context.now + RETRY);
                 }
                 desk.mark_dirty(path);
                 self.note_foreign_arrival(desk, path);
             }
-            Event::Heard(heard) => heard
-                .read_from_host::<FilesChanged>()
-                .into_iter()
-                .for_each(|notice| self.take_notice(desk, notice)),
+            Event::Heard(heard) => {
+                if let Some(notice) = heard.read_from_host::<FilesChanged>() {
+                    self.take_notice(desk, notice);
+                }
+            }
             Event::Answered => self.take_manifest(desk),
             Event::Listing { .. } if self.holding.is_some() => self.revision = None,
             Event::Status(_) | Event::Reset | Event::Resync => {
                 self.revision = None;
-                self.manifest.take().iter().for_each(|ticket| desk.context.room.lock().withdraw(ticket));
+                if let Some(ticket) = self.manifest.take() {
+                    desk.context.room.lock().withdraw(&ticket);
+                }
             }
             _ => {}
         }

@@ -6,7 +6,7 @@ use selvage_protocol::{Refusal, RoomPath};
 
 use super::Mirror;
 use crate::{
-    disk::{Expect, File, Stat},
+    disk::{File, LeftOut, Stat, is_ignore_file, runs_unasked},
     git::{self, Checkout, Disturbance},
     keeper::{
         desk::Desk,
@@ -14,7 +14,7 @@ use crate::{
         outside::Outside,
         vanished::Vanished,
     },
-    messages::{Changeset, FileChange, FileOutcome, Outcome},
+    messages::{Changeset, FileChange},
     store::TextHash,
 };
 
@@ -34,6 +34,28 @@ struct Findings {
     files: Vec<FileChange>,
     stats: BTreeMap<RoomPath, Stat>,
     deletions: usize,
+}
+
+impl Findings {
+    fn add_write(
+        &mut self,
+        desk: &Desk,
+        path: RoomPath,
+        (base, file): (Option<String>, File),
+        moved_from: Option<RoomPath>,
+    ) {
+        let earlier = desk.ledger.known(moved_from.as_ref().unwrap_or(&path).as_str());
+        let mut base = base.filter(|_| earlier.is_some());
+        if let Some(from) = moved_from {
+            base = desk.ledger.base(from.as_str());
+            self.stats.insert(from.clone(), Stat::default());
+            self.files.push(FileChange::Move { from, to: path.clone() });
+        }
+        let was_executable = earlier.and_then(|known| known.stat).map(|stat| stat.executable);
+        let executable = Some(file.stat.executable).filter(|now| Some(*now) != was_executable);
+        self.stats.insert(path.clone(), file.stat);
+        self.files.push(FileChange::Write { path, base, text: file.text, executable });
+    }
 }
 
 impl Mirror {
@@ -131,56 +153,61 @@ impl Mirror {
                 break;
             }
             self.changed.remove(path);
-            let is_known = desk.ledger.known(path.as_str()).is_some();
-            let is_ours = !desk.ledger.memory.is_private(path.as_str())
-                && (self.allow_config || !crate::disk::runs_unasked(path.as_str()));
-            match is_ours.then(|| desk.examine(path)).flatten() {
-                Some(Outside::Gone { path, reason: None }) if is_known && self.is_offered(desk, &path) => {
+            self.unsendable.remove(path);
+            if desk.ledger.memory.is_private(path.as_str()) {
+                desk.note_withheld(path);
+                continue;
+            }
+            if !self.allow_config && runs_unasked(path.as_str()) {
+                continue;
+            }
+            match desk.examine(path) {
+                Some(Outside::Gone { path, reason: None }) if self.is_offered(desk, &path) => {
                     vanished.add(desk, path)
                 }
-                Some(Outside::Gone { path, reason }) => {
-                    if let Some(reason) = reason
-                        .filter(|_| desk.context.disk.admits(&path).is_ok() && self.first_copy.is_none())
-                    {
-                        desk.context.alert(format!("{path} is not sent to the room: it is {reason}"));
-                    }
-                    if is_known {
-                        desk.forget(&path);
-                        desk.ledger.record(Entry::Private(path.to_string(), reason.is_some()));
-                    }
-                }
+                Some(Outside::Gone { path, reason }) => self.note_unshared(desk, path, reason),
                 Some(Outside::Written { path, base, file }) if !self.is_in_step(desk, &path, &file) => {
                     bytes += file.text.len() * 2;
-                    found.stats.insert(path.clone(), file.stat);
-                    let mut base = base.filter(|_| is_known);
-                    let mut stat = desk.ledger.known(path.as_str()).and_then(|known| known.stat);
-                    if let Some(from) = (!is_known && !self.remote.contains_key(&path))
-                        .then(|| vanished.take(&file))
-                        .flatten()
-                    {
-                        (base, stat) = (
-                            desk.ledger.base(from.as_str()),
-                            desk.ledger.known(from.as_str()).and_then(|known| known.stat),
-                        );
-                        found.stats.insert(from.clone(), Stat::default());
-                        found.files.push(FileChange::Move { from, to: path.clone() });
-                    }
-                    let executable = Some(file.stat.executable)
-                        .filter(|now| Some(*now) != stat.map(|stat| stat.executable));
-                    found.files.push(FileChange::Write { path, base, text: file.text, executable });
+                    let is_new =
+                        desk.ledger.known(path.as_str()).is_none() && !self.remote.contains_key(&path);
+                    let moved_from = if is_new { vanished.take(&file) } else { None };
+                    found.add_write(desk, path, (base, file), moved_from);
                 }
                 _ => {}
             }
         }
-        let deletions = vanished.rest().map(|path| {
-            found.stats.insert(path.clone(), Stat::default());
-            FileChange::Delete { base: Some(desk.ledger.base(path.as_str()).unwrap_or_default()), path }
-        });
-        // Deletions come first, since a file may be taking the place of a directory.
-        let deletions: Vec<_> = deletions.collect();
+        let mut deletions = Vec::new();
+        for path in vanished.rest() {
+            if !desk.awaits_return(&path) {
+                found.stats.insert(path.clone(), Stat::default());
+                let base = Some(desk.ledger.base(path.as_str()).unwrap_or_default());
+                deletions.push(FileChange::Delete { path, base });
+            }
+        }
         found.deletions = deletions.len();
+        // Deletions come first, since a file may be taking the place of a directory.
         found.files.splice(..0, deletions);
         found
+    }
+
+    /// A file has gone that the room lacks too, or is there and cannot be shared for this `reason`.
+    fn note_unshared(&mut self, desk: &mut Desk, path: RoomPath, reason: Option<LeftOut>) {
+        let is_known = desk.ledger.known(path.as_str()).is_some();
+        match reason {
+            Some(reason) if desk.context.disk.admits(&path).is_ok() => {
+                if is_known || self.first_copy.is_none() {
+                    desk.context.alert(format!("{path} is not sent to the room: it is {reason}"));
+                }
+                if is_known {
+                    self.unsendable.insert(path);
+                }
+            }
+            _ if is_known => {
+                desk.forget(&path);
+                desk.ledger.record(Entry::Private(path.to_string(), reason.is_some()));
+            }
+            _ => {}
+        }
     }
 
     /// Settles a file that needs no sending: the host has the same, or a power cut emptied it.
@@ -205,9 +232,13 @@ impl Mirror {
     fn send(&mut self, desk: &mut Desk, Findings { files, stats, .. }: Findings) {
         let Some(first) = files.first() else { return };
         if desk.writes_read_only {
-            return stats
-                .keys()
-                .for_each(|path| self.take_back(desk, path, Some("this mirror is read-only")));
+            for path in stats.keys() {
+                self.take_back(desk, path, Some("this mirror is read-only"));
+            }
+            return;
+        }
+        if files.iter().any(|file| is_ignore_file(file.path().as_str())) {
+            desk.release_withheld();
         }
         if self.holding.is_some() {
             return self.merge_here(desk, files, &stats);
@@ -222,88 +253,5 @@ impl Mirror {
         let stored = desk.ledger.commit();
         desk.complain(stored);
         self.await_outcome(desk);
-    }
-
-    /// Sends the stored changeset until it is answered, across restarts too.
-    fn await_outcome(&mut self, desk: &mut Desk) {
-        let Some(sending) = desk.ledger.memory.sending.as_ref().filter(|_| self.retry.is_none()) else {
-            return;
-        };
-        let mut seat = desk.context.room.lock();
-        let ticket = self.sending.get_or_insert_with(|| seat.ask(&sending.changeset));
-        let Some(answer) = seat.take_answer(ticket) else { return };
-        drop(seat);
-        self.sending = None;
-        let sending = sending.clone();
-        match answer {
-            Ok(outcome) => self.take_outcome(desk, sending, &outcome),
-            Err(refusal) if refusal.code == Refusal::READ_ONLY => {
-                sending.stats.keys().for_each(|path| self.take_back(desk, path, Some(&refusal.message)));
-            }
-            Err(refusal) => {
-                return self
-                    .try_later(desk, &format!("the host has not taken this disk's changes yet: {refusal}"));
-            }
-        }
-        desk.ledger.record(Entry::Sending(None));
-    }
-
-    fn take_outcome(&mut self, desk: &mut Desk, Sending { changeset, stats }: Sending, outcome: &Outcome) {
-        // What the host made of them may be in a notice that is still to be read.
-        self.awaited_revision = outcome.revision.unwrap_or_default();
-        for (change, FileOutcome { refusal, overlaps, .. }) in changeset.files.iter().zip(&outcome.files) {
-            match (change, refusal) {
-                (_, Some(refusal)) => {
-                    change.paths().for_each(|path| self.take_back(desk, path, Some(&refusal.message)))
-                }
-                (FileChange::Write { path, text, .. }, None) => {
-                    let is_live = desk.ledger.memory.live_bases.contains_key(path);
-                    desk.ledger.settle(path, text, stats.get(path).copied(), is_live);
-                    desk.replaced.forget(path);
-                    if let Some(overlap) = overlaps.first() {
-                        desk.context.alert(format!(
-                            "{path}: this disk's change met another at {overlap}; both are kept"
-                        ));
-                    }
-                }
-                (FileChange::Delete { path, .. } | FileChange::Move { from: path, .. }, None) => {
-                    desk.forget(path)
-                }
-            }
-        }
-        desk.touched.extend(stats.keys().map(RoomPath::to_string));
-        self.stale.extend(stats.into_keys());
-    }
-
-    /// Gives up this disk's change to a file, keeping its text, so that the room's comes down again.
-    pub(super) fn take_back(&mut self, desk: &mut Desk, path: &RoomPath, why: Option<&str>) {
-        self.stale.insert(path.clone());
-        let Ok(Some(file)) = desk.context.disk.read(path) else {
-            why.filter(|_| self.remote.contains_key(path))
-                .into_iter()
-                .for_each(|why| desk.context.alert(format!("{path} is restored: {why}")));
-            return desk.forget(path);
-        };
-        if !self.is_offered(desk, path) && desk.ledger.known(path.as_str()).is_none() {
-            why.into_iter()
-                .for_each(|why| desk.context.alert(format!("{path} stays on this disk only: {why}")));
-            return desk.ledger.record(Entry::Private(path.to_string(), true));
-        }
-        let kept = match why {
-            Some(why) => {
-                desk.discard(path, &file.text, &format!("the change made here was not taken ({why})"))
-            }
-            None => desk.put_in_trash(path, &file.text, "discarded when the mirror was resumed").map(drop),
-        };
-        if kept.is_ok()
-            && !self.is_offered(desk, path)
-            && desk.context.disk.remove(path, Expect::Stat(file.stat)).is_ok()
-        {
-            desk.forget(path);
-        } else if kept.is_ok() {
-            desk.ledger.settle(path, &file.text, Some(file.stat), false);
-            desk.replaced.forget(path);
-        }
-        desk.complain(kept);
     }
 }

@@ -1,0 +1,82 @@
+//! Telling which version of a file another program started from.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use selvage_protocol::{RoomPath, text::Delta};
+
+/// How long a program may take between reading a file and writing it, and still be seen to have
+/// missed what was written in between.
+const STALE_READ_WINDOW: Duration = Duration::from_secs(10);
+const MAX_REPLACED_BYTES: usize = 16 << 20;
+const MAX_REPLACED_TEXTS: usize = 512;
+
+/// The texts that we have lately replaced on disk, oldest first.
+///
+/// A formatter reads `a`, we write `a b` for someone who typed, and the formatter writes `A`.
+/// Against `a b` that looks like deleting `b`. It is told apart from a real deletion by having left
+/// every place of our write exactly as it was before, and then `a` is the base.
+#[derive(Default)]
+pub(super) struct Replaced {
+    texts: VecDeque<(Instant, RoomPath, String)>,
+    bytes: usize,
+}
+
+impl Replaced {
+    pub(super) fn push(&mut self, now: Instant, path: &RoomPath, text: String) {
+        self.bytes += text.len();
+        self.texts.push_back((now, path.clone(), text));
+        while self.bytes > MAX_REPLACED_BYTES
+            || self.texts.len() > MAX_REPLACED_TEXTS
+            || self.texts.front().is_some_and(|(time, ..)| *time + STALE_READ_WINDOW < now)
+        {
+            self.bytes -= self.texts.pop_front().map_or(0, |(.., text)| text.len());
+        }
+    }
+
+    pub(super) fn forget(&mut self, path: &RoomPath) {
+        self.texts.retain(|(_, replaced, _)| replaced != path);
+        self.bytes = self.texts.iter().map(|(.., text)| text.len()).sum();
+    }
+
+    /// The earlier text that `written` was made from, if it was not made from `base`. Writing an
+    /// earlier text back unchanged, as `git checkout` does, is taken as meant.
+    pub(super) fn missed_by(
+        &self,
+        now: Instant,
+        path: &RoomPath,
+        base: &str,
+        written: &str,
+    ) -> Option<String> {
+        let is_recent = |(time, replaced, _): &&(Instant, RoomPath, String)| {
+            replaced == path && now <= *time + STALE_READ_WINDOW
+        };
+        let earlier = || self.texts.iter().filter(is_recent).map(|(.., text)| text);
+        if written == base || earlier().any(|text| text == written) {
+            return None;
+        }
+        let missed_our_write = |text: &&String| {
+            *text != base
+                && !meet(&Delta::between(text, base), &Delta::between(text, written))
+                // Among repeated lines one insertion can be placed twice, and seem not to meet itself.
+                && distance(text, written) < distance(base, written)
+        };
+        earlier().find(missed_our_write).cloned()
+    }
+}
+
+/// Whether any hunk of one overlaps or touches a hunk of the other.
+fn meet(one: &Delta, other: &Delta) -> bool {
+    let mut others = other.hunks().iter().peekable();
+    one.hunks().iter().any(|hunk| {
+        while others.next_if(|other| other.at.0 + other.delete < hunk.at.0).is_some() {}
+        others.peek().is_some_and(|other| other.at.0 <= hunk.at.0 + hunk.delete)
+    })
+}
+
+/// How much has to change to make one text the other.
+pub(super) fn distance(from: &str, to: &str) -> usize {
+    Delta::between(from, to).hunks().iter().map(|hunk| hunk.delete + hunk.insert.len()).sum()
+}

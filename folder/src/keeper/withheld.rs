@@ -1,0 +1,43 @@
+//! Files that were ignored on this disk until someone elsewhere changed an ignore file.
+
+use selvage_protocol::RoomPath;
+
+use super::{desk::Desk, ledger::Entry};
+use crate::disk::{LeftOut, is_ignore_file};
+
+impl Desk {
+    /// Keeps what is ignored now from being shared when the ignore file at `path` changes. Whoever
+    /// may edit that file must not thereby read what it hid on this disk.
+    pub(super) fn withhold_ignored(&mut self, path: &RoomPath) {
+        if !is_ignore_file(path.as_str()) {
+            return;
+        }
+        let directory = path.as_str().rsplit_once('/').map(|(directory, _)| directory);
+        for (hidden, reason) in self.context.disk.scan(directory).left_out {
+            if reason == LeftOut::Ignored && !self.ledger.memory.withheld.contains(&hidden) {
+                self.ledger.record(Entry::Withheld(hidden, true));
+            }
+        }
+    }
+
+    /// Tells the user, once, if that is what keeps `path` from being shared.
+    pub(super) fn note_withheld(&mut self, path: &RoomPath) {
+        if self.ledger.memory.is_withheld(path.as_str())
+            && !std::mem::replace(&mut self.has_told_of_withholding, true)
+        {
+            self.context.alert(format!(
+                "an ignore file was changed from elsewhere and no longer hides {path}, which stays unshared; \
+                 change an ignore file yourself, on this disk, to share it"
+            ));
+        }
+    }
+
+    /// This disk's own user has changed an ignore file, and so accepts what the ignore files say.
+    pub(super) fn release_withheld(&mut self) {
+        for path in self.ledger.memory.withheld.clone() {
+            self.ledger.record(Entry::Withheld(path.clone(), false));
+            self.touched.insert(path);
+        }
+        self.has_told_of_withholding = false;
+    }
+}
