@@ -16,6 +16,7 @@ mod mcp_offline;
 mod mcp_protocol;
 mod mcp_team;
 mod mcp_waits;
+mod folder;
 mod relay_embedded;
 mod relay_http;
 mod relay_limits;

@@ -3,6 +3,7 @@
 
 mod lsp;
 mod mcp;
+mod foreign;
 mod nginx;
 mod nvim;
 #[path = "../cli/support/mod.rs"]

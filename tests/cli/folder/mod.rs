@@ -1,0 +1,16 @@
+//! A folder that is alive on several machines, with real hosts, mirrors and relays.
+
+mod commands;
+mod confinement;
+mod crashes;
+mod editors;
+mod files;
+mod full_disk;
+mod git;
+mod mirrors;
+mod moves;
+mod offline;
+mod outside;
+mod restarts;
+mod size;
+mod stage;
