@@ -69,6 +69,7 @@ fn a_foreign_guest_edits_our_hosts_files_and_hears_no_team_message() {
     guest.open("empty", "");
     guest.call(json!(["replace", "a", "😀", "😁\nthree"]));
     host.expect_file("a", "\u{feff}one\r\ntwo 😁\r\nthree\r\n");
+    assert_eq!(guest.report("teamMessages"), 0);
     host.write("a", "\u{feff}ONE\r\ntwo 😂\r\nthree\r\n");
     guest.expect_text("a", "ONE\ntwo 😂\nthree\n");
     for name in ["～", "😀"] {
@@ -76,7 +77,6 @@ fn a_foreign_guest_edits_our_hosts_files_and_hears_no_team_message() {
     }
     wait_until("the new files are listed", || guest.report("listing") == json!(["a", "empty", "😀", "～"]));
     assert_eq!(guest.report("roots"), json!(["a", "empty"]));
-    assert_eq!(guest.report("teamMessages"), 0);
 
     run_in(&sandbox, "project", &["close"]).success();
     wait_until("the guest hears the closing", || guest.report("isClosed") == true);

@@ -33,8 +33,8 @@ pub(super) struct Desk {
     pub touched: BTreeSet<String>,
     /// Files to look at again later.
     pub deferred: BTreeMap<RoomPath, Instant>,
-    /// Files whose editor has had its time to say that it saved them.
-    pub awaited_receipts: BTreeSet<RoomPath>,
+    /// Files that an editor may have saved, with until when it may still say so.
+    pub awaited_receipts: HashMap<RoomPath, Instant>,
     /// Live files that are missing, with until when each may still come back.
     pub awaited_returns: HashMap<RoomPath, Instant>,
     /// Live files that may differ from their text, with when to write each.
@@ -58,7 +58,7 @@ impl Desk {
             services: Vec::new(),
             touched: BTreeSet::new(),
             deferred: BTreeMap::new(),
-            awaited_receipts: BTreeSet::new(),
+            awaited_receipts: HashMap::new(),
             awaited_returns: HashMap::new(),
             dirty: BTreeMap::new(),
             next_writes: HashMap::new(),

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// An LSP editor tells of a save only after it has written the file.
-const RECEIPT_WAIT: Duration = Duration::from_millis(700);
+const RECEIPT_WAIT: Duration = Duration::from_secs(2);
 const BUSY_FILE_WAIT: Duration = Duration::from_millis(50);
 /// How long a file that looks half written must stay so to be believed.
 const TRUNCATED_WAIT: Duration = Duration::from_secs(2);
@@ -113,7 +113,7 @@ impl Desk {
         };
 
         self.awaited_returns.remove(path);
-        let has_waited = self.awaited_receipts.remove(path);
+        let receipt_due = self.awaited_receipts.remove(path).unwrap_or(self.context.now + RECEIPT_WAIT);
         let is_live = self.ledger.memory.live_bases.contains_key(path);
         let keeps_mode =
             known.and_then(|known| known.stat).is_none_or(|stat| stat.executable == file.stat.executable);
@@ -133,9 +133,9 @@ impl Desk {
             self.defer(path, wait);
             return None;
         }
-        if self.is_paused(path) && !has_waited {
-            self.awaited_receipts.insert(path.clone());
-            self.defer(path, RECEIPT_WAIT);
+        if self.is_paused(path) && receipt_due > self.context.now {
+            self.awaited_receipts.insert(path.clone(), receipt_due);
+            self.deferred.insert(path.clone(), receipt_due);
             return None;
         }
         Some(Outside::Written { path: path.clone(), base: self.likeliest_base(path, &file.text), file })

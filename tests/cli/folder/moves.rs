@@ -130,3 +130,22 @@ fn a_changeset_sent_again_counts_once_even_after_a_crash() {
     assert_eq!(block_on(ada.ask(&changeset)).unwrap(), outcome);
     assert_eq!(first.read("a").unwrap(), "1\n");
 }
+
+#[test]
+fn a_strict_changeset_that_confuses_a_file_with_a_directory_changes_nothing() {
+    let here = machine(&[("src/a", "a\n"), ("note", "n\n")]);
+    let host = host(&here, "project", &[]);
+    let ada = seat(&host.link, "Ada");
+    let strictly = |files| {
+        let mut changeset = Changeset::new("", files);
+        changeset.strict = true;
+        block_on(ada.ask(&changeset)).unwrap().revision
+    };
+    for path in ["src", "note/x"] {
+        assert_eq!(strictly(vec![write_change("new", None, ""), write_change(path, None, "")]), None);
+        assert_eq!(host.read("new"), None);
+    }
+    let delete = FileChange::Delete { path: room_path("note"), base: None };
+    assert!(strictly(vec![delete, write_change("note/x", None, "x\n")]).is_some());
+    host.expect_file("note/x", "x\n");
+}

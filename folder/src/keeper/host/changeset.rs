@@ -10,7 +10,7 @@ use selvage_protocol::{
 use super::{
     Host,
     announce::{Done, Draft, is_reformatted},
-    plan::{Plan, Step},
+    plan::{Plan, Step, check_shape},
 };
 use crate::{
     disk::{DiskError, Expect},
@@ -54,11 +54,12 @@ impl Host {
         desk.ledger.commit()?;
         self.refresh(desk, changeset.files.iter().flat_map(FileChange::paths));
         if changeset.strict {
-            let plans =
-                changeset.files.iter().map(|change| (change, self.plan(desk, change, &call.sender, true)));
-            let files: Vec<_> = plans
-                .map(|(change, plan)| outcome(change, plan.map(|plan| (plan.overlaps, (0, 0)))))
-                .collect();
+            let rehearse = |change| {
+                check_shape(desk, &changeset, change)?;
+                Ok((self.plan(desk, change, &call.sender, true)?.overlaps, (0, 0)))
+            };
+            let files: Vec<_> =
+                changeset.files.iter().map(|change| outcome(change, rehearse(change))).collect();
             if files.iter().any(|file| file.refusal.is_some() || !file.overlaps.is_empty()) {
                 return Ok(report(desk, &author, Outcome { revision: None, files }));
             }

@@ -1,5 +1,7 @@
 //! Working out what one file's change would do, without making it.
 
+use std::ops::Bound;
+
 use selvage_protocol::{
     Author, MAX_LISTED_PATHS, Refusal, RoomPath, Snapshot,
     text::{Delta, Overlap, merge, to_file_text, to_room_text},
@@ -12,7 +14,7 @@ use crate::{
         desk::{Desk, missing, not_shared},
         ledger::edited,
     },
-    messages::{FileChange, code},
+    messages::{Changeset, FileChange, code},
 };
 
 /// One file's change, merged and not yet made.
@@ -141,6 +143,31 @@ impl Host {
             false => put(Some(before), after, snapshot.map(|snapshot| (snapshot, merged.delta))),
         };
         Ok(Plan { step, overlaps: merged.overlaps })
+    }
+}
+
+/// Refuses a new file where a directory is, or below another file, unless the changeset clears those away.
+pub(super) fn check_shape(desk: &Desk, changeset: &Changeset, change: &FileChange) -> Result<(), Refusal> {
+    let (path, files) = (change.path().as_str(), &desk.ledger.memory.files);
+    if matches!(change, FileChange::Delete { .. }) || files.contains_key(path) {
+        return Ok(());
+    }
+    let stays = |listed: &&str| {
+        !changeset.files.iter().any(|other| {
+            matches!(other, FileChange::Delete { path, .. } | FileChange::Move { from: path, .. } if path.as_str() == *listed)
+        })
+    };
+    let directory = format!("{path}/");
+    let from_directory = files.range::<str, _>((Bound::Included(directory.as_str()), Bound::Unbounded));
+    let below =
+        from_directory.map(|(listed, _)| listed.as_str()).take_while(|listed| listed.starts_with(&directory));
+    let above =
+        path.match_indices('/').map(|(end, _)| &path[..end]).filter(|above| files.contains_key(*above));
+    match above.chain(below).find(stays) {
+        Some(obstacle) => {
+            Err(Refusal::new(code::NOT_A_FILE, format!("{path} cannot be a file while {obstacle} is one")))
+        }
+        None => Ok(()),
     }
 }
 

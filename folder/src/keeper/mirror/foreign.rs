@@ -93,6 +93,12 @@ impl Mirror {
     pub(super) fn hold_more(&mut self, desk: &Desk) {
         let Some(holding) = &mut self.holding else { return };
         let (mut seat, now) = (desk.context.room.lock(), desk.context.now);
+        // A host that is still sending is only slow, and the rest must go on counting as on their way.
+        if holding.held.keys().any(|path| self.remote.contains_key(path)) {
+            for due in holding.held.values_mut() {
+                *due = now + ARRIVAL_WAIT;
+            }
+        }
         let is_over = |path: &RoomPath, due: &mut Instant| *due <= now || self.remote.contains_key(path);
         for (path, _) in holding.held.extract_if(.., is_over) {
             seat.release(&path);
