@@ -12,7 +12,7 @@ use crate::{
 const POEM: &str = "one\ntwo\nthree\n";
 
 /// A room that offers `poem.md`, and the seat of someone who has it open.
-async fn foreign_room() -> (Server, ForeignHost, Room) {
+pub(crate) async fn foreign_room() -> (Server, ForeignHost, Room) {
     let relay = serve(&[]);
     let host = ForeignHost::listing(relay.addr, &["poem.md"]);
     let person = guest(&host.link.parse().unwrap(), "ada", SeatKind::Editor).await;

@@ -72,3 +72,17 @@ fn a_granted_agents_copies_stay_under_the_workspace_root_and_its_commits_ask() {
     assert!(!agent.finish(commit).is_error);
     wait_until("it is on disk", || on_disk(&sandbox, "docs/a") == "batch\n");
 }
+
+#[test]
+fn a_file_that_the_host_cannot_make_stays_as_work_in_the_copy() {
+    let sandbox = Sandbox::new();
+    let (_ada, mut bob) = pair(&sandbox, &[("a", "a\n")]);
+    let copy = directory_in(&bob.ok("notes_pull", json!({})));
+    fs::create_dir_all(sandbox.path("project/taken/empty")).unwrap();
+    fs::write(copy.join("taken"), "precious\n").unwrap();
+    fs::write(copy.join("a"), "changed\n").unwrap();
+    let answer = bob.call("notes_commit", json!({"message": "both"})).text;
+    assert!(answer.contains("\n  taken: ") && !answer.contains("taken +1"), "{answer}");
+    bob.ok("notes_pull", json!({}));
+    assert_eq!(fs::read_to_string(copy.join("taken")).unwrap(), "precious\n");
+}

@@ -227,12 +227,18 @@ impl PrivateCopy {
 
     /// What was published becomes the base, so the next pull brings only what others added to it.
     fn accept(&mut self, sent: &Sent, outcome: Outcome) -> Fate {
-        let Some(revision) = outcome.revision else {
+        let Some(revision) = outcome.revision.filter(|_| !outcome.is_all_refused()) else {
             return Fate::TurnedDown(outcome.files.iter().filter_map(Problem::of_outcome).collect());
         };
         let mut report =
             Report { revision: (revision != foreign::NO_REVISION).then_some(revision), ..Report::default() };
+        // The host's disk can fail once a commit has its revision. Such a file is still work here.
+        let refused = outcome.files.iter().filter(|file| file.refusal.is_some());
+        report.skipped.extend(refused.filter_map(Problem::of_outcome));
         for (path, version) in &sent.files {
+            if report.skipped.iter().any(|problem| problem.path == *path) {
+                continue;
+            }
             let text = |base: Option<&Base>| self.texts.get(base?.hash);
             let (before, after) = (text(self.ledger.files.get(path)), text(version.as_ref()));
             report.published.push(Counted::between(path, before.as_deref(), after.as_deref()));

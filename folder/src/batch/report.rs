@@ -116,6 +116,7 @@ impl Report {
     pub(super) fn add(&mut self, later: Self) {
         (self.revision, self.proposal) = (later.revision.or(self.revision), later.proposal);
         self.published.extend(later.published);
+        self.skipped.extend(later.skipped);
     }
 
     pub(super) fn with(mut self, pulled: Pulled) -> Self {

@@ -67,7 +67,7 @@ impl Answer {
     }
 
     pub(super) fn of(outcome: Outcome) -> Self {
-        if outcome.revision.is_some() {
+        if outcome.revision.is_some() && !outcome.is_all_refused() {
             return Self::Approved(outcome);
         }
         let obstacles = outcome.files.iter().filter_map(|file| {
@@ -88,7 +88,11 @@ impl fmt::Display for Answer {
             Self::Approved(outcome) => {
                 let (added, removed) =
                     outcome.files.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
-                write!(formatter, "approved and applied (+{added} -{removed})")
+                write!(formatter, "approved and applied (+{added} -{removed})")?;
+                let refusals = outcome.files.iter().filter_map(|file| file.refusal.as_ref());
+                refusals
+                    .take(10)
+                    .try_for_each(|why| write!(formatter, "; except that {}", printable(&why.message)))
             }
             Self::Rejected { reason: None } => write!(formatter, "rejected"),
             Self::Rejected { reason: Some(reason) } => write!(formatter, "rejected: {reason:?}"),
@@ -229,4 +233,11 @@ impl Request for AwaitAnswer {
     const NAME: &'static str = "await_answer";
     const TIMEOUT: Duration = LONGEST_WAIT.saturating_add(Duration::from_secs(10));
     type Reply = Answer;
+}
+
+impl Outcome {
+    /// Whether nothing was applied. A disk that fails can cause that after a revision was given.
+    pub(crate) fn is_all_refused(&self) -> bool {
+        !self.files.is_empty() && self.files.iter().all(|file| file.refusal.is_some())
+    }
 }
