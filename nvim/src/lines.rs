@@ -74,8 +74,9 @@ mod tests {
 
     #[test]
     fn the_last_line_feed_is_a_flag() {
+        type Replaced = (Position, Position, &'static str);
         // Before, after, then each replacement and the flag.
-        let cases: [(&str, &str, &[(Position, Position, &str)], bool); 7] = [
+        let cases: [(&str, &str, &[Replaced], bool); 7] = [
             ("a\n", "a\nb\n", &[((0, 1), (0, 1), "\nb")], true),
             ("a\nb\n", "a\n", &[((0, 1), (1, 1), "")], true),
             ("a\n", "a", &[], false),
