@@ -1,7 +1,7 @@
 //! Finding out what other programs have done to the folder.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashSet},
     mem,
     ops::Bound,
     time::{Duration, SystemTime},
@@ -9,7 +9,7 @@ use std::{
 
 use selvage_protocol::RoomPath;
 
-use super::{desk::Desk, receipts::Receipts, replaced::distance};
+use super::{desk::Desk, ledger::Known, receipts::Receipts, replaced::distance};
 use crate::{
     disk::{DiskError, File, LeftOut, Scan},
     store::TextHash,
@@ -56,10 +56,19 @@ impl Desk {
             self.context.disk.forget_ignores();
             places = BTreeSet::from([String::new()]);
         }
+        let mut new_inodes = HashSet::new();
         for place in places {
             let scan = self.context.disk.scan(Some(place.as_str()).filter(|place| !place.is_empty()));
             self.compare(&place, &scan, &mut survey.suspects);
+            let new = scan.files.iter().filter(|(path, _)| self.ledger.known(path.as_str()).is_none());
+            new_inodes.extend(new.map(|(_, stat)| stat.inode));
             survey.left_out.push((place, scan.left_out));
+        }
+        // A new file may be a known one that has moved, before the watcher has reported its old place.
+        if !new_inodes.is_empty() {
+            let has_moved = |known: &Known| known.stat.is_some_and(|stat| new_inodes.contains(&stat.inode));
+            let moved = self.ledger.memory.files.iter().filter(|(_, known)| has_moved(known));
+            survey.suspects.extend(moved.map(|(path, _)| path.clone()));
         }
         survey
     }

@@ -168,7 +168,6 @@ impl Responder {
 #[derive(Debug)]
 pub(crate) struct Applied {
     pub id: String,
-    pub revision: u64,
     pub author: Author,
     pub message: String,
     pub files: Vec<AppliedFile>,

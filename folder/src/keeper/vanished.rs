@@ -8,9 +8,7 @@ use super::desk::Desk;
 use crate::{disk::File, store::TextHash};
 
 /// How long an editor may take between moving a file away and creating it again.
-const RETURN_WAIT: Duration = Duration::from_millis(300);
-/// The watcher reports a deletion only once it is at least this old.
-const FRESH: Duration = Duration::from_millis(90);
+const RETURN_WAIT: Duration = Duration::from_secs(1);
 
 /// The known files that are gone, until it is clear which of them have moved.
 #[derive(Default)]
@@ -55,18 +53,14 @@ impl Vanished {
 }
 
 impl Desk {
-    /// Puts off a live file that has only just gone. Write-back can find that before the watcher has
-    /// seen whether it is a deletion, a move, or an editor's way of saving.
+    /// Puts off a live file that has gone. It may be half of a move or of an editor's save, and taking
+    /// it for a deletion would send everyone's typing to the trash.
     pub(super) fn awaits_return(&mut self, path: &RoomPath) -> bool {
         let now = self.context.now;
-        let is_fresh = || {
-            let file = self.context.state.root().join(path.as_str());
-            let changed = file.ancestors().find_map(|above| above.symlink_metadata().ok()?.modified().ok());
-            changed.and_then(|time| time.elapsed().ok()).is_some_and(|age| age < FRESH)
-        };
+
         let until = match self.awaited_returns.get(path) {
             Some(until) => *until,
-            None if self.ledger.memory.live_bases.contains_key(path) && is_fresh() => now + RETURN_WAIT,
+            None if self.ledger.memory.live_bases.contains_key(path) => now + RETURN_WAIT,
             None => return false,
         };
         if until > now {

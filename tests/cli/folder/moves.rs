@@ -107,7 +107,7 @@ fn late_typing_for_a_path_that_was_created_again_is_kept_and_revives_nothing() {
     let (ada, bo) = (seat(&wire.link, "Ada"), seat(&host.link, "Bo"));
     open(&ada, "a");
     wire.cut();
-    replace(&ada, "a", "two", "two, late");
+    replace(&ada, "a", "two", ", late");
     shell(&here, "rm a");
     expect_listing(&bo, &[]);
     host.write("a", "another file\n");

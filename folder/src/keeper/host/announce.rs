@@ -100,7 +100,7 @@ impl Draft {
         // A mirror that misses it sees the gap in the revisions, and asks for the manifest.
         desk.context.room.lock().tell(&notice).ok();
         let FilesChanged { id, author, message, .. } = notice;
-        let applied = Applied { id, revision, author, message, files: applied };
+        let applied = Applied { id, author, message, files: applied };
         for service in &mut desk.services {
             service.applied(&desk.context, &applied);
         }

@@ -90,7 +90,10 @@ impl Mirror {
             self.question = Some(question);
             return self.changed.extend(found.stats.into_keys());
         }
-        if self.changed.is_empty() {
+        if !desk.deferred.is_empty() {
+            // What has been put off may be Git's doing too.
+            self.git_settles = self.git_settles.map(|_| desk.context.now + GIT_SETTLING);
+        } else if self.changed.is_empty() {
             (self.git_settles, self.is_confirmed) = (None, false);
             if checkout != desk.ledger.memory.checkout {
                 desk.ledger.record(Entry::Checkout(checkout));
@@ -109,7 +112,9 @@ impl Mirror {
         self.is_confirmed = publish;
         if !publish {
             for path in std::mem::take(&mut self.changed) {
-                if !desk.ledger.memory.is_private(path.as_str()) && desk.examine(&path).is_some() {
+                if !desk.ledger.memory.is_private(path.as_str())
+                    && (desk.examine(&path).is_some() || desk.deferred.contains_key(&path))
+                {
                     self.take_back(desk, &path, None);
                 }
             }
