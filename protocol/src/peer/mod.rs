@@ -88,6 +88,7 @@ pub(crate) struct Peer {
     pub replica: Replica,
     pub announcement_extra: Extra,
     pub awareness_extra: Extra,
+    /// Until this is set, no content is sent with a tail.
     pub history_tail: Option<HistoryTail>,
     /// What an embedded relay accepts as proof that this is its own host, which it never limits.
     pub relay_pass: Option<String>,

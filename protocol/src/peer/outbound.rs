@@ -131,7 +131,7 @@ impl Peer {
 
     fn queue_updates(&mut self, now: Instant) {
         if let Some(session) = self.phase.session_mut().filter(|session| session.is_writer()) {
-            for plaintext in self.replica.take_unsent(now) {
+            for plaintext in self.replica.take_unsent(now, self.history_tail.is_some()) {
                 session.outbox.push(plaintext, true);
             }
         }

@@ -251,7 +251,7 @@ impl Replica {
     }
 
     /// Every own update not yet sent, as few kind-0 plaintexts.
-    pub(super) fn take_unsent(&mut self, now: Instant) -> Vec<Vec<u8>> {
+    pub(super) fn take_unsent(&mut self, now: Instant, with_tails: bool) -> Vec<Vec<u8>> {
         self.collect_local();
         let mut plaintexts = Vec::new();
         let may_merge = |a: &OwnUpdate, b: &OwnUpdate| a.tail == b.tail && a.is_seed == b.is_seed;
@@ -262,7 +262,7 @@ impl Replica {
                 updates = document::merge_updates(&updates);
             }
             for bytes in updates {
-                plaintexts.push(Message::Update(&bytes).encode(&tail));
+                plaintexts.push(Message::Update(&bytes).encode(if with_tails { &tail } else { &[] }));
                 self.sent.push_back((now, OwnUpdate { bytes, tail: tail.clone(), is_seed }));
             }
         }

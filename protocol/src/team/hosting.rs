@@ -101,9 +101,7 @@ impl Seat {
         delta: Delta,
     ) -> Result<(), EditError> {
         let credit = Envelope::Credit { author: author.clone(), changeset: changeset.to_owned() };
-        let tail =
-            if self.peer.is_host() || self.people.has_members() { credit.to_tail() } else { Vec::new() };
-        self.peer.edit(path, delta, &tail)
+        self.peer.edit(path, delta, &credit.to_tail())
     }
 
     /// The host's decisions about who may write.
