@@ -77,7 +77,7 @@ pub(super) fn narrowed(delta: &Delta, view: &Rope) -> Delta {
 fn diff_within(view: &Rope, range: Range<usize>, new: &str, caret: Option<usize>) -> Vec<Hunk> {
     let old = String::from(view.slice(range.clone()));
     let typed = caret.and_then(|caret| typed_at(&old, new, caret));
-    let delta = typed.unwrap_or_else(|| Delta::between(&old, new));
+    let delta = typed.unwrap_or_else(|| Delta::typed_between(&old, new));
     let shifted = |hunk: &Hunk| Hunk { at: CharOffset(range.start + hunk.at.0), ..hunk.clone() };
     delta.hunks().iter().map(shifted).collect()
 }

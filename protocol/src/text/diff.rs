@@ -19,10 +19,7 @@ impl Delta {
     /// It compares lines, then words within changed lines, then trims each change by characters.
     /// Text between two changes is left alone, so that carets and concurrent edits in it survive.
     pub fn between(old: &str, new: &str) -> Delta {
-        let changes = join_long_rewrites(old, new, &changed_stretches(old, new));
-        let changes = join_rewrites(old, new, &changes);
-        let changes = tighten(old, new, changes);
-        let replacements = changes.into_iter().map(|change| (change.old, &new[change.new]));
+        let replacements = changes_between(old, new).into_iter().map(|change| (change.old, &new[change.new]));
         Delta::from_byte_ranges(old, replacements)
     }
 
@@ -40,6 +37,11 @@ impl Delta {
         }
         delta
     }
+}
+
+pub(super) fn changes_between(old: &str, new: &str) -> Vec<Change> {
+    let changes = join_long_rewrites(old, new, &changed_stretches(old, new));
+    tighten(old, new, join_rewrites(old, new, &changes))
 }
 
 /// The words that differ, or the one insertion or deletion that explains everything.

@@ -12,6 +12,7 @@ mod printable;
 #[cfg(test)]
 pub(crate) mod tests;
 mod transform;
+mod typing;
 
 pub use delta::{Delta, Hunk, OutOfRange};
 pub use endings::{to_file_text, to_room_text};
