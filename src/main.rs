@@ -1,26 +1,43 @@
 //! The `selvage` command: parsing and wiring only.
 
 mod commands;
+mod help;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
-/// People and AI agents in one live, end-to-end encrypted room over a folder.
+/// People and AI agents in one live, end-to-end encrypted room over a folder
 #[derive(Parser)]
-#[command(name = "selvage", version, after_help = "Example:\n  selvage serve    run a relay on this machine")]
+#[command(
+    name = "selvage",
+    version,
+    after_help = "\
+Examples:
+  selvage host               share this folder, and get a link
+  selvage join 'LINK'        work in a live copy of someone else's
+  selvage agent add claude   let an agent in
+  selvage help COMMAND       say more about a command"
+)]
 struct Cli {
     #[command(subcommand)]
-    command: commands::Command,
+    command: Option<commands::Command>,
 }
 
 fn main() -> ExitCode {
-    // On bad usage clap explains, and exits with status 2.
-    match Cli::parse().command.run() {
+    match parse().command.map_or_else(commands::welcome::run, commands::Command::run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("selvage: {error:#}");
             ExitCode::FAILURE
         }
     }
+}
+
+/// On bad usage clap explains, and exits with status 2. The help is laid out only when it may be shown.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|_| {
+        let matches = help::with_groups(Cli::command()).get_matches();
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    })
 }

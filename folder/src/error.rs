@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use selvage_protocol::{Ending, Refusal, RoomPath, wire::NameError};
 use selvage_relay::RelayError;
 
-use crate::{disk::OpenError, local::LocalError, store::StoreError};
+use crate::{ConfigError, disk::OpenError, local::LocalError, store::StoreError};
 
 /// Why a folder cannot be hosted or mirrored. Each displays as one sentence.
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +23,9 @@ pub enum KeeperError {
     /// The embedded relay cannot listen.
     #[error(transparent)]
     Relay(#[from] RelayError),
+    /// The configuration file has a mistake.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
     /// The display name is unfit.
     #[error("{0}; choose another with --name")]
     Name(#[from] NameError),

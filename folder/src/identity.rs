@@ -5,18 +5,20 @@ use std::{env, path::Path};
 use selvage_protocol::{Options, SeatKind, SecretKey, wire::check_name};
 
 use crate::{
-    KeeperError, git, os,
+    Config, KeeperError, git, os,
     store::{StateDir, StoreError, TextHash, read_json, write_json},
 };
 
 const FORMAT: u32 = 1;
 
-/// `given`, else `SELVAGE_DISPLAY_NAME`, else Git's `user.name`, else the login. A name that the
-/// user chose for Selvage is never shortened; one borrowed from elsewhere is passed over if unfit.
+/// `given`, else `SELVAGE_DISPLAY_NAME`, else the configuration file's, else Git's `user.name`, else
+/// the login. A name that the user chose for Selvage is never shortened; one borrowed from elsewhere
+/// is passed over if unfit.
 pub fn display_name(given: Option<&str>, directory: &Path) -> String {
     let is_fit = |name: &String| check_name(name).is_ok();
     (given.map(str::to_owned))
         .or_else(|| env::var("SELVAGE_DISPLAY_NAME").ok().filter(|name| !name.trim().is_empty()))
+        .or_else(|| <Config>::load().ok()?.name)
         .or_else(|| git::user_name(directory).filter(is_fit))
         .or_else(|| os::login_name().filter(is_fit))
         .unwrap_or_else(|| "someone".to_owned())
@@ -24,6 +26,8 @@ pub fn display_name(given: Option<&str>, directory: &Path) -> String {
 
 /// A seat for this user, under their [`display_name`] and their lasting key.
 pub fn person(name: Option<&str>, kind: SeatKind) -> Result<Options, KeeperError> {
+    // A mistake in the file is named, rather than seating the user under some other name.
+    <Config>::load()?;
     let mut options = Options::new(&display_name(name, Path::new(".")), kind)?;
     options.identity = identity(&StateDir::locate()?, "person")?;
     Ok(options)

@@ -3,6 +3,7 @@
 mod attachment;
 pub mod batch;
 mod client;
+mod config;
 pub mod disk;
 mod download;
 mod earlier;
@@ -21,6 +22,7 @@ pub mod team;
 
 pub use attachment::Attachment;
 pub use client::{Local, Pushed, Pushes};
+pub use config::{Config, ConfigError, config_path, default_server};
 pub use download::download;
 pub use earlier::NearestEarlierText;
 pub use error::KeeperError;

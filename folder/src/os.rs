@@ -48,6 +48,43 @@ pub fn leave_terminal() {
     }
 }
 
+/// Starts listening for Ctrl-C and SIGTERM, and gives a future that ends at the first of them.
+/// Call it inside a runtime.
+pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// Raises this process's limit on open files to the highest allowed, or to `wanted` where there is
+/// no highest. Gives the limit now in force, if there is one.
+pub fn raise_open_file_limit(wanted: u64) -> Option<u64> {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let raised = maximum.unwrap_or(wanted).max(current?);
+    setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }).map_or(current, |()| Some(raised))
+}
+
+/// How many directories one user may watch, on a system that limits it.
+pub fn watch_limit() -> Option<usize> {
+    fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?.trim().parse().ok()
+}
+
+/// Whether the mode of `path` keeps every other user out.
+pub fn is_private(path: &Path) -> io::Result<bool> {
+    Ok(fs::metadata(path)?.mode() & 0o077 == 0)
+}
+
+/// Whether `path` is a file that can be run.
+pub fn is_program(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
+}
+
 /// The user's login name.
 pub fn login_name() -> Option<String> {
     let from_environment = ["USER", "LOGNAME"]

@@ -95,9 +95,10 @@ impl Bridge {
     pub(crate) fn host(&mut self, directory: Option<&str>) -> Result<(), String> {
         let root = self.dialect.root.join(directory.unwrap_or_default());
         let mut options = HostOptions::new(root, self.seat_options()?);
-        let server = self.dialect.settings.server.clone().or_else(|| variable("SELVAGE_SERVER_URL"));
-        options.server =
-            server.map(|url| url.parse::<Server>()).transpose().map_err(|error| error.to_string())?;
+        options.server = match &self.dialect.settings.server {
+            Some(url) => Some(url.parse::<Server>().map_err(|error| error.to_string())?),
+            None => selvage_folder::default_server().map_err(|error| error.to_string())?,
+        };
         self.attempt(Way::Hosted, "starting the room", |_| Session::host(options))
     }
 

@@ -8,6 +8,9 @@ use crate::{
     messages::{Entry, Order, Report, Way},
 };
 
+/// What the user names in place of a relay, to overrule the configuration file.
+const BUILT_IN_RELAY: &str = "none";
+
 /// Enters, or tells the plugin why not. It gives up when Neovim does.
 pub(crate) async fn enter(channel: &mut Channel) -> Option<(Session, Entry)> {
     let Some(Report::Enter(entry)) = channel.next().await else { return None };
@@ -46,7 +49,11 @@ async fn start(entry: &Entry, outbox: &Outbox) -> Result<Session, Refusal> {
         Way::Join => join(entry.link.as_deref().unwrap_or_default(), seat, outbox).await,
         Way::Host => {
             let mut options = HostOptions::new(&entry.directory, seat);
-            options.server = entry.server.as_deref().map(str::parse).transpose().map_err(unfit)?;
+            options.server = match entry.server.as_deref() {
+                Some(BUILT_IN_RELAY) => None,
+                Some(url) => Some(url.parse().map_err(unfit)?),
+                None => selvage_folder::default_server().map_err(unfit)?,
+            };
             Session::host(options).await
         }
         Way::Attach => match Session::attach(&entry.directory, seat.clone()).await {

@@ -32,14 +32,17 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Grant an agent a folder, or replace its grant there
+    #[command(after_help = "Example:\n  selvage agent add scribe --write 'docs/**' --writes allow")]
     Add(Add),
     /// Show every agent's grants
+    #[command(after_help = "Example:\n  selvage agent list --json")]
     List {
         /// Print one JSON object a line
         #[arg(long)]
         json: bool,
     },
     /// Take an agent's grants away; its next call is refused
+    #[command(after_help = "Example:\n  selvage agent remove scribe")]
     Remove {
         /// The agent
         name: String,

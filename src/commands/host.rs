@@ -1,9 +1,9 @@
 //! `selvage host`.
 
-use std::{env, ffi::OsString, net::SocketAddr, path::PathBuf};
+use std::{ffi::OsString, net::SocketAddr, path::PathBuf};
 
-use anyhow::{Context, Result};
-use selvage_folder::{HostOptions, Keeper, display_name, messages::GetStatus, os, person};
+use anyhow::Result;
+use selvage_folder::{HostOptions, Keeper, default_server, display_name, messages::GetStatus, os, person};
 use selvage_protocol::{RoomPath, SeatKind, Server, text::printable};
 
 use super::{
@@ -25,7 +25,7 @@ pub(crate) struct Args {
     /// The folder
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// Use this relay instead of an embedded one [default: $SELVAGE_SERVER_URL]
+    /// Use this relay instead of an embedded one [default: $SELVAGE_SERVER_URL, then config.toml]
     #[arg(long, value_name = "URL", conflicts_with = "listen")]
     server: Option<Server>,
     /// Where the embedded relay listens [default: a free port on loopback]
@@ -62,11 +62,9 @@ pub(super) fn run(args: Args) -> Result<()> {
     }
     let name = display_name(args.manner.name.as_deref(), &args.dir);
     let mut options = HostOptions::new(&args.dir, person(Some(&name), SeatKind::Host)?);
-    options.server =
-        match (args.server, env::var("SELVAGE_SERVER_URL").ok().filter(|url| !url.trim().is_empty())) {
-            (None, Some(url)) if args.listen.is_none() => Some(url.parse().context("SELVAGE_SERVER_URL")?),
-            (server, _) => server,
-        };
+    // The background process resumes on whichever relay its parent chose.
+    let is_chosen = args.server.is_some() || args.listen.is_some() || args.manner.background;
+    options.server = if is_chosen { args.server } else { default_server()? };
     options.listen = args.listen;
     options.advertise = args.advertise;
     options.guests_read_only = args.guests.map(|guests| guests == Guests::ReadOnly);

@@ -24,7 +24,7 @@ const NAMED_EXAMPLES: usize = 3;
 
 #[derive(clap::Args)]
 pub(super) struct Manner {
-    /// Your name in the room [default: $SELVAGE_DISPLAY_NAME, then Git's user.name, then your login]
+    /// Your name in the room [default: $SELVAGE_DISPLAY_NAME, config.toml, Git's user.name, or your login]
     #[arg(long)]
     pub name: Option<String>,
     /// Print lines instead of showing the viewer; this is what happens without a terminal
@@ -132,7 +132,7 @@ async fn detach(keeper: Keeper, manner: &Manner, again: Vec<OsString>) -> Result
     command.args(again).args(["--background".to_owned(), format!("--name={name}")]);
     command.args(manner.allow_config.then_some("--allow-config"));
     // Other users can read a process's arguments, but not its environment.
-    command.env("SELVAGE_INVITE", links.local.invite()).env_remove("SELVAGE_SERVER_URL");
+    command.env("SELVAGE_INVITE", links.local.invite());
     let log = state.path("background.log");
     std::fs::remove_file(&log).ok();
     let mut child = os::spawn_detached(&mut command, &log).context("cannot start the background process")?;

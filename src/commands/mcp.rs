@@ -32,6 +32,13 @@ pub(crate) struct Args {
 pub(super) fn run(args: Args) -> Result<()> {
     let mut config = Config::from_environment();
     (config.agent, config.workspace_root) = (args.agent, args.workspace_root);
+    if config.server_url.is_none() {
+        // The agent can still join rooms, and its client would hide why it had not started.
+        match selvage_folder::default_server() {
+            Ok(server) => config.server_url = server.map(|server| server.to_string()),
+            Err(error) => eprintln!("selvage: {error}"),
+        }
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start the runtime")?;
     let outcome = runtime.block_on(async { Ok(selvage_mcp::serve(config, super::stop_requested()?).await?) });

@@ -6,14 +6,17 @@ mod agent;
 mod approve;
 mod audit;
 mod commit;
+mod completions;
 mod diff;
 mod disk;
+mod doctor;
 mod host;
 mod invite;
 mod join;
 mod keep;
 mod log;
 mod lsp;
+mod manual;
 mod mcp;
 mod nvim;
 mod output;
@@ -28,9 +31,10 @@ mod team;
 mod time;
 mod trash;
 mod tui;
+pub(crate) mod welcome;
 
 use anyhow::{Context, Result};
-use tokio::signal::unix::{SignalKind, signal};
+use selvage_folder::{Config, os};
 
 /// The help of each command is the comment on its `Args`, unless two commands share those.
 #[derive(clap::Subcommand)]
@@ -60,6 +64,9 @@ pub(crate) enum Command {
     Audit(audit::Args),
     #[command(flatten)]
     Team(team::Command),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
+    Manual(manual::Args),
     Serve(serve::Args),
     Lsp(lsp::Args),
     Nvim(nvim::Args),
@@ -69,6 +76,10 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self) -> Result<()> {
+        if matches!(self, Self::Host(_) | Self::Join(_) | Self::Tui(_)) {
+            // A mistake in the viewer's settings is named before anything is started or copied.
+            Config::<selvage_tui::Settings>::load()?;
+        }
         match self {
             Self::Host(args) => host::run(args),
             Self::Join(args) => join::run(args),
@@ -92,6 +103,9 @@ impl Command {
             Self::Lsp(args) => lsp::run(args),
             Self::Nvim(args) => nvim::run(args),
             Self::Setup(args) => setup::run(args),
+            Self::Doctor(args) => doctor::run(args),
+            Self::Completions(args) => completions::run(&args),
+            Self::Manual(args) => manual::run(&args),
             Self::Team(command) => team::run(command),
             Self::Serve(args) => serve::run(args),
             Self::Mcp(args) => mcp::run(args),
@@ -99,15 +113,7 @@ impl Command {
     }
 }
 
-/// Starts listening for Ctrl-C and SIGTERM, and gives a future that ends at the
-/// first of them. Call it inside a runtime, before telling anyone that the command is ready.
+/// Ends at Ctrl-C or SIGTERM. Call it inside a runtime, before telling anyone that the command is ready.
 fn stop_requested() -> Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")?;
-    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
+    os::stop_requested().context("cannot listen for Ctrl-C")
 }

@@ -9,6 +9,7 @@ use selvage_nvim::PROTOCOL;
 ///
 /// Install the plugin with `selvage setup nvim`, then use :SelvageJoin or :SelvageHost.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  selvage nvim --check")]
 pub(crate) struct Args {
     /// The version of the plugin's messages
     #[arg(long, value_name = "N", default_value_t = PROTOCOL)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use selvage_folder::os;
 use selvage_relay::{Config, Relay};
 
 /// Listeners, connections that have not yet sent their head, and the runtime's own.
@@ -127,15 +127,9 @@ pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 /// The usual soft limit of 1024 open files is below even the default number of connections.
 fn allow_open_files(connections: u64) {
     let wanted = connections.saturating_add(SPARE_FILE_DESCRIPTORS);
-    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else {
-        return;
-    };
-    let raised = maximum.unwrap_or(wanted).max(current);
-    let allowed = match setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }) {
-        Ok(()) => raised,
-        Err(_) => current,
-    };
-    if allowed < wanted {
+    if let Some(allowed) = os::raise_open_file_limit(wanted)
+        && allowed < wanted
+    {
         eprintln!(
             "selvage: this process may open only {allowed} files, too few for {connections} connections; raise `ulimit -n` to {wanted}"
         );

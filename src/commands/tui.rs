@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
-use selvage_folder::Keeper;
+use selvage_folder::{Config, Keeper};
 use selvage_protocol::{Ending, text::printable};
 use selvage_tui::{Exit, Viewer};
 
@@ -20,7 +20,7 @@ pub(crate) struct Args {
     /// Join as a writer, who may revert changes
     #[arg(long)]
     write: bool,
-    /// Your name in the room [default: $SELVAGE_DISPLAY_NAME, then Git's user.name, then your login]
+    /// Your name in the room [default: $SELVAGE_DISPLAY_NAME, config.toml, Git's user.name, or your login]
     #[arg(long)]
     name: Option<String>,
 }
@@ -55,6 +55,7 @@ pub(super) async fn show_keeper(keeper: &Keeper) -> Result<Exit> {
     }
 }
 
-async fn show(viewer: Viewer) -> Result<Exit> {
+async fn show(mut viewer: Viewer) -> Result<Exit> {
+    viewer.settings = Config::load()?.viewer;
     selvage_tui::run(viewer).await.context("the terminal failed")
 }

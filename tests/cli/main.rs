@@ -3,6 +3,9 @@
 
 mod batch;
 mod batch_agents;
+mod first_minutes;
+mod first_minutes_doctor;
+mod folder;
 mod grants;
 mod grants_fixture;
 mod grants_foreign;
@@ -16,7 +19,6 @@ mod mcp_offline;
 mod mcp_protocol;
 mod mcp_team;
 mod mcp_waits;
-mod folder;
 mod relay_embedded;
 mod relay_http;
 mod relay_limits;

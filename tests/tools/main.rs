@@ -1,9 +1,11 @@
 //! End-to-end tests that need other programs. `tests/run` installs those, and then runs these.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
+mod everyone;
+mod foreign;
 mod lsp;
 mod mcp;
-mod foreign;
+mod networks;
 mod nginx;
 mod nvim;
 #[path = "../cli/support/mod.rs"]

@@ -22,7 +22,8 @@ set -s set-clipboard on
 
 /// Notes the program's id and exit status beside the socket, since tmux can miss a quick exit.
 /// Then it keeps the terminal as the program left it.
-const WRAPPER: &str = r#"trap : INT; sh -c 'echo $$ > "$0.pid"; exec "$@"' "$0" "$@"; echo $? > "$0.status"; exec cat"#;
+const WRAPPER: &str =
+    r#"trap : INT; sh -c 'echo $$ > "$0.pid"; exec "$@"' "$0" "$@"; echo $? > "$0.status"; exec cat"#;
 
 impl Terminal {
     /// Runs `command`, made by [`Sandbox::command`] or [`Sandbox::selvage`], in a window of this size.

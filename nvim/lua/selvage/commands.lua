@@ -44,7 +44,7 @@ end
 ---@param server string
 function M.Host(server)
   local chosen = server ~= '' and server or settings.text('server_url')
-  local entry = { way = 'host', directory = vim.fn.getcwd(), server = chosen ~= BUILT_IN_RELAY and chosen or nil }
+  local entry = { way = 'host', directory = vim.fn.getcwd(), server = chosen }
   session.enter(entry, function()
     M.CopyInvite()
   end)
@@ -86,7 +86,7 @@ function M.ChangeServer(server)
   if server ~= '' then
     settings.remember('server_url', server ~= BUILT_IN_RELAY and server or nil)
   end
-  ui.tell(':SelvageHost uses ' .. (settings.text('server_url') or 'the built-in relay'))
+  ui.tell(':SelvageHost uses ' .. (settings.text('server_url') or 'the relay in your config.toml, or else the built-in relay'))
 end
 
 ---@param name string

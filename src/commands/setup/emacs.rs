@@ -24,11 +24,7 @@ pub(super) fn run(Args { write }: Args) -> Result<()> {
         eprintln!("Load that from your init file, or pass --write to have it done.");
         return Ok(());
     }
-    let (directory, init) = find_init(
-        &std::env::home_dir().context("HOME is not set")?,
-        &super::xdg_home("XDG_CONFIG_HOME", ".config")?,
-    );
-    let client = directory.join(CLIENT_FILE);
+    let (client, init) = places()?;
     config_file::write(&client, EMACS_CLIENT)?;
     println!("Wrote {}.", client.display());
 
@@ -41,6 +37,15 @@ pub(super) fn run(Args { write }: Args) -> Result<()> {
     }
     println!("{} loads it. Restart Emacs; M-x selvage lists what you can do in a room.", init.display());
     Ok(())
+}
+
+/// Where the client goes, and the init file that loads it.
+pub(crate) fn places() -> Result<(PathBuf, PathBuf)> {
+    let (directory, init) = find_init(
+        &std::env::home_dir().context("HOME is not set")?,
+        &super::xdg_home("XDG_CONFIG_HOME", ".config")?,
+    );
+    Ok((directory.join(CLIENT_FILE), init))
 }
 
 /// Emacs's own directory and its init file, by its order of preference. A new file in the wrong

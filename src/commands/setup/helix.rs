@@ -28,7 +28,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(Args { write }: Args) -> Result<()> {
-    let path = super::xdg_home("XDG_CONFIG_HOME", ".config")?.join("helix/languages.toml");
+    let path = languages_file()?;
     let before = config_file::read(&path)?;
     let built_in = find_built_in().unwrap_or_else(|| {
         eprintln!(
@@ -52,6 +52,10 @@ pub(super) fn run(Args { write }: Args) -> Result<()> {
         );
     }
     Ok(())
+}
+
+pub(crate) fn languages_file() -> Result<PathBuf> {
+    Ok(super::xdg_home("XDG_CONFIG_HOME", ".config")?.join("helix/languages.toml"))
 }
 
 /// The user's `languages.toml` with our server last in every language, and all else as it was.

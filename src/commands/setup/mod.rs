@@ -9,8 +9,11 @@ use std::{env, path::PathBuf};
 
 use anyhow::{Context, Result};
 
+pub(super) use self::{emacs::places as emacs_places, helix::languages_file, nvim::plugin_directory};
+
 /// Get an editor or an agent ready to use Selvage
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  selvage setup nvim\n  selvage setup helix --write")]
 pub(crate) struct Args {
     #[command(subcommand)]
     tool: Tool,

@@ -9,6 +9,7 @@ use selvage_nvim::PLUGIN_FILES;
 ///
 /// Run it again after upgrading Selvage. To uninstall, delete the directory that it prints.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  selvage setup nvim")]
 pub(super) struct Args {
     /// Install here instead, for a directory that you put on 'runtimepath' yourself
     #[arg(long, value_name = "DIR")]
@@ -20,14 +21,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let directory = match args.dir {
-        Some(directory) => directory,
-        None => {
-            let application = env::var("NVIM_APPNAME").ok().filter(|name| !name.is_empty());
-            let data = super::xdg_home("XDG_DATA_HOME", ".local/share")?;
-            data.join(application.as_deref().unwrap_or("nvim")).join("site/pack/selvage/start/selvage")
-        }
-    };
+    let directory = args.dir.map_or_else(plugin_directory, Ok)?;
     ensure!(
         !directory.join(".git").exists() && !directory.join("Cargo.toml").exists(),
         "{} is a checkout; update it with Git, or move it away",
@@ -41,4 +35,11 @@ pub(super) fn run(args: Args) -> Result<()> {
     println!("Installed the plugin in {}", directory.display());
     println!("In Neovim 0.10 or later, use :SelvageHost or :SelvageJoin LINK, and see :help selvage.");
     Ok(())
+}
+
+/// Where Neovim finds the plugin by itself.
+pub(crate) fn plugin_directory() -> Result<PathBuf> {
+    let application = env::var("NVIM_APPNAME").ok().filter(|name| !name.is_empty());
+    let data = super::xdg_home("XDG_DATA_HOME", ".local/share")?;
+    Ok(data.join(application.as_deref().unwrap_or("nvim")).join("site/pack/selvage/start/selvage"))
 }

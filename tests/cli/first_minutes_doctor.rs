@@ -1,0 +1,95 @@
+//! `selvage doctor`, on a machine that has only the programs that each test gives it.
+
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
+
+use serde_json::json;
+
+use crate::support::{Finished, Sandbox, host, serve, wait_until};
+
+/// Stand-ins are enough: the doctor only asks whether a tool is there, and Neovim for its version.
+fn machine_with(programs: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/src/a", "");
+    fs::create_dir(sandbox.path("bin")).unwrap();
+    symlink(env!("CARGO_BIN_EXE_selvage"), sandbox.path("bin/selvage")).unwrap();
+    for program in programs {
+        let file = sandbox.write(&format!("bin/{program}"), "#!/bin/sh\necho NVIM v0.11.0\n");
+        fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    sandbox
+}
+
+fn run(sandbox: &Sandbox, arguments: &[&str]) -> Finished {
+    let mut command = sandbox.selvage(arguments);
+    Finished::run(command.env("PATH", sandbox.path("bin")).current_dir(sandbox.path("project")))
+}
+
+#[track_caller]
+fn expect(sandbox: &Sandbox, code: i32, phrases: &[&str]) {
+    let found = run(sandbox, &["doctor"]);
+    let is_as_expected = found.code == Some(code) && phrases.iter().all(|it| found.stdout.contains(it));
+    assert!(is_as_expected, "wanted {code} and {phrases:?}, got {:?}:\n{}", found.code, found.stdout);
+}
+
+#[test]
+fn a_new_machine_is_fine_and_left_as_it_was() {
+    let sandbox = machine_with(&[]);
+    let found = run(&sandbox, &["doctor"]).success();
+    assert!(found.lines().all(|line| line.starts_with("ok ")) && !found.contains("Neovim"), "{found}");
+    assert!(!sandbox.path("state").exists());
+
+    sandbox.write("state", "a file is in the way");
+    sandbox.write("home/.config/selvage/config.toml", "\nsever = 'x'");
+    expect(&sandbox, 1, &["BROKEN state directory", "SELVAGE_STATE_DIR", "line 2: unknown field `sever`"]);
+}
+
+#[test]
+fn each_editor_is_mended_by_the_command_that_is_named() {
+    let sandbox = machine_with(&["nvim", "hx", "emacs"]);
+    expect(
+        &sandbox,
+        0,
+        &["-> selvage setup nvim", "-> selvage setup helix --write", "-> selvage setup emacs"],
+    );
+    for editor in ["nvim", "helix", "emacs"] {
+        run(&sandbox, &["setup", editor, "--write"]).success();
+    }
+    expect(&sandbox, 0, &["ok     Neovim", "ok     Helix", "ok     Emacs"]);
+
+    fs::remove_file(sandbox.path("bin/selvage")).unwrap();
+    expect(&sandbox, 1, &["BROKEN Neovim", "BROKEN Helix", "BROKEN Emacs", "on your PATH"]);
+    sandbox.write("home/.local/share/nvim/site/pack/selvage/start/selvage/plugin/selvage.lua", "-- Old.");
+    sandbox.write("home/.config/helix/languages.toml", "[[language");
+    fs::remove_file(sandbox.path("home/.emacs.d/selvage-lsp.el")).unwrap();
+    expect(&sandbox, 1, &["selvage is not this version's", "not valid TOML", "selvage-lsp.el is missing"]);
+}
+
+#[test]
+fn an_agent_needs_its_client_set_up_and_its_grant() {
+    let sandbox = machine_with(&["claude", "codex"]);
+    expect(&sandbox, 0, &["note   Claude Code: not set up", "-> selvage agent add codex"]);
+    let server = json!({"command": "selvage", "args": ["mcp", "--agent", "claude"]});
+    sandbox.write("home/.claude.json", json!({"mcpServers": {"selvage": server}}).to_string());
+    sandbox.write("home/.codex/config.toml", "[mcp_servers.selvage]\ncommand = 'selvage'\nargs = ['mcp']\n");
+    expect(&sandbox, 1, &["which has no grant", "-> selvage agent add claude", "ok     Codex"]);
+    run(&sandbox, &["agent", "add", "claude", "--yes"]).success();
+    expect(&sandbox, 0, &["ok     Claude Code", "ok     grants: 1"]);
+}
+
+#[test]
+fn the_named_relay_and_this_folders_are_tried() {
+    let (sandbox, mut relay) = (machine_with(&[]), serve(&[]));
+    assert!(run(&sandbox, &["doctor", "--server", &relay.url()]).success().contains("opened a room"));
+    sandbox.write("home/.config/selvage/config.toml", format!("server = '{}'", relay.url()));
+    let _host = host(&sandbox, "project", &[]);
+    expect(&sandbox, 0, &["ok     this folder: live on ws://", "opened a room"]);
+    #[cfg(target_os = "linux")]
+    expect(&sandbox, 0, &["this folder needs about 2"]);
+
+    relay.process.kill();
+    wait_until("the host notices", || run(&sandbox, &["status"]).stdout.contains("offline"));
+    expect(&sandbox, 1, &["BROKEN this folder: offline", "BROKEN relay: ws://", "selvage serve"]);
+}
