@@ -2,7 +2,8 @@
 //! and how long a key press waits while twenty seats type.
 //!
 //! `cargo run --release --example draw_time`. Each case has a real host with its folder, history and
-//! relay, on loopback. A frame is timed up to its bytes, which no terminal reads.
+//! relay, on loopback. A frame is timed up to its bytes, which no terminal reads. `-- --key-presses`
+//! leaves out the keystrokes.
 
 use std::{
     env,
@@ -37,6 +38,7 @@ fn main() -> Outcome<()> {
         // It runs again with a state directory of its own, so that nothing is left behind.
         let directory = tempfile::tempdir()?;
         let mut again = Command::new(env::current_exe()?);
+        again.args(env::args_os().skip(1));
         again
             .env(DIRECTORY_VARIABLE, directory.path())
             .env("SELVAGE_STATE_DIR", directory.path().join("state"));
@@ -60,7 +62,8 @@ async fn measure(directory: &Path, others: &Handle) -> Outcome<()> {
         ("keystroke, 100,000 paths", small.clone(), 99_999),
     ];
     let mut baseline = None;
-    for (number, (name, text, more_files)) in cases.into_iter().enumerate() {
+    let is_wanted = env::args().all(|argument| argument != "--key-presses");
+    for (number, (name, text, more_files)) in cases.into_iter().enumerate().filter(|_| is_wanted) {
         let mut bench = Bench::start(&directory.join(number.to_string()), &text, more_files, others).await?;
         report(name, bench.keystrokes(text.len() / 2).await?, &mut baseline);
         bench.keeper.close().await;
