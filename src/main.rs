@@ -36,7 +36,10 @@ fn main() -> ExitCode {
 
 /// On bad usage clap explains, and exits with status 2. The help is laid out only when it may be shown.
 fn parse() -> Cli {
-    Cli::try_parse().unwrap_or_else(|_| {
+    Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && commands::hook::excuses_bad_usage() {
+            std::process::exit(0);
+        }
         let matches = help::with_groups(Cli::command()).get_matches();
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     })

@@ -102,12 +102,7 @@ impl Attachment {
 
     /// The room's name for a file, which need not exist, unless it is outside or never shared.
     pub fn room_path(&self, file: &Path) -> Option<RoomPath> {
-        let (existing, canonical) =
-            file.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)))?;
-        let resolved: PathBuf =
-            canonical.components().chain(file.strip_prefix(existing).ok()?.components()).collect();
-        let path = resolved.strip_prefix(self.root()).ok()?.to_str()?;
-        admits_name(path).ok().and_then(|()| RoomPath::new(path).ok())
+        room_path_under(self.root(), file)
     }
 
     /// Tells the keeper which files this seat keeps in step with the room. An editor that complains
@@ -153,6 +148,16 @@ impl Drop for Attachment {
     fn drop(&mut self) {
         self.follower.abort();
     }
+}
+
+/// [`Attachment::room_path`] for the folder at `root`.
+pub(crate) fn room_path_under(root: &Path, file: &Path) -> Option<RoomPath> {
+    let (existing, canonical) =
+        file.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)))?;
+    let resolved: PathBuf =
+        canonical.components().chain(file.strip_prefix(existing).ok()?.components()).collect();
+    let path = resolved.strip_prefix(root).ok()?.to_str()?;
+    admits_name(path).ok().and_then(|()| RoomPath::new(path).ok())
 }
 
 fn start(links: &Links, watches: bool) -> Start {
@@ -216,13 +221,13 @@ impl Shared {
 }
 
 /// Tells when any keeper of this user has started.
-struct Beacon {
+pub(crate) struct Beacon {
     watcher: Option<notify::RecommendedWatcher>,
     flashed: Arc<Notify>,
 }
 
 impl Beacon {
-    fn new(user_state: &StateDir) -> Self {
+    pub(crate) fn new(user_state: &StateDir) -> Self {
         let (file, flashed) = (user_state.path(BEACON), Arc::new(Notify::new()));
         let notifier = Arc::clone(&flashed);
         let watch = || {
@@ -239,7 +244,7 @@ impl Beacon {
         Self { watcher: watch(), flashed }
     }
 
-    async fn flash(&self) {
+    pub(crate) async fn flash(&self) {
         match self.watcher {
             Some(_) => self.flashed.notified().await,
             None => drop(timeout(POLLING_GAP, self.flashed.notified()).await),

@@ -12,6 +12,7 @@ mod error;
 pub mod git;
 pub mod grants;
 pub mod history;
+pub mod hooks;
 mod identity;
 mod keeper;
 pub mod local;

@@ -110,6 +110,31 @@ fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
 }
 
+/// The process that started this one, looking past any `sh -c` in between where `/proc` tells.
+pub(crate) fn client_process() -> u32 {
+    let parent_of_shell = |process: &u32| {
+        let command = fs::read(format!("/proc/{process}/cmdline")).ok()?;
+        let mut words = command.split(|byte| *byte == 0);
+        let is_shell = words.next()?.ends_with(b"sh");
+        words.take_while(|word| word.starts_with(b"-")).find(|flag| is_shell && flag.ends_with(b"c"))?;
+        let status = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+        status.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+    };
+    let parent = std::os::unix::process::parent_id();
+    std::iter::successors(Some(parent), parent_of_shell).take(4).last().unwrap_or(parent)
+}
+
+pub(crate) fn is_running(process: u32) -> bool {
+    let process = i32::try_from(process).ok().and_then(rustix::process::Pid::from_raw);
+    process.is_some_and(|process| rustix::process::test_kill_process(process) != Err(Errno::SRCH))
+}
+
+/// When a file was last written, moved or made. Unlike its modification time, no program sets this.
+pub(crate) fn changed_at(path: &Path) -> Option<jiff::Timestamp> {
+    let metadata = fs::symlink_metadata(path).ok()?;
+    jiff::Timestamp::new(metadata.ctime(), i32::try_from(metadata.ctime_nsec()).ok()?).ok()
+}
+
 pub(crate) fn stat_of(metadata: &Metadata) -> Stat {
     use cap_std::fs::MetadataExt;
     let nanoseconds = |seconds: i64, rest: i64| seconds.saturating_mul(1_000_000_000).saturating_add(rest);

@@ -129,8 +129,7 @@ pub(super) fn client_instructions(state: &StateDir, name: &str) -> Result<String
     let program = program()?;
     let command = format!("{} mcp --agent {name}", shell_word(&program));
     // Clients start their servers with few of the user's variables.
-    let is_moved = ["SELVAGE_STATE_DIR", "XDG_STATE_HOME"].iter().any(|it| env::var_os(it).is_some());
-    let variable = is_moved.then(|| format!("SELVAGE_STATE_DIR={}", state.directory().display()));
+    let variable = moved_state(state);
     let env_flag = variable.as_ref().map_or(String::new(), |it| format!(" --env {}", shell_word(it)));
     let env_line = variable.as_ref().map_or(String::new(), |it| format!("\n  env:     {it}"));
     // Claude Code's `--env` takes several values, so another option must come between it and the name.
@@ -142,15 +141,21 @@ pub(super) fn client_instructions(state: &StateDir, name: &str) -> Result<String
     ))
 }
 
+/// The assignment that names the state directory, if that is not in its usual place.
+pub(super) fn moved_state(state: &StateDir) -> Option<String> {
+    let is_moved = ["SELVAGE_STATE_DIR", "XDG_STATE_HOME"].iter().any(|it| env::var_os(it).is_some());
+    is_moved.then(|| format!("SELVAGE_STATE_DIR={}", state.directory().display()))
+}
+
 /// `selvage` if that finds this very program, and otherwise its full path.
-fn program() -> Result<String> {
+pub(super) fn program() -> Result<String> {
     let own = env::current_exe().and_then(|path| path.canonicalize()).context("cannot find this program")?;
     let directories = env::var_os("PATH").unwrap_or_default();
     let found = env::split_paths(&directories).find_map(|it| it.join("selvage").canonicalize().ok());
     Ok(if found.as_ref() == Some(&own) { Path::new("selvage") } else { &own }.display().to_string())
 }
 
-fn shell_word(text: &str) -> String {
+pub(super) fn shell_word(text: &str) -> String {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-=+:@".contains(&byte));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -10,6 +10,7 @@ mod completions;
 mod diff;
 mod disk;
 mod doctor;
+pub(crate) mod hook;
 mod host;
 mod invite;
 mod join;
@@ -72,6 +73,7 @@ pub(crate) enum Command {
     Nvim(nvim::Args),
     Setup(setup::Args),
     Mcp(mcp::Args),
+    Hook(hook::Args),
 }
 
 impl Command {
@@ -109,6 +111,7 @@ impl Command {
             Self::Team(command) => team::run(command),
             Self::Serve(args) => serve::run(args),
             Self::Mcp(args) => mcp::run(args),
+            Self::Hook(args) => hook::run(args),
         }
     }
 }

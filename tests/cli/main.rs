@@ -11,6 +11,8 @@ mod grants_fixture;
 mod grants_foreign;
 mod grants_proposals;
 mod history;
+mod hooks;
+mod hooks_measure;
 mod lsp;
 mod mcp_batches;
 mod mcp_files;

@@ -3,6 +3,7 @@
 
 mod everyone;
 mod foreign;
+mod hooks;
 mod lsp;
 mod mcp;
 mod networks;

@@ -4,11 +4,12 @@ use super::service::{Context, Service};
 use crate::store::StoreError;
 
 pub(super) fn start(context: &Context) -> Result<Vec<Box<dyn Service>>, StoreError> {
-    let mut services: Vec<Box<dyn Service>> = Vec::new();
-    services.push(Box::new(crate::history::HistoryService::start(context)?));
-    services.push(Box::new(crate::grants::Approvals::start(context)?));
-    services.push(Box::new(crate::earlier::EarlierTexts::default()));
-    services.push(crate::team::start(context)?);
-    services.push(Box::new(crate::team::Overhearing));
-    Ok(services)
+    Ok(vec![
+        Box::new(crate::history::HistoryService::start(context)?),
+        Box::new(crate::grants::Approvals::start(context)?),
+        Box::new(crate::earlier::EarlierTexts::default()),
+        crate::team::start(context)?,
+        Box::new(crate::team::Overhearing),
+        Box::new(crate::hooks::Hooks::start(context)),
+    ])
 }

@@ -1,6 +1,10 @@
 //! Lasting identities for agents, of which several may run from one client's configuration.
 
-use std::fs::{File, TryLockError};
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::Path,
+};
 
 use selvage_protocol::{Options, SeatKind, SecretKey, wire::NameError};
 
@@ -11,6 +15,11 @@ use crate::{
 
 /// Leaves room for the number within a display name.
 const MAX_STEM_UNITS: usize = 26;
+/// A slot has two halves, each a locked file that names the client's process. An agent's MCP server
+/// and its hooks hold one each, and so are one member.
+const SERVER: &str = "";
+const HOOKS: &str = ".hooks";
+const FORMAT: u32 = 1;
 
 /// One numbered member of an agent client, such as `claude-2`, held until this is dropped or the
 /// process dies. Whoever takes the number next is the same member, with the same key.
@@ -18,35 +27,80 @@ const MAX_STEM_UNITS: usize = 26;
 pub struct AgentSlot {
     name: String,
     key: SecretKey,
-    lock: File,
+    _lock: Lock,
 }
 
+#[derive(Debug)]
+struct Lock(File);
+
 impl AgentSlot {
-    /// Takes the lowest number of `client` that no running process has.
+    /// Takes the number that the hooks of this process's client have, or else the lowest free one.
     pub fn take(state: &StateDir, client: &str) -> Result<Self, StoreError> {
-        Self::take_labelled(state, client, &format!("agent/{client}"))
+        Self::take_labelled(state, client, &Self::label_of(client))
     }
 
     /// Like [`Self::take`], with keys and numbers that belong to `label` rather than to the name.
     pub fn take_labelled(state: &StateDir, client: &str, label: &str) -> Result<Self, StoreError> {
-        let mut number = 0_u32;
-        loop {
-            number += 1;
-            let label = format!("{label}#{number}");
-            let path = state.path("slots").join(TextHash::of(&label).to_string());
-            let failed = |error| StoreError::Io { path: path.clone(), error };
-            os::create_private_parent(&path).map_err(failed)?;
-            let lock =
-                os::private_file().write(true).create(true).truncate(false).open(&path).map_err(failed)?;
-            match lock.try_lock() {
-                Ok(()) => {
-                    let name = format!("{}-{number}", stem(client));
-                    return Ok(Self { name, key: identity(state, &label)?, lock });
+        Self::take_half(state, (client, label), [SERVER, HOOKS], os::client_process(), None)
+    }
+
+    /// A slot for the hooks of one session of the client in `process`. It prefers the number of that
+    /// client's MCP server, and then the one that the session had before.
+    pub(crate) fn take_for_hooks(
+        state: &StateDir,
+        client: &str,
+        label: &str,
+        process: u32,
+        session: &str,
+    ) -> Result<Self, StoreError> {
+        Self::take_half(state, (client, label), [HOOKS, SERVER], process, Some(session))
+    }
+
+    pub(crate) fn label_of(client: &str) -> String {
+        format!("agent/{client}")
+    }
+
+    fn take_half(
+        state: &StateDir,
+        (client, label): (&str, &str),
+        [own, other]: [&str; 2],
+        process: u32,
+        session: Option<&str>,
+    ) -> Result<Self, StoreError> {
+        let directory = state.path("slots");
+        let file = |number: u32, half: &str| {
+            directory.join(format!("{}{half}", TextHash::of(&format!("{label}#{number}"))))
+        };
+        let holder = format!("{FORMAT} {process} ");
+        let session = session.map(|session| TextHash::of(session).to_string());
+        let choose = || -> io::Result<(u32, Lock)> {
+            let turn = Lock::open(&directory.join("turn"))?;
+            turn.0.lock()?;
+            let mut best: Option<((bool, bool, bool), u32, Lock)> = None;
+            for number in 1.. {
+                let is_unused = [own, other].iter().all(|half| !file(number, half).exists());
+                if is_unused && best.is_some() {
+                    break;
                 }
-                Err(TryLockError::WouldBlock) => {}
-                Err(TryLockError::Error(error)) => return Err(failed(error)),
+                let Some(lock) = Lock::try_take(&file(number, own))? else { continue };
+                let note = |half| fs::read_to_string(file(number, half)).unwrap_or_default();
+                let is_shared = Lock::try_take(&file(number, other))?.is_none();
+                let last_holder = note(own);
+                let had_it = session.as_ref().is_some_and(|session| last_holder.ends_with(session));
+                // One client may run several sessions, which keep their numbers when the keeper restarts.
+                let rank = (had_it && last_holder.starts_with(&holder), is_shared, had_it);
+                let is_open = !is_shared || note(other).starts_with(&holder);
+                if is_open && best.as_ref().is_none_or(|(best, ..)| rank > *best) {
+                    best = Some((rank, number, lock));
+                }
             }
-        }
+            let (_, number, lock) = best.ok_or(io::ErrorKind::QuotaExceeded)?;
+            fs::write(file(number, own), holder.clone() + session.as_deref().unwrap_or_default())?;
+            Ok((number, lock))
+        };
+        let (number, lock) = choose().map_err(|error| StoreError::Io { path: directory.clone(), error })?;
+        let key = identity(state, &format!("{label}#{number}"))?;
+        Ok(Self { name: format!("{}-{number}", stem(client)), key, _lock: lock })
     }
 
     /// Such as `claude-2`.
@@ -62,10 +116,26 @@ impl AgentSlot {
     }
 }
 
-impl Drop for AgentSlot {
+impl Lock {
+    fn open(path: &Path) -> io::Result<Self> {
+        os::create_private_parent(path)?;
+        os::private_file().write(true).create(true).truncate(false).open(path).map(Self)
+    }
+
+    fn try_take(path: &Path) -> io::Result<Option<Self>> {
+        let lock = Self::open(path)?;
+        match lock.0.try_lock() {
+            Ok(()) => Ok(Some(lock)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+impl Drop for Lock {
     fn drop(&mut self) {
         // Closing alone would leave the lock with a child that is between fork and exec.
-        let _ = self.lock.unlock();
+        let _ = self.0.unlock();
     }
 }
 
@@ -102,5 +172,21 @@ mod tests {
         assert_eq!((returned.name(), returned.key.public()), ("claude-1", key));
         assert_eq!(take("Visual Studio\nCode (Insiders edition)").options(None).unwrap().name().len(), 28);
         assert_eq!(take("").name(), "agent-1");
+    }
+
+    #[test]
+    fn hooks_share_a_number_with_their_own_clients_server_and_keep_it() {
+        let directory = tempfile::tempdir().unwrap();
+        let state = StateDir::at(directory.path());
+        let server =
+            |process| AgentSlot::take_half(&state, ("c", "c"), [SERVER, HOOKS], process, None).unwrap();
+        let hooks = |process, session| AgentSlot::take_for_hooks(&state, "c", "c", process, session).unwrap();
+        let slots = [server(10), hooks(20, "b"), server(20), hooks(10, "a"), hooks(10, "c"), server(30)];
+        assert_eq!(slots.each_ref().map(AgentSlot::name), ["c-1", "c-2", "c-2", "c-1", "c-3", "c-4"]);
+        assert_eq!(slots[0].key.public(), slots[3].key.public());
+        drop(slots);
+        let _first = server(10);
+        assert_eq!([hooks(10, "c").name(), hooks(10, "new").name()], ["c-3", "c-1"]);
+        assert_eq!(hooks(40, "c").name(), "c-3");
     }
 }

@@ -153,6 +153,8 @@ impl Session {
         session.announce_resources();
         session.spawn(following::follow_team(Arc::clone(&session), session.team.subscribe()));
         session.spawn(following::follow(Arc::clone(&session), events, status));
+        let folder = session.place.root().map(Path::to_owned);
+        session.spawn(selvage_folder::hooks::lend_seat(session.room.clone(), session.team.clone(), folder));
         if manners.notifies {
             session.spawn(changes::notify(Arc::clone(&session), Arc::clone(client)));
         }

@@ -1,13 +1,16 @@
 //! `selvage setup`: getting each tool ready to take a seat.
 
+mod agents;
 mod config_file;
 mod emacs;
 mod helix;
+mod json;
 mod nvim;
 
 use std::{env, path::PathBuf};
 
 use anyhow::{Context, Result};
+use selvage_folder::hooks::Client;
 
 pub(super) use self::{emacs::places as emacs_places, helix::languages_file, nvim::plugin_directory};
 
@@ -24,6 +27,12 @@ enum Tool {
     Nvim(nvim::Args),
     Helix(helix::Args),
     Emacs(emacs::Args),
+    /// Show or write the hooks that make Claude Code's agents members of the room
+    #[command(after_help = "Example:\n  selvage setup claude --write")]
+    Claude(agents::Args),
+    /// Show or write the hooks that make Codex's agents members of the room
+    #[command(after_help = "Example:\n  selvage setup codex --write")]
+    Codex(agents::Args),
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
@@ -31,6 +40,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Tool::Nvim(args) => nvim::run(args),
         Tool::Helix(args) => helix::run(args),
         Tool::Emacs(args) => emacs::run(args),
+        Tool::Claude(args) => agents::run(Client::Claude, args),
+        Tool::Codex(args) => agents::run(Client::Codex, args),
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod agent;
 pub(crate) mod foreign;
+mod hooked;
 mod process;
 mod room;
 mod sandbox;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub(crate) use agent::{Agent, Answer};
+pub(crate) use hooked::{Hooked, run_hook};
 pub(crate) use process::{Lines, Process};
 pub(crate) use room::*;
 pub(crate) use sandbox::{Finished, Sandbox, Server, serve};
