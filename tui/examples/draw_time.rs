@@ -71,11 +71,14 @@ async fn measure(directory: &Path, others: &Handle) -> Outcome<()> {
 
     let (mut bench, mut baseline) = (Bench::start(&directory.join("crowd"), &small, 0, others).await?, None);
     report("key press, quiet room (baseline)", bench.key_presses().await, &mut baseline);
+    let mut typists = Vec::new();
     for number in 0..20 {
-        let typist = bench.seat(&format!("typist-{number}")).await?;
+        typists.push(bench.seat(&format!("typist-{number}")).await?);
+    }
+    for (number, typist) in typists.into_iter().enumerate() {
         others.spawn(async move {
             while type_at(&typist, number * LINE.len(), "x").is_ok() {
-                sleep(Duration::from_millis(100)).await;
+                sleep(Duration::from_millis(200)).await;
             }
         });
     }
