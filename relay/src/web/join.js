@@ -38,7 +38,7 @@ async function copy(code) {
     return true;
   } catch {
     // A page served over plain HTTP, as on a LAN, has no clipboard API.
-    getSelection().selectAllChildren(code);
+    getSelection()?.selectAllChildren(code);
     return document.execCommand("copy");
   }
 }
@@ -55,7 +55,7 @@ function addCopyButton(code) {
 }
 
 const result = readLink(location);
-const notice = document.getElementById("notice");
+const notice = /** @type {HTMLElement} */ (document.getElementById("notice"));
 if ("link" in result) {
   notice.hidden = true;
   for (const code of document.querySelectorAll(".command code")) {
