@@ -1,4 +1,6 @@
 //! The `selvage` command: parsing and wiring only.
+// `println!` panics once its reader has gone, as `head` does.
+#![deny(clippy::print_stdout)]
 
 mod commands;
 mod help;

@@ -14,7 +14,7 @@ use selvage_folder::{
 use selvage_protocol::text::printable;
 
 use super::{
-    output::{confirm, print_lines},
+    output::{confirm, print_lines, say},
     room::block_on,
 };
 
@@ -106,21 +106,21 @@ fn add(state: &StateDir, Add { name, directory, read, write, writes, yes }: Add)
     let (grants, grant) = (Grants::of(state), Grant::new(read, write, writes)?);
     let earlier = grants.list()?.into_iter().filter(|it| it.name == name).collect::<Vec<_>>();
 
-    println!("agent:  {name}\nfolder: {}\ngrant:  {}", root.display(), printable(&grant.to_string()));
+    say(format!("agent:  {name}\nfolder: {}\ngrant:  {}", root.display(), printable(&grant.to_string())));
     for other in &earlier {
         match other.folder == root {
-            true => println!("was:    {}", printable(&other.grant.to_string())),
-            false => println!("keeps:  {}", other.folder.display()),
+            true => say(format!("was:    {}", printable(&other.grant.to_string()))),
+            false => say(format!("keeps:  {}", other.folder.display())),
         }
     }
     let is_confirmed = yes || block_on(async { Ok(confirm("Grant this?").await) })?;
     ensure!(is_confirmed, "nothing was granted; answer y, or pass --yes to grant without asking");
     grants.add(&name, &root, grant)?;
-    println!("\nGranted. It takes its seat whenever this folder is hosted or mirrored.");
+    say("\nGranted. It takes its seat whenever this folder is hosted or mirrored.");
     if !earlier.is_empty() {
-        println!("A client that already starts {name} needs no change.");
+        say(format!("A client that already starts {name} needs no change."));
     }
-    println!("\n{}", client_instructions(state, &name)?);
+    say(format!("\n{}", client_instructions(state, &name)?));
     Ok(())
 }
 

@@ -5,6 +5,8 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, ensure};
 use selvage_nvim::PROTOCOL;
 
+use crate::commands::output::say;
+
 /// Serve the Neovim plugin, which starts this by itself
 ///
 /// Install the plugin with `selvage setup nvim`, then use :SelvageJoin or :SelvageHost.
@@ -27,7 +29,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         args.protocol
     );
     if args.check {
-        println!("selvage {}", env!("CARGO_PKG_VERSION"));
+        say(format!("selvage {}", env!("CARGO_PKG_VERSION")));
         return Ok(());
     }
     ensure!(

@@ -120,3 +120,16 @@ fn a_typo_is_named_with_its_line() {
         assert!(code == Some(1) && said.contains(named) && !said.contains('\n'), "{text}: {stderr}");
     }
 }
+
+#[test]
+fn a_reader_that_has_gone_is_no_crash() {
+    let sandbox = Sandbox::new();
+    for arguments in
+        [&["setup", "claude"][..], &["setup", "emacs"], &["agent", "add", "scribe", "--yes"], &[]]
+    {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = sandbox.selvage(arguments).stdout(writer).output().unwrap();
+        assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+}

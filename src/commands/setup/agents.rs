@@ -10,6 +10,7 @@ use super::{
     xdg_home,
 };
 use crate::commands::agent::{client_instructions, moved_state, program, shell_word};
+use crate::commands::output::say;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -42,27 +43,29 @@ pub(super) fn run(client: Client, Args { write, remove, agent }: Args) -> Result
         config_file::write(&file, text)?;
     }
     match after {
-        Some(_) if remove => println!("Took the hooks out of {place}."),
-        None if remove => println!("{place} has no hooks of Selvage."),
-        Some(_) if write => println!("Wrote the hooks to {place}. They apply from the client's next start."),
-        Some(text) => {
-            println!("These hooks belong in {place}; --write merges them in:\n\n{}", text.trim_end())
+        Some(_) if remove => say(format!("Took the hooks out of {place}.")),
+        None if remove => say(format!("{place} has no hooks of Selvage.")),
+        Some(_) if write => {
+            say(format!("Wrote the hooks to {place}. They apply from the client's next start."))
         }
-        None => println!("{place} has the hooks already."),
+        Some(text) => {
+            say(format!("These hooks belong in {place}; --write merges them in:\n\n{}", text.trim_end()))
+        }
+        None => say(format!("{place} has the hooks already.")),
     }
     if remove {
-        println!("`{name} mcp remove selvage` takes out the MCP server, if you added it.");
+        say(format!("`{name} mcp remove selvage` takes out the MCP server, if you added it."));
         return Ok(());
     }
     if client == Client::Codex {
-        println!("Codex runs new hooks only once you have trusted them, under /hooks.");
+        say("Codex runs new hooks only once you have trusted them, under /hooks.");
     }
     let agent = agent.as_deref().unwrap_or(name);
-    println!(
+    say(format!(
         "\nTo decide what it may read and write, run `selvage agent add {agent}` in the folder.\n\
          After that, its MCP server lets it talk, claim and remember too.\n\n{}",
         client_instructions(&state, agent)?
-    );
+    ));
     Ok(())
 }
 

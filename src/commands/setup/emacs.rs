@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use selvage_lsp::EMACS_CLIENT;
 
 use super::config_file;
+use crate::commands::output::say;
 
 const CLIENT_FILE: &str = "selvage-lsp.el";
 
@@ -20,13 +21,13 @@ pub(super) struct Args {
 
 pub(super) fn run(Args { write }: Args) -> Result<()> {
     if !write {
-        print!("{EMACS_CLIENT}");
+        say(EMACS_CLIENT.trim_end());
         eprintln!("Load that from your init file, or pass --write to have it done.");
         return Ok(());
     }
     let (client, init) = places()?;
     config_file::write(&client, EMACS_CLIENT)?;
-    println!("Wrote {}.", client.display());
+    say(format!("Wrote {}.", client.display()));
 
     let before = config_file::read(&init)?;
     if !before.contains(CLIENT_FILE) {
@@ -35,7 +36,7 @@ pub(super) fn run(Args { write }: Args) -> Result<()> {
         let quoted = client.display().to_string().replace('\\', "\\\\").replace('"', "\\\"");
         config_file::write(&init, &format!("{before}{gap}(load \"{quoted}\" 'noerror 'nomessage){newline}"))?;
     }
-    println!("{} loads it. Restart Emacs; M-x selvage lists what you can do in a room.", init.display());
+    say(format!("{} loads it. Restart Emacs; M-x selvage lists what you can do in a room.", init.display()));
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value, value};
 
 use super::config_file;
+use crate::commands::output::say;
 
 const SERVER: &str = "selvage";
 const PLAIN_TEXT: &str = "text";
@@ -40,16 +41,16 @@ pub(super) fn run(Args { write }: Args) -> Result<()> {
     let after =
         with_selvage(&before, &built_in).with_context(|| format!("{} is left as it was", path.display()))?;
     if !write {
-        print!("{after}");
+        say(after.strip_suffix('\n').unwrap_or(&after));
         eprintln!("That is all of {} with Selvage added. Pass --write to save it.", path.display());
     } else if after == before {
-        println!("{} already starts Selvage.", path.display());
+        say(format!("{} already starts Selvage.", path.display()));
     } else {
         config_file::write(&path, &after)?;
-        println!(
+        say(format!(
             "Added Selvage to {}. Restart Helix; Space a lists what you can do in a room.",
             path.display()
-        );
+        ));
     }
     Ok(())
 }

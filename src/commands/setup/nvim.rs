@@ -5,6 +5,8 @@ use std::{env, fs, path::PathBuf};
 use anyhow::{Context, Result, ensure};
 use selvage_nvim::PLUGIN_FILES;
 
+use crate::commands::output::say;
+
 /// Install the plugin into Neovim's package path
 ///
 /// Run it again after upgrading Selvage. To uninstall, delete the directory that it prints.
@@ -32,8 +34,8 @@ pub(super) fn run(args: Args) -> Result<()> {
         let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, text));
         written.with_context(|| format!("cannot write {}", file.display()))?;
     }
-    println!("Installed the plugin in {}", directory.display());
-    println!("In Neovim 0.10 or later, use :SelvageHost or :SelvageJoin LINK, and see :help selvage.");
+    say(format!("Installed the plugin in {}", directory.display()));
+    say("In Neovim 0.10 or later, use :SelvageHost or :SelvageJoin LINK, and see :help selvage.");
     Ok(())
 }
 
