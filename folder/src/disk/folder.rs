@@ -106,6 +106,11 @@ impl Disk for Folder {
         write::set_read_only(&Place::of_file(self, path.as_str())?, read_only)
     }
 
+    fn keep_open(&self, path: &RoomPath) -> Option<std::fs::File> {
+        let place = Place::of_file(self, path.as_str()).ok()?;
+        Some(open_file(&place.directory, place.name).ok()?.into_std())
+    }
+
     fn forget_ignores(&self) {
         self.ignores.clear();
     }

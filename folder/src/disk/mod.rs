@@ -52,6 +52,11 @@ pub trait Disk: Send {
     /// Takes away or gives back write permission, as when a mirror's role changes.
     fn set_read_only(&self, path: &RoomPath, read_only: bool) -> Result<Stat, DiskError>;
 
+    /// Opens the file for reading, so that it can still be looked at once it has been replaced.
+    fn keep_open(&self, _path: &RoomPath) -> Option<std::fs::File> {
+        None
+    }
+
     /// Drops the cached ignore files. [`Folder`] also notices by itself when one's [`Stat`] moves.
     fn forget_ignores(&self);
 }

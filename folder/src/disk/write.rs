@@ -3,7 +3,7 @@
 //! No system call replaces a file only if it is unchanged. So the new file is swapped with the old
 //! one, the old one is examined under its temporary name, and the swap is undone if it is not the
 //! version that was expected. What remains is a program that opened the old file before the swap
-//! and first writes to it afterwards.
+//! and first writes to it afterwards; the keeper watches the old file for that.
 
 use std::{
     io::{self, Write},

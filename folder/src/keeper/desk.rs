@@ -1,7 +1,7 @@
 //! What a host and a mirror both work with.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
     time::{Duration, Instant},
 };
 
@@ -14,6 +14,7 @@ use super::{
     ledger::Ledger,
     replaced::Replaced,
     service::{Context, Service},
+    stragglers::Straggler,
 };
 use crate::{
     disk::{DiskError, LeftOut},
@@ -43,6 +44,7 @@ pub(super) struct Desk {
     pub behind: DiskBehind,
     pub editors: HashMap<ClientId, Editing>,
     pub replaced: Replaced,
+    pub stragglers: VecDeque<Straggler>,
     pub writes_read_only: bool,
     pub has_told_of_withholding: bool,
     trash: Trash,
@@ -65,6 +67,7 @@ impl Desk {
             behind: DiskBehind::default(),
             editors: HashMap::new(),
             replaced: Replaced::default(),
+            stragglers: VecDeque::new(),
             writes_read_only: false,
             has_told_of_withholding: false,
             machine: os::machine_name(),

@@ -9,7 +9,7 @@ use std::{
 
 use selvage_protocol::RoomPath;
 
-use super::{desk::Desk, ledger::Known, receipts::Receipts, replaced::distance};
+use super::{desk::Desk, ledger::Known, receipts::Receipts, replaced::found_by_writer};
 use crate::{
     disk::{DiskError, File, LeftOut, Scan},
     store::TextHash,
@@ -189,9 +189,8 @@ impl Desk {
     }
 
     fn likeliest_base(&self, path: &RoomPath, text: &str) -> Option<String> {
-        // After a crash in mid-write it is unknown which of the two the writer found.
         let base = match (self.ledger.base(path.as_str()), self.ledger.intended(path.as_str())) {
-            (Some(base), Some(intended)) => std::cmp::min_by_key(base, intended, |base| distance(base, text)),
+            (Some(base), Some(intended)) => found_by_writer(base, intended, text),
             (base, intended) => base.or(intended)?,
         };
         Some(self.replaced.missed_by(self.context.now, path, &base, text).unwrap_or(base))

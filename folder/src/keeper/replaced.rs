@@ -5,7 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use selvage_protocol::{RoomPath, text::Delta};
+use selvage_protocol::{
+    RoomPath,
+    text::{Delta, merge},
+};
 
 /// How long a program may take between reading a file and writing it, and still be seen to have
 /// missed what was written in between.
@@ -77,6 +80,25 @@ fn meet(one: &Delta, other: &Delta) -> bool {
 }
 
 /// How much has to change to make one text the other.
-pub(super) fn distance(from: &str, to: &str) -> usize {
+fn distance(from: &str, to: &str) -> usize {
     Delta::between(from, to).hunks().iter().map(|hunk| hunk.delete + hunk.insert.len()).sum()
+}
+
+/// After a crash in mid-write it is unknown whether a later writer found the old text or the new.
+/// Taking the new one wrongly would read as deleting what it added, so that takes proof: all of its
+/// changes are in what was written.
+pub(super) fn found_by_writer(old: String, new: String, written: &str) -> String {
+    if merge(&old, written, &new).delta.is_empty() { new } else { old }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::found_by_writer;
+
+    #[test]
+    fn a_write_that_never_happened_is_not_taken_for_the_base_of_a_similar_one() {
+        let found = |written| found_by_writer("a\n".into(), "a\n<host:133>\n".into(), written);
+        assert_eq!(found("a\n<mirror:136>\n"), "a\n");
+        assert_eq!(found("a\n<host:133>\n<mirror:136>\n"), "a\n<host:133>\n");
+    }
 }

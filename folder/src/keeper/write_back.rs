@@ -113,12 +113,16 @@ impl Desk {
             expect: stat.map_or(Expect::Absent, Expect::Stat),
             durable: how.durable,
         };
+        let old_file = replaced.as_ref().and_then(|_| self.context.disk.keep_open(path));
         let written = stored.map_err(|error| DiskError::Io(std::io::Error::other(error)));
         let written = written.and_then(|()| self.context.disk.write(path, text, options));
         match &written {
-            Ok(stat) => {
-                self.ledger.settle(path, text, Some(*stat), how.is_live);
+            Ok(new_stat) => {
+                self.ledger.settle(path, text, Some(*new_stat), how.is_live);
                 if let Some(text) = replaced {
+                    if let Some((file, stat)) = old_file.zip(stat) {
+                        self.keep_straggler(path, file, text.clone(), stat);
+                    }
                     self.replaced.push(self.context.now, path, text);
                 }
             }

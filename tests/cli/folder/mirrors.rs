@@ -139,7 +139,7 @@ fn deleting_many_files_asks_first() {
     let pid = pair.mirror.process.id();
     let delete = format!("kill -STOP {pid}; rm -r many; kill -CONT {pid}");
     shell(&pair.there, &delete);
-    expect_status(&pair.there, "paused: 30 files were deleted here");
+    expect_status(&pair.there, "paused: 30 files were deleted here; answer");
     shell(&pair.there, "selvage resume --discard");
     pair.settle();
     for machine in [&pair.here, &pair.there] {
@@ -147,7 +147,7 @@ fn deleting_many_files_asks_first() {
     }
 
     shell(&pair.there, &delete);
-    expect_status(&pair.there, "paused: 30 files");
+    expect_status(&pair.there, "paused: 30 files were deleted here; answer");
     shell(&pair.there, "selvage resume --publish");
     pair.host.expect_absent("many");
     expect_trashed(&pair.here, "many/7", "7\n");
