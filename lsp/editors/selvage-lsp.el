@@ -144,7 +144,12 @@
   (dolist (server (cl-remove-if-not #'selvage--seated selvage--connections))
     (ignore-errors
       (dolist (buffer (selvage--buffers server)) (with-current-buffer buffer (selvage--flush)))
-      (jsonrpc-request server :shutdown nil :timeout 5))))
+      ;; `jsonrpc-request' waits for ever if its timer's `throw' goes astray, and Emacs must exit.
+      (let* ((deadline (+ (float-time) 5))
+             (answered (lambda (&rest _) (setq deadline 0))))
+        (jsonrpc-async-request server :shutdown nil :success-fn answered :error-fn answered)
+        (while (and (< (float-time) deadline) (jsonrpc-running-p server))
+          (accept-process-output nil 0.02))))))
 
 (defun selvage--connect ()
   (let* ((project (project-current))

@@ -19,7 +19,7 @@ const IN_FLIGHT = 16;
 
 /** @param {string} query */
 async function seat(query) {
-  const socket = new WebSocket(`${server}/session${query}`);
+  const socket = new WebSocket(`${server}${query}`);
   await once(socket, "open");
   socket.send(canonical({ id: 1, method: "session.hello", params: { display_name: "node" }, v: "selvage/2" }));
   const [answer] = await once(socket, "message");

@@ -108,8 +108,8 @@ fn a_foreign_guest_that_writes_before_the_text_arrives_overwrites_nothing() {
     let mirror = join(&there, &host.link, "copy", &[]);
     let mut guest = Foreign::start(&here, &["guest", &host.link]);
     for path in [".env", "../outside", "unlisted", "a"] {
-        guest.call(json!(["hold", path]));
         guest.call(json!(["replace", path, "", "stale buffer\n"]));
+        guest.call(json!(["hold", path]));
     }
     guest.expect_text("a", "precious\n");
     run_in(&here, "project", &["flush"]).success();

@@ -86,7 +86,8 @@ function M.ChangeServer(server)
   if server ~= '' then
     settings.remember('server_url', server ~= BUILT_IN_RELAY and server or nil)
   end
-  ui.tell(':SelvageHost uses ' .. (settings.text('server_url') or 'the relay in your config.toml, or else the built-in relay'))
+  local relay = settings.text('server_url') or 'the relay in your config.toml, or else the built-in relay'
+  ui.tell(':SelvageHost uses ' .. relay)
 end
 
 ---@param name string
