@@ -46,7 +46,8 @@ impl Pair {
 
     /// Waits until the receiver has all that the sender has.
     pub(super) fn settle(&mut self) {
-        let (bytes, text) = (self.sender.lock().live_bytes(), self.sender.lock().text("a").unwrap().text);
+        let bytes = self.sender.lock().live_bytes();
+        let text = self.sender.lock().text("a").unwrap().text;
         let has_all = |seat: &mut selvage_protocol::Seat| {
             (seat.live_bytes() == bytes && seat.text("a")?.text == text).then_some(())
         };
