@@ -119,7 +119,7 @@ impl Seat {
         let Some(tracked) = self.advance(state).filter(|tracked| !tracked.is_out_of_step) else { return };
         let mut is_terminated = tracked.is_terminated;
         let mut fits = true;
-        for LinesChanged { first, last, lines, step, start } in changes {
+        for LinesChanged { first, last, lines, step, start } in with_joins_whole(changes) {
             let Some(view) = self.view_of(buffer) else { return };
             fits = first <= last && last <= view.len_lines() - usize::from(is_terminated);
             if !fits {
@@ -196,4 +196,19 @@ impl Whole {
     fn text(&self) -> String {
         lines::joined(&self.lines, self.state.is_terminated)
     }
+}
+
+/// Neovim reports a join as lengthening a line and then deleting the next. Read apart, that retypes
+/// the second line, which would bring back or double what someone else deletes or joins meanwhile.
+fn with_joins_whole(mut changes: Vec<LinesChanged>) -> Vec<LinesChanged> {
+    changes.dedup_by(|later, earlier| {
+        let follows = later.first == earlier.first + earlier.lines.len() && later.step == earlier.step;
+        let is_join =
+            follows && !earlier.lines.is_empty() && later.lines.is_empty() && later.last > later.first;
+        if is_join {
+            earlier.last += later.last - later.first;
+        }
+        is_join
+    });
+    changes
 }
