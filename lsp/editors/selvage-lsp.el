@@ -259,7 +259,8 @@
          (file (decode-coding-string path 'utf-8))
          ;; Following someone must not run what a file's local variables say.
          (buffer (or (find-buffer-visiting file) (let ((enable-local-variables :safe)) (find-file-noselect file)))))
-    (unless (minibufferp)
+    ;; The current buffer is not the user's here, so `minibufferp' would not tell.
+    (unless (active-minibuffer-window)
       (pop-to-buffer-same-window buffer)
       (when-let* ((start (plist-get (plist-get params :selection) :start)))
         (goto-char (selvage--place start))))
