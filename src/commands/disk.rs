@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use selvage_folder::messages::{FetchMore, Flush, GetStatus, Resume};
+use selvage_folder::messages::{FetchMore, Flush, GetStatus, Rescan, Resume};
 use selvage_protocol::text::printable;
 
 use super::room::ask;
@@ -49,6 +49,7 @@ pub(crate) struct ResumeArgs {
 }
 
 pub(super) fn flush(args: &FlushArgs) -> Result<()> {
+    ask(&args.dir, &Rescan {})?;
     let behind = ask(&args.dir, &Flush::default())?.files;
     behind.iter().for_each(|(path, why)| eprintln!("{}: {}", printable(path.as_str()), printable(why)));
     if !behind.is_empty() {

@@ -182,5 +182,6 @@ fn issue_certificate(sandbox: &Sandbox) -> Arc<ClientConfig> {
     }
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(sandbox.path("authority.pem")).unwrap()).unwrap();
+    #[allow(deprecated, reason = "ring is the provider that the product uses")]
     Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
 }

@@ -78,8 +78,10 @@ impl Credits {
                 |it: &&Use| it.began <= time + lag && time <= it.ended.unwrap_or(it.began + LONGEST_USE);
             self.0.iter().filter(covers).filter(|it| it.is_command || it.mark(path).is_some()).collect()
         };
-        let suspects = Some(running(Duration::ZERO)).filter(|uses| !uses.is_empty());
-        let suspects = suspects.unwrap_or_else(|| running(CLOCK_TICK));
+        // File times lag, so a use that began just afterwards is suspect too, if it overlapped another.
+        let (surely, mut suspects) = (running(Duration::ZERO), running(CLOCK_TICK));
+        let overlaps = |late: &&Use| surely.iter().any(|it| it.ended.is_none_or(|end| late.began <= end));
+        suspects.retain(|it| surely.is_empty() || overlaps(it));
         only_author(&suspects).or_else(|| {
             let text = if suspects.iter().any(|it| it.mark(path).is_some()) { text() } else { String::new() };
             let has_written =

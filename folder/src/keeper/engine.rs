@@ -15,8 +15,8 @@ use crate::{
     disk::Touched,
     local,
     messages::{
-        DiskBehind, Editing, Flush, FolderFacts, GetStatus, Links, OnBehalf, Saved, Seated, Standing, Stop,
-        Subscribe, Version,
+        DiskBehind, Editing, Flush, FolderFacts, GetStatus, Links, OnBehalf, Rescan, Saved, Seated, Standing,
+        Stop, Subscribe, Version,
     },
 };
 
@@ -255,6 +255,10 @@ impl Engine {
                     .ok_or_else(|| Refusal::new(Refusal::BUSY, "the room is still starting"))
             }),
             GetStatus::NAME => call.serve(|GetStatus {}, _| Ok(self.standing())),
+            Rescan::NAME => call.serve(|Rescan {}, _| {
+                self.desk.touched.insert(String::new());
+                Ok(())
+            }),
             Flush::NAME => call.serve(|Flush { touched }, _| {
                 self.desk.touched.extend(touched.iter().map(RoomPath::to_string));
                 self.flush();

@@ -118,6 +118,15 @@ impl Request for Flush {
     type Reply = DiskBehind;
 }
 
+/// Has the keeper look at every file, without waiting for the watcher.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rescan {}
+
+impl Request for Rescan {
+    const NAME: &'static str = "rescan";
+    type Reply = ();
+}
+
 /// Has a mirror under a foreign host fetch these files or directories; all, if there are none.
 /// Answers the files that never came.
 #[derive(Debug, Clone, Serialize, Deserialize)]
