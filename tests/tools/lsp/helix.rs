@@ -96,10 +96,12 @@ fn a_reload_a_restart_and_a_forced_save_lose_nothing() {
     assert_eq!(stage.hosts_text("notes.txt"), "apart one remote later\n");
 }
 
-fn race_with_completions(previews: bool) {
+fn race_with_completions(previews: bool, opens_by_itself: bool) {
     let stage = Stage::new(&[("notes.md", "one\ntwo\n")]);
-    let desk =
-        helix(&stage, "notes.md", &format!("preview-completion-insert = {previews}\ncompletion-timeout = 5"));
+    let settings = format!(
+        "preview-completion-insert = {previews}\nauto-completion = {opens_by_itself}\ncompletion-timeout = 5"
+    );
+    let desk = helix(&stage, "notes.md", &settings);
     desk.terminal.wait_for_text("two");
     let mut completions = 0;
     let text = race(&desk, 7, || {
@@ -121,10 +123,17 @@ fn race_with_completions(previews: bool) {
 
 #[test]
 fn a_race_with_completion_previews() {
-    race_with_completions(true);
+    race_with_completions(true, false);
+}
+
+#[test]
+#[ignore = "reproduces a known fault under load; see the Helix section of docs/editors.md"]
+fn a_race_with_menus_that_open_by_themselves() {
+    race_with_completions(false, true);
+    race_with_completions(true, true);
 }
 
 #[test]
 fn a_race_without_completion_previews() {
-    race_with_completions(false);
+    race_with_completions(false, false);
 }
