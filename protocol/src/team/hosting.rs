@@ -118,10 +118,14 @@ impl Seat {
     /// For a host: lets the [`Author`] with this id write, or not, now and on its return.
     pub fn set_writer(&mut self, author_id: &str, may_write: bool) {
         let role = if may_write { Role::Guest } else { Role::Viewer };
-        self.admission.roles.insert(author_id.to_owned(), role);
         let keys = self.peer.state().into_iter().flat_map(|state| state.peers.keys().copied());
-        for key in keys.filter(|key| self.author_of(*key).id == author_id).collect::<Vec<_>>() {
-            self.peer.set_role(key, role);
+        let seated: Vec<_> = keys.map(|key| (key, self.author_of(key).id)).collect();
+        // A newcomer knows a member only by its connection's key, until it hears from that member.
+        let meant = seated.iter().find(|(key, _)| key.to_string() == author_id);
+        let author_id = meant.map_or(author_id, |(_, id)| id);
+        self.admission.roles.insert(author_id.to_owned(), role);
+        for (key, _) in seated.iter().filter(|(_, id)| id == author_id) {
+            self.peer.set_role(*key, role);
         }
     }
 

@@ -132,6 +132,18 @@ fn a_viewer_cannot_edit_and_a_demoted_writers_edit_waits_for_its_promotion() {
 }
 
 #[test]
+fn a_role_given_by_a_connections_key_binds_all_seats_of_its_identity() {
+    let mut net = Net::hosting("");
+    let ada = net.join("ada");
+    let also_ada = net.add(Start::Join(net.link()), net[ada].options.clone());
+    net.run(SECOND);
+    let key = net[ada].peer.session().unwrap().key.to_string();
+    net[HOST].set_writer(&key, false);
+    net.run(SECOND);
+    assert_eq!([net[ada].role(), net[also_ada].role()], [Some(Role::Viewer); 2]);
+}
+
+#[test]
 fn read_only_guests_and_protected_paths_spare_the_hosts_own_seats() {
     let mut net = Net::hosting("");
     net[HOST].set_admission(Admission { protected: vec!["a".into()], ..Admission::default() });
