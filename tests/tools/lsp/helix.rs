@@ -96,11 +96,10 @@ fn a_reload_a_restart_and_a_forced_save_lose_nothing() {
     assert_eq!(stage.hosts_text("notes.txt"), "apart one remote later\n");
 }
 
-fn race_with_completions(previews: bool, opens_by_itself: bool) {
+/// Menus open by themselves, as is Helix's default.
+fn race_with_completions(previews: bool) {
     let stage = Stage::new(&[("notes.md", "one\ntwo\n")]);
-    let settings = format!(
-        "preview-completion-insert = {previews}\nauto-completion = {opens_by_itself}\ncompletion-timeout = 5"
-    );
+    let settings = format!("preview-completion-insert = {previews}\ncompletion-timeout = 5");
     let desk = helix(&stage, "notes.md", &settings);
     desk.terminal.wait_for_text("two");
     let mut completions = 0;
@@ -108,7 +107,6 @@ fn race_with_completions(previews: bool, opens_by_itself: bool) {
         // The other seat's next token may land inside the word, and then there is no menu.
         for _ in 0..10 {
             desk.terminal.type_text(" ze");
-            desk.terminal.press(&["C-x"]);
             std::thread::sleep(std::time::Duration::from_millis(300));
             if desk.terminal.screen().contains("zenith") {
                 desk.terminal.press(&["Tab", "Enter"]);
@@ -123,17 +121,10 @@ fn race_with_completions(previews: bool, opens_by_itself: bool) {
 
 #[test]
 fn a_race_with_completion_previews() {
-    race_with_completions(true, false);
-}
-
-#[test]
-#[ignore = "reproduces a known fault under load; see the Helix section of docs/editors.md"]
-fn a_race_with_menus_that_open_by_themselves() {
-    race_with_completions(false, true);
-    race_with_completions(true, true);
+    race_with_completions(true);
 }
 
 #[test]
 fn a_race_without_completion_previews() {
-    race_with_completions(false, false);
+    race_with_completions(false);
 }
