@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// `tests/node/foreign-peer.mjs`. When dropped, it checks that nothing ever disturbed it.
-struct Foreign(Process);
+pub(crate) struct Foreign(Process);
 
 impl Foreign {
     fn start(sandbox: &Sandbox, arguments: &[&str]) -> Self {
@@ -21,13 +21,13 @@ impl Foreign {
         peer
     }
 
-    fn host(sandbox: &Sandbox, relay: &Server, files: &Value) -> (Self, String) {
+    pub(crate) fn host(sandbox: &Sandbox, relay: &Server, files: &Value) -> (Self, String) {
         let mut peer = Self::start(sandbox, &["host", &relay.url(), &files.to_string()]);
         let link = peer.report("invite").as_str().unwrap().to_owned();
         (peer, link)
     }
 
-    fn call(&mut self, request: Value) -> Value {
+    pub(crate) fn call(&mut self, request: Value) -> Value {
         writeln!(self.0.stdin(), "{request}").unwrap();
         serde_json::from_str(&self.0.stdout.next_line()).unwrap()
     }
@@ -41,7 +41,7 @@ impl Foreign {
         self.expect_text(path, text);
     }
 
-    fn expect_text(&mut self, path: &str, text: &str) {
+    pub(crate) fn expect_text(&mut self, path: &str, text: &str) {
         expect_text(path, text, || self.call(json!(["text", path])).as_str().map(str::to_owned));
     }
 }
@@ -240,4 +240,16 @@ fn our_seats_edit_under_a_foreign_host_and_are_told_what_it_cannot_do() {
     for seat in [&ada, &viewer] {
         expect_text("a", "😀 2\n", || text_of(seat, "a"));
     }
+}
+
+#[test]
+fn a_hooked_agent_reads_and_edits_under_a_foreign_host() {
+    let (relay, sandbox) = (serve(&[]), Sandbox::new());
+    let (mut host, link) = Foreign::host(&sandbox, &relay, &json!({ "a": "one\ntwo\nthree\n" }));
+    let mirror = join(&sandbox, &link, "copy", &[]);
+    let claude = Hooked::new(&sandbox, "copy", &["claude"], "a").start();
+    host.call(json!(["replace", "a", "one", "host"]));
+    mirror.expect_file("a", "host\ntwo\nthree\n");
+    claude.edit("a", "three", "agent");
+    host.expect_text("a", "host\ntwo\nagent\n");
 }

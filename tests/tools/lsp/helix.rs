@@ -1,9 +1,12 @@
 //! Helix, as `selvage setup helix` leaves it.
 
+use serde_json::json;
+
 use super::race::race;
 use super::stage::Stage;
 use super::{Desk, MODAL, OTHER_SERVER};
-use crate::support::{Finished, Sandbox};
+use crate::foreign::Foreign;
+use crate::support::{Finished, Sandbox, join, seat, serve};
 
 const LANGUAGES: &str = "home/.config/helix/languages.toml";
 
@@ -94,6 +97,24 @@ fn a_reload_a_restart_and_a_forced_save_lose_nothing() {
     desk.terminal.wait_for_text("written");
     stage.run(&["flush"]);
     assert_eq!(stage.hosts_text("notes.txt"), "apart one remote later\n");
+}
+
+#[test]
+fn it_shares_a_mirror_under_a_foreign_host() {
+    let (relay, sandbox) = (serve(&[]), Sandbox::new());
+    let (mut host, link) = Foreign::host(&sandbox, &relay, &json!({ "notes.txt": "one\ntwo\n" }));
+    let mirror = join(&sandbox, &link, "project", &[]).process;
+    let stage = Stage { grace: seat(&link, "Grace"), host: mirror, link, sandbox };
+    let desk = helix(&stage, "notes.txt", "");
+    desk.terminal.wait_for_text("two");
+    desk.terminal.type_text("ihere ");
+    host.expect_text("notes.txt", "here one\ntwo\n");
+    host.call(json!(["replace", "notes.txt", "two", "two and three"]));
+    desk.terminal.wait_for_text("two and three");
+    desk.save();
+    stage.run(&["flush"]);
+    desk.wait_for_silence();
+    host.expect_text("notes.txt", "here one\ntwo and three\n");
 }
 
 /// Menus open by themselves, as is Helix's default.

@@ -1,14 +1,20 @@
 //! Getting in and out, finding people, and installing.
 
 use selvage_protocol::{Cursor, Ending, Selection, Status, text::CharOffset};
+use serde_json::json;
 
 use super::{Nvim, Scene, Version, in_both_versions};
-use crate::support::{Sandbox, expect_file, open, replace, room_path, seat, wait_until};
+use crate::{
+    foreign::Foreign,
+    support::{Sandbox, expect_file, open, replace, room_path, seat, serve, wait_until},
+};
 
 in_both_versions!(
     one_hosts_and_another_joins,
     people_are_shown_found_and_followed,
     history_goes_to_a_patch_and_the_quickfix_list,
+    it_edits_and_fetches_under_a_foreign_host,
+    the_chosen_relay_is_remembered_and_used,
     setup_installs_the_plugin,
     a_wrong_program_or_link_gets_one_message,
 );
@@ -143,6 +149,43 @@ fn history_goes_to_a_patch_and_the_quickfix_list(version: Version) {
         "{}",
         nvim.text()
     );
+}
+
+fn it_edits_and_fetches_under_a_foreign_host(version: Version) {
+    let (relay, sandbox) = (serve(&[]), Sandbox::new());
+    let (mut host, link) = Foreign::host(&sandbox, &relay, &json!({}));
+    // More than a mirror fetches unasked.
+    let filler = (10..50).map(|name| (format!("large/{name}"), json!("x\n".repeat(100 << 10))));
+    let small = [("README", "one\ntwo\n"), ("z", "last\n")].map(|(path, text)| (path.into(), json!(text)));
+    host.call(json!(["setFiles", filler.chain(small).collect::<serde_json::Map<_, _>>()]));
+    let nvim = Nvim::start(version, &sandbox, sandbox.root(), "ada");
+    nvim.keys(&format!(":SelvageJoin {link}<CR>"));
+    nvim.expect("vim.fn.expand('%:.') .. ' ' .. Sharing()", "README writable");
+    nvim.keys("A ada<Esc>");
+    host.expect_text("README", "one ada\ntwo\n");
+    host.call(json!(["replace", "README", "two", "two 😀"]));
+    nvim.expect_text("one ada\ntwo 😀\n");
+    nvim.keys(":w<CR>");
+    nvim.expect("vim.fn.readfile('README')[2]", "two 😀");
+
+    assert_eq!(nvim.get::<u8>("vim.fn.filereadable('z')"), 0);
+    nvim.command("SelvageFetch z");
+    nvim.expect_told("fetched");
+    assert_eq!(nvim.get::<Vec<String>>("vim.fn.readfile('z')"), ["last"]);
+    host.expect_text("README", "one ada\ntwo 😀\n");
+}
+
+fn the_chosen_relay_is_remembered_and_used(version: Version) {
+    let (relay, sandbox) = (serve(&[]), Sandbox::new());
+    sandbox.write("project/a", "one\n");
+    let start = || Nvim::start(version, &sandbox, &sandbox.path("project"), "ada");
+    start().command(&format!("SelvageChangeServer {}", relay.url()));
+    let nvim = start();
+    let relays_link = format!("http://{}/", relay.addr);
+    assert!(nvim.host().starts_with(&relays_link));
+    nvim.command("SelvageLeave!");
+    nvim.command("SelvageChangeServer none");
+    assert!(!nvim.host().starts_with(&relays_link));
 }
 
 fn setup_installs_the_plugin(version: Version) {

@@ -1,15 +1,15 @@
 //! What a person sees, on a real terminal.
 
 use selvage_folder::team::{Say, Team};
-use selvage_protocol::{Cursor, Selection, text::CharOffset};
+use selvage_protocol::{Cursor, Ending, Selection, Status, text::CharOffset};
 
 use super::{Version, in_both_versions};
 use crate::{
-    support::{Sandbox, block_on, host, open, replace, room_path, seat},
+    support::{Sandbox, block_on, host, open, replace, room_path, seat, wait_until},
     tmux::Terminal,
 };
 
-in_both_versions!(carets_and_messages_never_get_in_the_way);
+in_both_versions!(carets_and_messages_never_get_in_the_way, a_host_is_asked_before_the_room_ends);
 
 fn carets_and_messages_never_get_in_the_way(version: Version) {
     let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
@@ -38,4 +38,36 @@ fn carets_and_messages_never_get_in_the_way(version: Version) {
     host.expect_file("notes.txt", "first line typed on\nremote second line\n");
     terminal.type_text(":wq\r");
     terminal.wait_for_exit();
+}
+
+fn a_host_is_asked_before_the_room_ends(version: Version) {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/notes.txt", "first line\n");
+    let project = sandbox.path("project");
+    let terminal = Terminal::open(&sandbox, &version.command(&sandbox, &project, "ada"), 80, 16);
+    let host = || {
+        terminal.type_text(":SelvageHost\r");
+        terminal.wait_for_text("selvage://invite");
+        terminal.type_text("q");
+        terminal.wait_for_screen("the link closes", |screen| !screen.contains("selvage://invite"));
+    };
+    let leave = |answer| {
+        terminal.type_text(":SelvageLeave\r");
+        terminal.wait_for_text("End the room for everyone?");
+        terminal.type_text(answer);
+        terminal.wait_for_screen("the question goes", |screen| !screen.contains("End the room"));
+    };
+    terminal.wait_for_text("[No Name]");
+    host();
+    let links = crate::support::Finished::run(sandbox.selvage(&["invite"]).current_dir(&project)).success();
+    let peer = seat(links.split_whitespace().last().unwrap(), "bob");
+    leave("n");
+    assert_eq!(open(&peer, "notes.txt"), "first line\n");
+
+    leave("p");
+    wait_until("the room pauses", || matches!(peer.lock().status(), Status::Offline(_) | Status::HostAway));
+    host();
+    wait_until("the same link works again", || peer.lock().status() == Status::Live);
+    leave("y");
+    wait_until("the room ends", || peer.lock().status() == Status::Ended(Ending::Closed));
 }
