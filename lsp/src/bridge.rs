@@ -265,6 +265,7 @@ impl Bridge {
         self.seek_a_file();
         match news {
             News::Room(Event::Status(status)) => self.tell_status(&status),
+            News::Room(Event::Problem(problem)) => self.client.warn(problem),
             News::Room(Event::Changed(change)) if change.origin == Origin::Own => {
                 self.latest = Some(change.path.clone());
                 self.typed_in(&change.path);

@@ -16,6 +16,8 @@ use crate::messages::{Order, Report};
 
 const RECEIVE: &str = "require('selvage.job').receive(...)";
 const LAST_WORDS_WAIT: Duration = Duration::from_secs(2);
+/// While Neovim sits at a prompt, only the latest messages wait. `:SelvageSay` still has them all.
+const MOST_WAITING_MESSAGES: usize = 100;
 
 pub(crate) struct Channel {
     pub outbox: Outbox,
@@ -66,6 +68,12 @@ impl Outbox {
         let unsent = &mut self.0.unsent.lock().0;
         unsent.retain(|earlier| !order.supersedes(earlier));
         unsent.push(order);
+        let is_message = |order: &Order| matches!(order, Order::Tell { .. } | Order::Chat { .. });
+        if unsent.iter().filter(|order| is_message(order)).count() > MOST_WAITING_MESSAGES
+            && let Some(oldest) = unsent.iter().position(is_message)
+        {
+            unsent.remove(oldest);
+        }
         self.0.has_news.notify_one();
     }
 
@@ -143,4 +151,20 @@ fn to_text(bytes: Vec<u8>) -> String {
         let mend = |chunk: std::str::Utf8Chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len());
         error.as_bytes().utf8_chunks().map(mend).collect()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_messages_drops_the_oldest_and_no_other_order() {
+        let outbox = Outbox::default();
+        outbox.send(Order::Resend { buffer: 1 });
+        (0..1000).for_each(|number| outbox.tell(number.to_string()));
+        let unsent = &outbox.0.unsent.lock().0;
+        assert_eq!(unsent.len(), 1 + MOST_WAITING_MESSAGES);
+        assert!(matches!(unsent[0], Order::Resend { buffer: 1 }));
+        assert!(matches!(&unsent[1], Order::Tell { text, .. } if text == "900"));
+    }
 }
