@@ -106,12 +106,17 @@ pub fn machine_name() -> String {
     name.split('.').next().filter(|name| !name.is_empty()).unwrap_or("localhost").to_owned()
 }
 
+/// The path with these bytes, which need not be UTF-8.
+pub fn path_from_bytes(bytes: Vec<u8>) -> PathBuf {
+    <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes).into()
+}
+
 fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
 }
 
 /// The process that started this one, looking past any `sh -c` in between where `/proc` tells.
-pub(crate) fn client_process() -> u32 {
+pub fn client_process() -> u32 {
     let parent_of_shell = |process: &u32| {
         let command = fs::read(format!("/proc/{process}/cmdline")).ok()?;
         let mut words = command.split(|byte| *byte == 0);

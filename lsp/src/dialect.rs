@@ -126,7 +126,7 @@ impl Dialect {
         Ok(Self {
             program,
             root: root.unwrap_or_else(|| "/".into()),
-            process: params.process_id.unwrap_or_else(std::os::unix::process::parent_id),
+            process: params.process_id.unwrap_or_else(selvage_folder::os::client_process),
             edits,
             carets: settings.carets.unwrap_or(usual_carets),
             shows_progress: window.and_then(|window| window.work_done_progress) == Some(true),

@@ -1,7 +1,5 @@
 //! Between file paths and the URIs that editors write for them.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
@@ -28,12 +26,12 @@ const NEVER_BARE: &AsciiSet = &CONTROLS
 pub(crate) fn to_path(uri: &Uri) -> Option<PathBuf> {
     let rest = uri.as_str().strip_prefix("file:")?;
     let path = rest.strip_prefix("//localhost").or(rest.strip_prefix("//")).unwrap_or(rest);
-    let path = PathBuf::from(OsString::from_vec(percent_decode_str(path).collect()));
+    let path = selvage_folder::os::path_from_bytes(percent_decode_str(path).collect());
     path.is_absolute().then_some(path)
 }
 
 pub(crate) fn from_path(path: &Path) -> Option<Uri> {
-    format!("file://{}", percent_encode(path.as_os_str().as_bytes(), IN_A_PATH)).parse().ok()
+    format!("file://{}", percent_encode(path.as_os_str().as_encoded_bytes(), IN_A_PATH)).parse().ok()
 }
 
 /// Escapes what editors leave bare in URIs, as Helix does the brackets of `[id].tsx`. The strict

@@ -20,7 +20,6 @@ use crate::{
     channel::{Channel, Outbox},
     lines,
     messages::{BufferId, Entry, Order, OwnCursor, Question, Report, RoomState, ShownCaret},
-    showing::is_keeper,
 };
 
 /// Carets and the roster are drawn no more often than this, and never ahead of a keystroke.
@@ -161,10 +160,10 @@ impl Seat {
         match news {
             News::Room(Event::Status(status)) => self.take_status(&status),
             News::Room(Event::Problem(problem)) => self.outbox.warn(printable(&problem)),
-            News::Room(Event::Joined(who)) if !is_keeper(&who) => {
+            News::Room(Event::Joined(who)) if !who.author.kind.is_keeper() => {
                 self.outbox.tell(format!("{} joined", printable(&who.author.name)));
             }
-            News::Room(Event::Left(who)) if !is_keeper(&who) => {
+            News::Room(Event::Left(who)) if !who.author.kind.is_keeper() => {
                 self.outbox.tell(format!("{} left", printable(&who.author.name)));
             }
             News::Pushed(pushed) => {

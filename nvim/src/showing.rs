@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use selvage_folder::editor::{Caret, Sharing};
 use selvage_protocol::{
-    Participant, Role, SeatKind, Status,
+    Participant, Role, Status,
     text::{CharOffset, Rope, printable},
 };
 use tokio::time::Instant;
@@ -115,7 +115,7 @@ impl Seat {
     /// Takes a newcomer to where people are, or else to a file to start from.
     fn land(&mut self, is_live: bool) {
         let Some(deadline) = self.landing else { return };
-        let may_still_come = !is_live || self.editor.people().iter().any(|who| !is_keeper(who));
+        let may_still_come = !is_live || self.editor.people().iter().any(|who| !who.author.kind.is_keeper());
         let destination = match self.editor.busiest_place() {
             Some(place) if place.at.is_none() && Instant::now() < deadline => {
                 self.landing = Some(deadline.min(Instant::now() + CARET_WAIT));
@@ -139,11 +139,6 @@ impl Seat {
             self.outbox.send(Order::Land(destination));
         }
     }
-}
-
-/// Whether a seat is a folder's process, and so never anywhere.
-pub(crate) fn is_keeper(who: &Participant) -> bool {
-    matches!(who.author.kind, SeatKind::Host | SeatKind::Mirror)
 }
 
 fn role_name(role: Option<Role>) -> &'static str {

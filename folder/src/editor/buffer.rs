@@ -4,7 +4,7 @@ use std::mem;
 
 use selvage_protocol::{
     EditError, RoomPath, Seat, Snapshot, Status,
-    reconcile::{Reconciler, Undo, Version},
+    reconcile::{Reconciler, Undo, Version, distance},
     text::{ByteOffset, Delta, LineColumn, Overlap, Rope, merge},
 };
 use tokio::time::Instant;
@@ -90,15 +90,12 @@ impl Buffer {
     /// A buffer that is apart. Its own changes count from the nearest of `bases`, so a stale buffer
     /// overwrites nothing.
     pub(super) fn new(path: RoomPath, version: Version, text: &str, bases: &[String]) -> Self {
-        let distance = |base: &&String| {
-            let delta = Delta::between(base, text);
-            delta.hunks().iter().map(|hunk| hunk.delete + hunk.insert.len()).sum::<usize>()
-        };
-        let base = bases.iter().find(|base| *base == text).or_else(|| bases.iter().min_by_key(distance));
+        let nearest = || bases.iter().min_by_key(|base| distance(base, text));
+        let base = bases.iter().find(|base| *base == text).or_else(nearest);
         let rope = Rope::from_str(text);
         Self {
             path,
-            reconciler: Reconciler::open(version, text, &rope, None).0,
+            reconciler: Reconciler::new(version, text),
             undo: Undo::default(),
             tie: Tie::Apart { base: base.map_or_else(|| rope.clone(), |base| Rope::from_str(base)) },
             text: rope,
@@ -126,13 +123,13 @@ impl Buffer {
 
     /// The editor read the file again, which is nobody's edit.
     pub(super) fn reload(&mut self, version: Version, text: &str) {
-        let loaded = Rope::from_str(text);
-        self.reconciler = Reconciler::open(version, text, &loaded, None).0;
+        self.reconciler = Reconciler::new(version, text);
         if self.is_synced() {
             self.reconciler.room_changed(&Delta::between(text, &self.text.to_string()));
         } else {
             self.undo.others_changed(&Delta::between(&self.text.to_string(), text));
-            (self.text, self.tie) = (loaded.clone(), Tie::Apart { base: loaded });
+            self.text = Rope::from_str(text);
+            self.tie = Tie::Apart { base: self.text.clone() };
         }
     }
 

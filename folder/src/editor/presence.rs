@@ -3,7 +3,7 @@
 use std::{hash::Hash, path::PathBuf};
 
 use selvage_protocol::{
-    Cursor, Participant, Refusal, RoomPath, SeatKind, Selection,
+    Cursor, Participant, Refusal, RoomPath, Selection,
     text::{Bias, CharOffset, LineColumn, printable},
 };
 
@@ -69,7 +69,7 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
     /// The other seats, without the keepers that only serve someone who is seated anyway.
     pub fn people(&self) -> Vec<Participant> {
         let everyone = self.session.room().lock().participants();
-        let is_keeper = |who: &Participant| matches!(who.author.kind, SeatKind::Host | SeatKind::Mirror);
+        let is_keeper = |who: &Participant| who.author.kind.is_keeper();
         let serves_someone = |keeper: &Participant| {
             everyone.iter().any(|who| who.author.id == keeper.author.id && !is_keeper(who))
         };

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use selvage_protocol::Selection;
-use selvage_protocol::reconcile::{Answer, EditorChange, Version};
-use selvage_protocol::text::{Delta, Rope, to_room_text};
+use selvage_protocol::reconcile::{Answer, EditorChange, Version, distance};
+use selvage_protocol::text::{Rope, to_room_text};
 use tower_lsp_server::ls_types::Uri;
 
 use super::Ends;
@@ -113,8 +113,8 @@ impl Synced {
     pub(super) fn close(mut self, ends: &mut Ends) -> Option<String> {
         if let (Some(flight), Some(view)) = (&self.flight, self.view(ends)) {
             let is_applied = flight.held.iter().find_map(Report::text).is_some_and(|reported| {
-                distance(&flight.expected, &flight.form.room_text(reported))
-                    < distance(&view, &self.form.room_text(reported))
+                distance(&flight.expected.to_string(), &flight.form.room_text(reported))
+                    < distance(&view.to_string(), &self.form.room_text(reported))
             });
             self.answered(ends, is_applied);
         }
@@ -319,9 +319,4 @@ impl Report {
             Self::Completing | Self::Saved { .. } | Self::TouchedDisk => None,
         }
     }
-}
-
-fn distance(from: &Rope, to: &str) -> usize {
-    let delta = Delta::between(&String::from(from), to);
-    delta.hunks().iter().map(|hunk| hunk.delete + hunk.insert.len()).sum()
 }

@@ -46,6 +46,12 @@ impl EditorChange {
     }
 }
 
+/// How much must be deleted and inserted to turn one text into the other. It tells which of several
+/// texts a buffer most likely came from.
+pub fn distance(from: &str, to: &str) -> usize {
+    Delta::between(from, to).hunks().iter().map(|hunk| hunk.delete + hunk.insert.len()).sum()
+}
+
 fn replaced_lines(view: &Rope, lines: Range<usize>, with: &[String]) -> Option<(Range<usize>, String)> {
     if lines.start > lines.end || lines.end > view.len_lines() {
         return None;

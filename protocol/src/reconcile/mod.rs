@@ -8,6 +8,6 @@ mod reconciler;
 mod tests;
 mod undo;
 
-pub use change::EditorChange;
+pub use change::{EditorChange, distance};
 pub use reconciler::{Answer, Reconciler, Version};
 pub use undo::Undo;

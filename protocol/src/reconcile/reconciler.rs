@@ -4,7 +4,7 @@ use std::mem;
 
 use super::change::{EditorChange, narrowed};
 use super::history::{History, Source, Step};
-use crate::text::{Bias, CharOffset, Delta, Merged, Rope, merge};
+use crate::text::{Bias, CharOffset, Delta, Rope};
 
 /// An editor's own number for a state of its buffer. It is only ever handed back, never compared.
 pub type Version = i64;
@@ -38,9 +38,9 @@ pub type Version = i64;
 ///
 /// ```
 /// use selvage_protocol::reconcile::{Answer, EditorChange, Reconciler};
-/// use selvage_protocol::text::{CharOffset, Delta, Rope};
+/// use selvage_protocol::text::{CharOffset, Delta};
 ///
-/// let (mut buffer, _) = Reconciler::open(1, "ab", &Rope::from("ab"), None);
+/// let mut buffer = Reconciler::new(1, "ab");
 /// buffer.room_changed(&Delta::replace(CharOffset(0), 0, "X"));
 /// assert!(buffer.next_edit().is_some());
 /// assert!(buffer.editor_changed(2, EditorChange::Text("abc".into())).is_empty());
@@ -95,33 +95,18 @@ struct Flight {
 }
 
 impl Reconciler {
-    /// Starts on a buffer that may be older or newer than the room. The [`Merged`] delta is for
-    /// the room.
-    ///
-    /// `bases` are the texts that the buffer may have been loaded from or last synced with. Only
-    /// what it changed from the nearest is published, so a stale buffer overwrites nothing. With no
-    /// base nothing is published, and the buffer is given the room's text.
-    pub fn open<'a>(
-        version: Version,
-        buffer: &str,
-        room: &Rope,
-        bases: impl IntoIterator<Item = &'a str>,
-    ) -> (Self, Merged) {
-        let distance = |base: &&str| Delta::between(base, buffer).weight();
-        let base = bases.into_iter().min_by_key(distance).unwrap_or(buffer);
-        let merged = merge(base, &String::from(room), buffer);
-        let mut target = room.clone();
-        merged.delta.apply(&mut target).expect("the merge was made for this text");
-        let reconciler = Self {
-            view: Rope::from_str(buffer),
+    /// Starts on a buffer that holds the room's text. If it does not, pass on the difference with
+    /// [`room_changed`](Self::room_changed).
+    pub fn new(version: Version, text: &str) -> Self {
+        Self {
+            view: Rope::from_str(text),
             version,
-            behind: Delta::between(buffer, &String::from(target)),
+            behind: Delta::default(),
             phase: Phase::Ready,
             caret: None,
             refusals: 0,
             history: History::default(),
-        };
-        (reconciler, merged)
+        }
     }
 
     /// Takes in a change of the room's text that did not come from this reconciler.

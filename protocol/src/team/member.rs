@@ -43,6 +43,13 @@ pub enum SeatKind {
     Other,
 }
 
+impl SeatKind {
+    /// Whether this is a folder's process, which serves people but is never anywhere itself.
+    pub fn is_keeper(self) -> bool {
+        matches!(self, Self::Host | Self::Mirror)
+    }
+}
+
 impl std::fmt::Display for SeatKind {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.pad(match self {

@@ -90,7 +90,7 @@ impl Editor {
 
 impl Buffer {
     fn open(seen: Snapshot) -> Self {
-        let (reconciler, _) = Reconciler::open(0, &seen.text.to_string(), &seen.text, None);
+        let reconciler = Reconciler::new(0, &seen.text.to_string());
         Self { text: seen.text.clone(), version: 0, reports: VecDeque::new(), reconciler, seen }
     }
 

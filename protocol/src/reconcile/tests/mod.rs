@@ -15,23 +15,7 @@ fn text(text: &str) -> EditorChange {
 }
 
 fn synced(text: &str) -> Reconciler {
-    Reconciler::open(0, text, &Rope::from(text), None).0
-}
-
-#[test]
-fn opening_publishes_only_what_the_buffer_changed() {
-    let room = "one\ntwo\nthree\n";
-    for (buffer, bases, expected) in [
-        ("stale\n", &[][..], room),
-        ("one\n", &["one\ntwo\n", "one\n"], room),
-        ("ONE\n", &["one\ntwo\n", "one\n"], "ONE\ntwo\nthree\n"),
-        ("one\ntwo\nthree\nfour\n", &["one\n"], "one\ntwo\nthree\nfour\n"),
-    ] {
-        let (mut reconciler, merged) = Reconciler::open(7, buffer, &room.into(), bases.iter().copied());
-        assert_eq!(applied(room, &merged.delta), expected);
-        let (_, edit) = reconciler.next_edit().unwrap_or_default();
-        assert_eq!(applied(buffer, &edit), expected);
-    }
+    Reconciler::new(0, text)
 }
 
 #[test]

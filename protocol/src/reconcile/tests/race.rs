@@ -95,7 +95,7 @@ impl World {
             random: Rng::with_seed(seed),
             habit,
             room: Rope::new(),
-            reconciler: Reconciler::open(0, "", &Rope::new(), None).0,
+            reconciler: Reconciler::new(0, ""),
             buffer: Rope::new(),
             version: 0,
             reported_version: 0,
