@@ -32,6 +32,7 @@
 
 mod document;
 mod frame;
+mod glob;
 mod keys;
 mod link;
 mod listing;
@@ -48,6 +49,7 @@ pub mod wire;
 
 pub use document::UpdateError;
 pub use frame::payload::{MAX_LISTED_BYTES, MAX_LISTED_PATHS, Role};
+pub use glob::{Glob, GlobError};
 pub use keys::{BadKey, PublicKey, SecretKey, simulate_randomness, unique_id};
 pub use link::{Link, LinkError, Server, mask_links};
 pub use listing::Listing;

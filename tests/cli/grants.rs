@@ -146,3 +146,17 @@ async fn no_guest_changes_a_read_only_path() {
     type_over(&own.room, "LAW.md", "law", "amended").await;
     host.wait_for_file("LAW.md", Some("amended\n"));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_read_only_path_counts_or_the_host_does_not_start() {
+    let names: Vec<String> = (0..256).map(|number| format!("law{number}*")).collect();
+    let flags: Vec<&str> =
+        ["--read-only-paths"].into_iter().chain(names.iter().map(String::as_str)).collect();
+    let host = Machine::host(&[("a.md", "a\n")], &flags[..256]);
+    let room = guest(&host.link, "eve", SeatKind::Editor).await;
+    let is_protected = |path| room.lock().is_protected(path, "");
+    assert_eq!(["old/law254s/a.md", "a/.envrc", "a.md"].map(is_protected), [true, true, false]);
+
+    let refused = crate::support::Sandbox::new().run(&[&["host", "run"], &flags[..]].concat());
+    assert!(refused.code == Some(1) && refused.stderr.contains("at most 255"), "{refused:?}");
+}

@@ -138,3 +138,13 @@ fn notifications_gather_a_burst_and_follow_the_log_level() {
     host.ok("wait_for_change", json!({"timeout_ms": 700}));
     assert!(!format!("{:?}", host.notifications).contains("quiet"));
 }
+
+#[test]
+fn a_wait_takes_the_same_globs_as_a_claim() {
+    let sandbox = Sandbox::new();
+    let (mut host, mut guest) = pair(&sandbox, &[("src/a.rs", "0\n"), ("src/b.md", "0\n")]);
+    host.edit("src/b.md", "0", "1");
+    host.edit("src/a.rs", "0", "1");
+    let report = guest.ok("wait_for_change", json!({"paths": ["src/*.rs"], "timeout_ms": 60_000}));
+    assert!(report.contains("src/a.rs: changed") && !report.contains("b.md"), "{report}");
+}

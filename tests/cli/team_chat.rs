@@ -1,7 +1,7 @@
 //! Talking, between a shell and real seats.
 
-use selvage_folder::team::{Glob, Quote, Say, TeamEvent, code};
-use selvage_protocol::{Options, Refusal, SeatKind};
+use selvage_folder::team::{Quote, Say, TeamEvent, code};
+use selvage_protocol::{Glob, Options, Refusal, SeatKind};
 
 use crate::{
     support::{Process, block_on, room_path, wait_for, wait_until},

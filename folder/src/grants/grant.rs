@@ -2,12 +2,17 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use selvage_protocol::Refusal;
+use selvage_protocol::{Glob, Refusal};
 use serde::{Deserialize, Serialize};
 
 use super::code;
-use crate::disk::{is_ignore_file, runs_unasked};
+use crate::{
+    disk::{is_ignore_file, runs_unasked},
+    team::read_glob,
+};
+
+/// Of those to read, and of those to write.
+const MAX_GLOBS: usize = 256;
 
 /// What one agent may do in one folder. It never writes what it may not read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,18 +53,14 @@ pub enum Permit {
 }
 
 /// Globs anchored at the folder. Having none means everything.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "Vec<String>", into = "Vec<String>")]
-struct Globs {
-    given: Vec<String>,
-    set: GlobSet,
-}
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Globs(Vec<Glob>);
 
 impl Grant {
     /// Globs start at the folder, and a plain directory name means all that is under it. No `read`
     /// globs mean the whole folder, and no `write` globs mean all that it may read.
     pub fn new(read: Vec<String>, write: Vec<String>, writes: Writes) -> Result<Self, Refusal> {
-        let (read, write) = (read.try_into()?, write.try_into()?);
+        let (read, write) = (Globs::new(&read)?, Globs::new(&write)?);
         Ok(Self { read, write, writes, always: BTreeSet::new(), prefix: String::new() })
     }
 
@@ -80,7 +81,7 @@ impl Grant {
             (_, Writes::Deny) => deny("your grant allows no writes".into()),
             (None, _) => deny("that path is outside your grant".into()),
             (Some(inner), _) if !self.write.matches(inner) => {
-                deny(format!("your grant lets you write only {}", self.write.given.join(", ")))
+                deny(format!("your grant lets you write only {}", self.write))
             }
             (Some(inner), _) if self.always.contains(inner) => Permit::Allow,
             // By these an agent could have a command run, or have hidden files shared.
@@ -95,14 +96,14 @@ impl Grant {
     }
 
     /// Globs from the room's root that match what it may read, unless that is everything.
-    pub fn read_globs(&self) -> Option<Vec<String>> {
-        let prefix = globset::escape(&self.prefix);
-        if self.read.given.is_empty() {
-            return (!prefix.is_empty()).then(|| vec![format!("{prefix}**")]);
-        }
-        Some(
-            self.read.given.iter().flat_map(|glob| expand(glob)).map(|glob| prefix.clone() + &glob).collect(),
-        )
+    pub fn read_globs(&self) -> Option<Vec<Glob>> {
+        let globs = match self.read.0.as_slice() {
+            [] if self.prefix.is_empty() => return None,
+            [] => Vec::from_iter(Glob::new("**")),
+            globs => globs.to_vec(),
+        };
+        // One that grows too long is left out, which only ever hides.
+        Some(globs.iter().filter_map(|glob| glob.under(&self.prefix).ok()).collect())
     }
 
     /// The same grant, for a room in which its folder is the directory `inside`.
@@ -128,13 +129,11 @@ impl Grant {
 impl fmt::Display for Grant {
     /// One line, such as `reads everything; writes to docs/**: ask`.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.read.given.as_slice() {
-            [] => write!(formatter, "reads everything")?,
-            globs => write!(formatter, "reads {}", globs.join(", "))?,
-        }
-        match (self.write.given.as_slice(), self.writes) {
-            ([], _) | (_, Writes::Deny) => write!(formatter, "; writes: {}", self.writes)?,
-            (globs, _) => write!(formatter, "; writes to {}: {}", globs.join(", "), self.writes)?,
+        write!(formatter, "reads {}", self.read)?;
+        if self.write.0.is_empty() || self.writes == Writes::Deny {
+            write!(formatter, "; writes: {}", self.writes)?;
+        } else {
+            write!(formatter, "; writes to {}: {}", self.write, self.writes)?;
         }
         if !self.always.is_empty() {
             let paths: Vec<_> = self.always.iter().map(String::as_str).collect();
@@ -164,54 +163,24 @@ impl FromStr for Writes {
 }
 
 impl Globs {
-    fn matches(&self, path: &str) -> bool {
-        self.given.is_empty() || self.set.is_match(path)
-    }
-}
-
-impl TryFrom<Vec<String>> for Globs {
-    type Error = Refusal;
-
-    fn try_from(given: Vec<String>) -> Result<Self, Refusal> {
-        let unfit = |why: &dyn fmt::Display| {
-            let advice = "write globs from the folder's top, such as 'src/**' or '**/*.md'";
-            Refusal::new(Refusal::BAD_REQUEST, format!("{why}; {advice}"))
-        };
-        let mut set = GlobSetBuilder::new();
-        for glob in &given {
-            if glob.is_empty() || glob.split('/').any(|segment| segment == "..") {
-                return Err(unfit(&format!("the glob {glob:?} names nothing in the folder")));
-            }
-            for glob in expand(glob) {
-                set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(|it| unfit(&it))?);
-            }
+    fn new(patterns: &[String]) -> Result<Self, Refusal> {
+        if patterns.len() > MAX_GLOBS {
+            let why = format!(
+                "a grant has at most {MAX_GLOBS} globs; name their folder, or put the glob in quotes"
+            );
+            return Err(Refusal::new(Refusal::BAD_REQUEST, why));
         }
-        Ok(Self { set: set.build().map_err(|error| unfit(&error))?, given })
+        patterns.iter().map(|pattern| read_glob(pattern)).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn matches(&self, path: &str) -> bool {
+        self.0.is_empty() || self.0.iter().any(|glob| glob.matches(path))
     }
 }
 
-impl From<Globs> for Vec<String> {
-    fn from(globs: Globs) -> Self {
-        globs.given
-    }
-}
-
-impl PartialEq for Globs {
-    fn eq(&self, other: &Self) -> bool {
-        self.given == other.given
-    }
-}
-
-impl Eq for Globs {}
-
-/// The plain globs that one of ours stands for.
-fn expand(given: &str) -> Vec<String> {
-    let glob = given.trim_start_matches("./").trim_matches('/');
-    let last = glob.rsplit('/').next().unwrap_or(glob);
-    match glob {
-        "" | "." => vec!["**".to_owned()],
-        _ if given.ends_with('/') => vec![format!("{glob}/**")],
-        _ if last.contains(['*', '?']) => vec![glob.to_owned()],
-        _ => vec![glob.to_owned(), format!("{glob}/**")],
+impl fmt::Display for Globs {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let globs: Vec<_> = self.0.iter().map(Glob::as_str).collect();
+        formatter.write_str(&if globs.is_empty() { "everything".to_owned() } else { globs.join(", ") })
     }
 }

@@ -90,7 +90,7 @@ fn a_grant_for_a_subfolder_reaches_no_further_in_the_room_above() {
     let grant = door.grant().unwrap();
     assert!(!grant.may_read("a.md"));
     assert_eq!((grant.write("docs/a.md"), grant.write("docs/b.md")), (Permit::Allow, Permit::Ask));
-    assert_eq!(grant.read_globs(), Some(vec!["docs/**".to_owned()]));
+    assert_eq!(grant.read_globs(), Some(vec!["docs/**".parse().unwrap()]));
 }
 
 #[tokio::test]

@@ -17,7 +17,7 @@ use crate::{
     grants::{Access, Answer, Permit, code},
     messages::{Changeset, FileChange},
     store::StateDir,
-    team::{Glob, Team, quoted},
+    team::{Team, quoted},
 };
 
 const ANSWER_WAIT: Duration = Duration::from_secs(300);
@@ -101,9 +101,7 @@ impl Attendant {
         access.local = Some(self.local.clone());
         if let Some(name) = &errand.grant {
             let (_, grant) = open_door(&StateDir::locate()?, name, &errand.directory, &errand.root)?;
-            let readable =
-                |globs: Vec<String>| globs.iter().filter_map(|glob| Glob::new(glob).ok()).collect();
-            self.team.limit_to(grant.read_globs().map(readable));
+            self.team.limit_to(grant.read_globs());
             access.grant = Some(grant);
         }
         Ok(access)

@@ -102,44 +102,6 @@ impl Request for Read {
     type Reply = String;
 }
 
-/// Searches every file, line by line.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Search {
-    /// A regular expression.
-    pub pattern: String,
-    /// A file must match one of these, unless there are none. One without `/` matches at any depth.
-    pub globs: Vec<String>,
-    /// A file must also match one of these, anchored at the root, if they are given.
-    pub within: Option<Vec<String>>,
-    /// The most lines to answer, up to 1,000.
-    pub limit: usize,
-}
-
-impl Request for Search {
-    const NAME: &'static str = "search";
-    type Reply = Found;
-}
-
-/// What a [`Search`] found, in order of path and line.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Found {
-    /// The matching lines.
-    pub lines: Vec<FoundLine>,
-    /// Whether there may be more.
-    pub is_cut: bool,
-}
-
-/// One matching line.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FoundLine {
-    /// The file.
-    pub path: RoomPath,
-    /// Counted from one.
-    pub line: usize,
-    /// Up to 300 characters around the match.
-    pub text: String,
-}
-
 /// Has the host write a live file now, with every edit sent before this, and say how that went.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WriteBack {

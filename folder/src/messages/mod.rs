@@ -6,7 +6,9 @@
 mod changeset;
 mod files;
 mod keeper;
+mod search;
 
 pub use changeset::*;
 pub use files::*;
 pub use keeper::*;
+pub use search::{Found, FoundLine, Search};

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use selvage_protocol::{Author, Profile, Request, Role, RoomPath};
+use selvage_protocol::{Author, Glob, Profile, Request, Role, RoomPath};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Claim, Decision, Glob, News, Scope,
-    glob::Sight,
+    Claim, Decision, News, Scope,
+    sight::Sight,
     words::{listed, quoted, word, write_items},
 };
 

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
-use selvage_protocol::{Author, Refusal, Request, RoomPath};
+use selvage_protocol::{Author, Glob, Refusal, Request, RoomPath};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Glob, Scope, code,
-    glob::Sight,
+    Scope, code,
+    sight::Sight,
     words::{listed, quoted, span, word, write_items},
 };
 
@@ -33,7 +33,7 @@ impl Claim {
     pub(super) fn summary(&self) -> String {
         let reason =
             if self.reason.is_empty() { String::new() } else { format!(" for {}", quoted(&self.reason)) };
-        format!("{} is claimed by {}{reason}", self.glob, word(&self.owner.name))
+        format!("{} is claimed by {}{reason}", word(self.glob.as_str()), word(&self.owner.name))
     }
 
     pub(super) fn refuse_write(&self, path: &str) -> Refusal {
@@ -175,7 +175,7 @@ impl fmt::Display for Ownership {
             (false, true, _) => "it is read-only for you.",
             (false, false, _) => "someone else has claimed it. Ask them before you change it.",
         };
-        write!(formatter, "{}: {verdict}", self.path)?;
+        write!(formatter, "{}: {verdict}", word(self.path.as_str()))?;
         write_items(formatter, self.claims.iter(), 20)?;
         write_items(formatter, self.scopes.iter(), 10)?;
         self.warnings.iter().take(5).try_for_each(|warning| write!(formatter, "\nWarning: {warning}"))

@@ -11,12 +11,13 @@ mod briefing;
 mod chat;
 mod claims;
 mod follow;
-mod glob;
+
 mod host;
 mod memory;
 mod news;
 mod overhear;
 mod scopes;
+mod sight;
 mod slot;
 mod words;
 
@@ -24,13 +25,14 @@ pub use briefing::{Briefing, GetBriefing, Teammate};
 pub use chat::{AwaitDelivery, Delivery, Message, Quote, Say, Sent, Urgency};
 pub use claims::{CheckWrite, Claim, Claimed, Ownership, Release, Released, TakeClaim, WhoOwns};
 pub use follow::{Team, TeamEvent, TeamEvents};
-pub use glob::Glob;
+
 pub(crate) use host::start;
 pub use memory::{Decision, DecisionsFor, Memory, Recall, Recalled, Remember, Reminder};
 pub use news::{News, TakeNews};
 pub use overhear::Overheard;
 pub(crate) use overhear::Overhearing;
 pub use scopes::Scope;
+use selvage_protocol::{Glob, Refusal};
 pub use slot::AgentSlot;
 pub use words::quoted;
 
@@ -46,12 +48,17 @@ pub mod code {
     pub const HOST_AWAY: &str = "host_away";
 }
 
-fn bad_request(message: impl std::fmt::Display) -> selvage_protocol::Refusal {
-    selvage_protocol::Refusal::new(selvage_protocol::Refusal::BAD_REQUEST, message)
+fn bad_request(message: impl std::fmt::Display) -> Refusal {
+    Refusal::new(Refusal::BAD_REQUEST, message)
+}
+
+/// Reads a pattern that a member gave. A refusal names it, in a form that is safe to show.
+pub(crate) fn read_glob(pattern: &str) -> Result<Glob, Refusal> {
+    Glob::new(pattern).map_err(|error| bad_request(format!("{}: {error}", words::word(pattern))))
 }
 
 /// Refuses a text of more than `limit` characters.
-fn check_length(what: &str, text: &str, limit: usize) -> Result<(), selvage_protocol::Refusal> {
+fn check_length(what: &str, text: &str, limit: usize) -> Result<(), Refusal> {
     match text.chars().count() {
         length if length > limit => {
             Err(bad_request(format!("{what} has {length} characters, and the limit is {limit}; shorten it")))

@@ -3,13 +3,13 @@
 use std::{fmt, sync::Arc};
 
 use jiff::Timestamp;
-use selvage_protocol::{Request, RoomPath, SeatKind};
+use selvage_protocol::{Glob, Request, RoomPath, SeatKind};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Glob, Message, Urgency,
+    Message, Urgency,
     board::Board,
-    glob::Sight,
+    sight::Sight,
     words::{counted, listed, quoted, since, span, word},
 };
 
@@ -149,17 +149,5 @@ impl fmt::Display for Absence {
             span(self.until.duration_since(self.from)),
             parts.join("; ")
         )
-    }
-}
-
-impl Sight<'_> {
-    /// The message, without a quote from a file out of sight.
-    pub(super) fn message(self, message: &Arc<Message>) -> Arc<Message> {
-        match &message.quote {
-            Some(quote) if !self.has_path(quote.path.as_str()) => {
-                Arc::new(Message { quote: None, ..(**message).clone() })
-            }
-            _ => Arc::clone(message),
-        }
     }
 }

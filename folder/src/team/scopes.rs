@@ -8,11 +8,12 @@
 
 use std::{fmt, ops::Range};
 
+use selvage_protocol::Glob;
 use serde::{Deserialize, Serialize};
 use toml_edit::{Document, Item, TableLike, Value};
 
 use super::{
-    Glob,
+    read_glob,
     words::{quoted_start, word},
 };
 
@@ -38,7 +39,7 @@ impl Scope {
 
 impl fmt::Display for Scope {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} looks after {}", word(&self.owner), self.glob)
+        write!(formatter, "{} looks after {}", word(&self.owner), word(self.glob.as_str()))
     }
 }
 
@@ -89,7 +90,7 @@ fn read_scopes(
             }
         };
         for value in values {
-            match value.as_str().map(Glob::new) {
+            match value.as_str().map(read_glob) {
                 _ if scopes.len() == MAX_SCOPES => {
                     return warn(value.span(), format!("only the first {MAX_SCOPES} scopes are used"));
                 }

@@ -5,9 +5,8 @@ use std::{path::Path, sync::Arc};
 use selvage_folder::{
     disk::{LeftOut, admits_name},
     grants::{Access, Grant, Permit, code},
-    team::Glob,
 };
-use selvage_protocol::{Refusal, RoomPath};
+use selvage_protocol::{Glob, Refusal, RoomPath};
 
 use super::{Place, Session};
 use crate::answer::{Cause, Failure};
@@ -27,7 +26,7 @@ impl Session {
     }
 
     /// What [`Self::sees`] admits, for filters that run elsewhere. Absent if that is everything.
-    pub(crate) fn visible_globs(&self) -> Option<Vec<String>> {
+    pub(crate) fn visible_globs(&self) -> Option<Vec<Glob>> {
         self.grant.lock().as_ref()?.read_globs()
     }
 
@@ -38,9 +37,7 @@ impl Session {
 
     pub(crate) fn set_grant(&self, grant: Arc<Grant>) {
         if self.grant.lock().replace(Arc::clone(&grant)) != Some(grant) {
-            let readable =
-                |globs: Vec<String>| globs.iter().filter_map(|glob| Glob::new(glob).ok()).collect();
-            self.team.limit_to(self.visible_globs().map(readable));
+            self.team.limit_to(self.visible_globs());
         }
     }
 

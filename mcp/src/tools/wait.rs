@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use rmcp::model::ProgressNotificationParam;
+use selvage_protocol::Glob;
 use tokio::{
     sync::watch,
     time::{Instant, MissedTickBehavior, interval, sleep_until, timeout, timeout_at},
@@ -39,7 +40,7 @@ pub(super) const WAIT_FOR_CHANGE: Tool = Tool {
         Parameter::optional(
             "paths",
             Kind::Texts,
-            "Only these files or folders. Changes to others are kept for a later wait.",
+            "Only these files, folders or globs. Changes to others are kept for a later wait.",
         ),
         TIMEOUT,
         Parameter::optional(
@@ -56,7 +57,7 @@ pub(super) const WAIT_FOR_CHANGE: Tool = Tool {
 struct Interest<'a> {
     session: &'a Session,
     /// Empty for everything.
-    paths: Vec<String>,
+    paths: Vec<Glob>,
     is_for_messages_only: bool,
 }
 
@@ -77,10 +78,10 @@ async fn wait(call: Call) -> Outcome {
     };
     session.team.note_activity();
     let paths = call.arguments.texts("paths");
-    let paths =
-        paths.iter().map(|path| session.relative(path).trim_end_matches("/**").trim_matches('/').to_owned());
+    let paths = paths.iter().map(|path| Glob::new(&format!("/{}", session.relative(path))));
+    let paths = paths.collect::<Result<_, _>>().map_err(|error| Cause::BadChange.because(error))?;
     let is_for_messages_only = call.arguments.flag("messages_only") == Some(true);
-    let interest = Interest { session: &session, paths: paths.collect(), is_for_messages_only };
+    let interest = Interest { session: &session, paths, is_for_messages_only };
 
     // A client that gave up without saying so leaves a wait behind, which must not take the news.
     let replaced = CancellationToken::new();
@@ -150,13 +151,7 @@ impl Interest<'_> {
     }
 
     fn wants(&self, path: &str) -> bool {
-        let covers = |wanted: &String| {
-            let rest = path.strip_prefix(wanted.as_str());
-            wanted.is_empty()
-                || wanted == "."
-                || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        (self.paths.is_empty() || self.paths.iter().any(covers)) && self.session.sees(path)
+        (self.paths.is_empty() || self.paths.iter().any(|glob| glob.matches(path))) && self.session.sees(path)
     }
 
     fn has_news(&self) -> bool {

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,13 +11,11 @@ use super::{
     member::{MEMBER, VERSION},
 };
 use crate::{
-    EditError, Ending, HostRecord, PublicKey, Role, RoomPath,
+    EditError, Ending, Glob, HostRecord, PublicKey, Role, RoomPath,
     frame::payload::{Announcement, Extra},
     text::Delta,
     unique_id,
 };
-
-const MAX_PROTECTED_GLOBS: usize = 256;
 
 /// Who may write, by the host's decision. Anyone can make a new identity, so only
 /// `guests_read_only` keeps a stranger from writing.
@@ -30,10 +27,15 @@ pub struct Admission {
     pub guests_read_only: bool,
     /// The roles of identities, by [`Author::id`].
     pub roles: BTreeMap<String, Role>,
-    /// Globs of the paths that no guest may change.
+    /// The [`Glob`]s of the paths that no guest may change, up to [`Self::MAX_PROTECTED`].
     pub protected: Vec<String>,
     /// Identities that count as the host's own, as its own identity does.
     pub own: BTreeSet<String>,
+}
+
+impl Admission {
+    /// Seats heed no more globs than this.
+    pub const MAX_PROTECTED: usize = 256;
 }
 
 /// The member that our host adds to its state. By it a joiner knows, from the first frame, that the
@@ -50,16 +52,14 @@ pub(super) struct Charter {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     facts: BTreeMap<String, Value>,
     #[serde(skip)]
-    protected_set: GlobSet,
+    protected_globs: Vec<Glob>,
 }
 
 impl Charter {
     fn compiled(self) -> Self {
-        let compile = |glob: &String| {
-            GlobBuilder::new(glob.trim_start_matches('/')).literal_separator(true).build().ok()
-        };
-        let protected_set = GlobSet::new(self.protected.iter().take(MAX_PROTECTED_GLOBS).filter_map(compile));
-        Self { protected_set: protected_set.unwrap_or_default(), ..self }
+        let globs =
+            self.protected.iter().take(Admission::MAX_PROTECTED).filter_map(|glob| Glob::new(glob).ok());
+        Self { protected_globs: globs.collect(), ..self }
     }
 }
 
@@ -133,7 +133,7 @@ impl Seat {
     pub fn is_protected(&self, path: &str, author_id: &str) -> bool {
         self.charter.as_ref().is_some_and(|charter| {
             let is_own = || charter.own.contains(author_id) || charter.identity.to_string() == author_id;
-            charter.protected_set.is_match(path) && !is_own()
+            charter.protected_globs.iter().any(|glob| glob.matches(path)) && !is_own()
         })
     }
 
@@ -168,7 +168,7 @@ impl Seat {
             own: if protected.is_empty() { BTreeSet::new() } else { self.admission.own.clone() },
             protected,
             facts: self.charter.take().map(|charter| charter.facts).unwrap_or_default(),
-            protected_set: GlobSet::empty(),
+            protected_globs: Vec::new(),
         };
         self.peer.set_state_extra(Extra::from_iter([(MEMBER.to_owned(), serde_json::json!(charter))]));
         self.charter = Some(charter.compiled());

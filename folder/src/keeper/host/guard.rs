@@ -5,9 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use globset::Glob;
 use selvage_protocol::{
-    Author, Change, Origin, Refusal, RoomPath, SeatKind, Snapshot,
+    Admission, Author, Change, Glob, Origin, Refusal, RoomPath, SeatKind, Snapshot,
     text::{Bias, Delta, to_room_text},
     unique_id,
 };
@@ -22,20 +21,19 @@ pub(super) fn protected_globs(
     read_only_paths: &[String],
     allow_config: bool,
 ) -> Result<Vec<String>, Refusal> {
-    let mut protected = Vec::new();
-    for glob in read_only_paths {
-        Glob::new(glob)
-            .map_err(|error| Refusal::new(Refusal::BAD_REQUEST, format!("--read-only-paths: {error}")))?;
-        // As in an ignore file: a bare name matches at any depth, and a directory covers its files.
-        let glob = glob.trim_start_matches("./").trim_end_matches('/');
-        let glob = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
-        protected.extend([format!("{glob}/**"), glob]);
+    let refuse = |why: String| Refusal::new(Refusal::BAD_REQUEST, format!("--read-only-paths: {why}"));
+    let most = Admission::MAX_PROTECTED - 1;
+    if read_only_paths.len() > most {
+        return Err(refuse(format!("give at most {most}; name their folder, or put the glob in quotes")));
     }
-    if !allow_config {
-        let names = RUNS_UNASKED.join(",");
-        protected.extend([format!("**/{{{names}}}"), format!("**/{{{names}}}/**")]);
-    }
-    Ok(protected)
+    // As in an ignore file, whatever names a directory covers its files.
+    let with_contents = |given: &String| {
+        let glob =
+            Glob::at_any_depth(given).and_then(|glob| Glob::new(&format!("{}{{,/**}}", glob.as_str())));
+        glob.map(String::from).map_err(|error| refuse(format!("{given:?}: {error}")))
+    };
+    let configuration = (!allow_config).then(|| Ok(format!("**/{{{}}}", RUNS_UNASKED.join(","))));
+    read_only_paths.iter().map(with_contents).chain(configuration).collect()
 }
 
 pub(super) struct Guard {

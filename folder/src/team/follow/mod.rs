@@ -8,7 +8,7 @@ use std::{
 };
 
 use parking_lot::{Mutex, MutexGuard};
-use selvage_protocol::{Author, Refusal, Room, RoomPath, Status, text::printable};
+use selvage_protocol::{Author, Glob, Refusal, Room, RoomPath, Status, text::printable};
 use tokio::{
     sync::{Notify, broadcast},
     task::{AbortHandle, JoinSet},
@@ -17,8 +17,8 @@ use tokio::{
 
 use self::view::View;
 use super::{
-    Briefing, CheckWrite, Claim, Claimed, Decision, DecisionsFor, Delivery, GetBriefing, Glob, Message,
-    Ownership, Recall, Recalled, Release, Released, Remember, Say, Scope, Sent, TakeClaim, WhoOwns,
+    Briefing, CheckWrite, Claim, Claimed, Decision, DecisionsFor, Delivery, GetBriefing, Message, Ownership,
+    Recall, Recalled, Release, Released, Remember, Say, Scope, Sent, TakeClaim, WhoOwns,
     board::{GetBoard, Report},
 };
 

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
-use selvage_protocol::{Event, Events, Role, RoomPath, Status};
+use selvage_protocol::{Event, Events, Glob, Role, RoomPath, Status};
 use tokio::sync::broadcast;
 
 use super::TeamEvent;
 use crate::team::{
-    Claim, Glob, News,
+    Claim, News,
     board::{Board, Change, Copied, Report, Serial, Update},
-    glob::Sight,
     news::Absence,
+    sight::Sight,
 };
 
 const MAX_HELD_UPDATES: usize = 4096;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use selvage_protocol::{Author, Refusal, Role, RoomPath, SeatKind};
+use selvage_protocol::{Author, Glob, Refusal, Role, RoomPath, SeatKind};
 
 use super::{
     chat::post,
@@ -16,10 +16,9 @@ use super::{
 use crate::{
     keeper::service::{Context, Incoming},
     team::{
-        Claim, Claimed, Glob, Ownership, Quote, Release, Released, Say, TakeClaim, Urgency, WhoOwns,
-        bad_request,
+        Claim, Claimed, Ownership, Quote, Release, Released, Say, TakeClaim, Urgency, WhoOwns, bad_request,
         board::{Board, Change},
-        check_length, code,
+        check_length, code, read_glob,
     },
 };
 
@@ -201,7 +200,7 @@ pub(super) fn who_owns(
     call: &Incoming,
     warnings: Vec<String>,
 ) -> Result<Ownership, Refusal> {
-    let path = Glob::new(&request.path)?;
+    let path = read_glob(&request.path)?;
     let seat = context.room.lock();
     let is_read_only = call.role == Role::Viewer || seat.is_protected(path.as_str(), &call.sender.id);
     let listing = seat.listing().clone();
@@ -230,7 +229,7 @@ fn read_globs(patterns: &[String]) -> Result<Vec<Glob>, Refusal> {
     }
     let mut globs = Vec::new();
     for pattern in patterns {
-        let glob = Glob::new(pattern)?;
+        let glob = read_glob(pattern)?;
         if !globs.contains(&glob) {
             globs.push(glob);
         }

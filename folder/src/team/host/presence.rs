@@ -6,16 +6,16 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use selvage_protocol::{Author, SeatKind};
+use selvage_protocol::{Author, Glob, SeatKind};
 
 use super::{chat::mentions_name, files::Files, ledger::Ledger};
 use crate::{
     keeper::service::Context,
     team::{
-        Glob, Teammate,
+        Teammate,
         board::{Board, Change, Member, Report},
-        glob::Sight,
         news::Absence,
+        sight::Sight,
     },
 };
 

@@ -8,14 +8,13 @@ mod tests;
 use std::fmt;
 
 use jiff::Timestamp;
-use selvage_protocol::{Request, RoomPath, unique_id};
+use selvage_protocol::{Glob, Request, RoomPath, unique_id};
 use serde::{Deserialize, Serialize};
 pub use store::Memory;
 pub(super) use store::{DECISION_FILES, DECISIONS_FILE};
 
 use super::{
-    Glob,
-    glob::Sight,
+    sight::Sight,
     words::{counted, listed, quoted_start, word, write_items},
 };
 

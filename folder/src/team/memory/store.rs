@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use selvage_protocol::{Listing, Refusal};
+use selvage_protocol::{Glob, Listing, Refusal};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,10 +15,10 @@ use crate::{
     disk::{Folder, OpenError, Stat},
     messages::code::DISK,
     team::{
-        Glob, bad_request,
+        bad_request,
         chat::MAX_NONCE_CHARS,
-        check_length, code,
-        glob::Sight,
+        check_length, code, read_glob,
+        sight::Sight,
         words::{counted, without_links},
     },
 };
@@ -76,7 +76,7 @@ impl Memory {
     pub fn recall(&mut self, recall: &Recall) -> Result<Recalled, Refusal> {
         check_length("the query", &recall.query, MAX_CONTENT_CHARS)?;
         self.refresh();
-        let asked = recall.scope.as_deref().filter(|scope| !scope.is_empty()).map(Glob::new).transpose()?;
+        let asked = recall.scope.as_deref().filter(|scope| !scope.is_empty()).map(read_glob).transpose()?;
         let sight = Sight(recall.within.as_deref());
         let no_files = Listing::default();
         let wanted = self.scopes_where(|glob| {
@@ -232,7 +232,7 @@ fn checked(Remember { content, scope, tags, id }: Remember, author: &str) -> Res
         id,
         timestamp: Timestamp::from_millisecond(Timestamp::now().as_millisecond()).ok(),
         author: author.to_owned(),
-        scope: if scope.trim().is_empty() { String::new() } else { Glob::new(&clean(&scope))?.into() },
+        scope: if scope.trim().is_empty() { String::new() } else { read_glob(&clean(&scope))?.into() },
         tags: tags.iter().map(|tag| clean(tag)).filter(|tag| !tag.is_empty()).collect(),
         content: clean(&content),
     })

@@ -1,6 +1,5 @@
-use selvage_protocol::RoomPath;
-
 use super::*;
+use crate::RoomPath;
 
 fn glob(pattern: &str) -> Glob {
     Glob::new(pattern).unwrap()
@@ -11,6 +10,8 @@ fn patterns_cover_what_their_writers_mean() {
     for (pattern, covered, uncovered) in [
         ("/auth/**", "auth/a/b.rs", "src/auth/a.rs"),
         ("auth", "auth/a/b.rs", "author.rs"),
+        ("*/**", "a/b", "secret"),
+        ("a\\[\\*", "a[*", "a[b"),
         ("./auth/", "auth/a.rs", "auth.rs"),
         ("*.rs", "a.rs", "src/a.rs"),
         ("**/*.rs", "a.rs", "a.rs.md"),
@@ -25,8 +26,42 @@ fn patterns_cover_what_their_writers_mean() {
         assert!(!glob(pattern).matches(uncovered), "{pattern} {uncovered}");
     }
     assert!(["/", ".", "**"].iter().all(|whole| glob(whole).matches("a/b")));
-    for bad in ["", " ", "../x", "a\nb", &"x".repeat(513), &"{a,b}".repeat(40)] {
-        assert_eq!(Glob::new(bad).unwrap_err().code, Refusal::BAD_REQUEST, "{bad}");
+    for (bad, error) in [
+        (" ", GlobError::Blank),
+        ("../x", GlobError::Parent),
+        ("a\nb", GlobError::Control),
+        ("a[", GlobError::OpenBracket),
+        ("*.{a,b", GlobError::OpenBracket),
+        (&"x".repeat(513), GlobError::TooLarge),
+        (&"{a,b}".repeat(40), GlobError::TooLarge),
+    ] {
+        assert_eq!(Glob::new(bad), Err(error), "{bad}");
+    }
+}
+
+#[test]
+fn only_a_lone_name_is_looked_for_at_any_depth() {
+    for (pattern, path, is_covered) in [
+        ("*.rs", "a/b/c.rs", true),
+        ("docs/", "a/docs/b.md", true),
+        ("docs", "docs/b.md", true),
+        (".", "a", true),
+        ("/docs", "a/docs/b.md", false),
+        ("./a.rs", "b/a.rs", false),
+        ("src/*.rs", "a/src/b.rs", false),
+    ] {
+        assert_eq!(Glob::at_any_depth(pattern).unwrap().matches(path), is_covered, "{pattern} {path}");
+    }
+}
+
+#[test]
+fn a_directory_is_never_read_as_a_pattern() {
+    for (directory, lookalike) in
+        [("a*", "ab"), ("v[12]x", "v1x"), ("{a,b}", "a"), ("{", "a"), ("a\\", "a"), ("?", "a")]
+    {
+        let moved = glob(glob("*.{md,rs}").under(directory).unwrap().as_str());
+        assert!(moved.matches(&format!("{directory}/f.md")), "{directory}");
+        assert!(!moved.matches(&format!("{lookalike}/f.md")), "{directory}");
     }
 }
 
