@@ -9,6 +9,8 @@ mod download;
 mod earlier;
 pub mod editor;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod git;
 pub mod grants;
 pub mod history;

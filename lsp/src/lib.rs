@@ -18,6 +18,8 @@ mod team;
 mod transport;
 mod uri;
 
+#[cfg(any(test, fuzzing))]
+pub use document::fuzzing;
 pub use server::serve;
 
 /// The Emacs Lisp that connects Emacs, beside whichever server Eglot runs.

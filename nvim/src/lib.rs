@@ -6,6 +6,8 @@
 mod answers;
 mod channel;
 mod entering;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod lines;
 mod messages;
 mod plugin;

@@ -32,6 +32,8 @@
 
 mod document;
 mod frame;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod glob;
 mod keys;
 mod link;

@@ -147,7 +147,7 @@ impl Server {
     }
 
     pub(crate) fn session_url(&self) -> String {
-        format!("{self}/session")
+        self.url("ws") + "/session"
     }
 
     fn url(&self, scheme: &str) -> String {
@@ -177,6 +177,7 @@ impl FromStr for Server {
         };
         let place = place.trim_end_matches('/');
         let place = place.strip_suffix("/session").filter(|_| is_socket).unwrap_or(place);
+        let place = place.trim_end_matches('/');
         let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"?#@\\\"<>".contains(&byte);
         if place.is_empty() || place.starts_with(['/', ':']) || !place.bytes().all(is_plain) {
             return Err(LinkError::NotAnAddress);
@@ -203,7 +204,12 @@ pub fn mask_links(text: &str) -> String {
 
 impl fmt::Display for Server {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.url("ws"))
+        // A prefix that looks like the endpoint would be taken for it when this is read again.
+        formatter.write_str(&if self.place.ends_with("/session") {
+            self.session_url()
+        } else {
+            self.url("ws")
+        })
     }
 }
 
@@ -271,6 +277,14 @@ mod tests {
     fn a_bare_host_is_secure() {
         assert_eq!("example.org".parse::<Server>().unwrap().to_string(), "wss://example.org");
         assert!("ws://[::1]:80/session".parse::<Server>().unwrap().is_loopback());
+    }
+
+    #[test]
+    fn an_address_is_read_back_as_it_was_written() {
+        for address in ["ws://h//session", "http://h/session", "wss://h/session/session/"] {
+            let server: Server = address.parse().unwrap();
+            assert_eq!(server.to_string().parse(), Ok(server));
+        }
     }
 
     #[test]

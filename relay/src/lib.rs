@@ -16,6 +16,8 @@
 //! ```
 
 mod config;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 #[doc(hidden)]
 pub mod logic;
 mod relay;

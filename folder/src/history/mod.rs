@@ -7,6 +7,8 @@
 mod entry;
 mod files;
 mod follower;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod ledger;
 mod messages;
 mod query;

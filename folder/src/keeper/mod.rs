@@ -5,6 +5,8 @@
 
 mod desk;
 mod engine;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod host;
 mod ledger;
 mod memory;

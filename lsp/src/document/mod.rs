@@ -2,6 +2,8 @@
 
 mod disk;
 mod form;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod past;
 mod sync;
 

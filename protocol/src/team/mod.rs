@@ -10,6 +10,8 @@ mod event;
 mod hosting;
 mod member;
 mod message;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod network;
 mod people;
 #[cfg(test)]
 mod tests;

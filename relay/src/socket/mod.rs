@@ -5,7 +5,7 @@
 //! frame would cost megabytes a seat for good. Here an idle connection holds no buffer at all.
 
 mod outbox;
-mod reader;
+pub(crate) mod reader;
 
 use std::pin::pin;
 use std::sync::Arc;

@@ -19,7 +19,7 @@ const MAX_CONTROL_BYTES: u64 = 125;
 const MAX_FRAGMENTS: usize = 16 * 1024;
 
 /// Its memory follows what has arrived, never what a header promises.
-pub(super) struct FrameReader {
+pub(crate) struct FrameReader {
     buffer: Vec<u8>,
     /// How much of the buffer has been made into frames.
     consumed: usize,
@@ -35,13 +35,13 @@ struct Unfinished {
 
 /// A fault below the session, after which nothing more can be read.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Violation {
+pub(crate) enum Violation {
     TooLarge,
     Malformed,
 }
 
 impl FrameReader {
-    pub(super) fn new(early_bytes: Vec<u8>) -> Self {
+    pub(crate) fn new(early_bytes: Vec<u8>) -> Self {
         Self { buffer: early_bytes, consumed: 0, unfinished: None }
     }
 
@@ -70,7 +70,7 @@ impl FrameReader {
     }
 
     /// The next whole message, if it has arrived.
-    pub(super) fn next_frame(&mut self) -> Result<Option<Frame>, Violation> {
+    pub(crate) fn next_frame(&mut self) -> Result<Option<Frame>, Violation> {
         loop {
             let mut cursor = Cursor::new(&self.buffer[self.consumed..]);
             let parsed = FrameHeader::parse(&mut cursor).map_err(|_| Violation::Malformed)?;

@@ -16,13 +16,13 @@ const RESPONSE_PATIENCE: Duration = Duration::from_secs(120);
 const HEAD_TOO_LARGE: &str = "431 Request Header Fields Too Large";
 
 /// A request's head. Its query holds a room's token, so it is never logged.
-pub(super) struct Request {
+pub(crate) struct Request {
     method: String,
     pub(super) path: String,
-    pub(super) query: String,
+    pub(crate) query: String,
     /// Present only if this is a complete WebSocket handshake.
     pub(super) websocket_key: Option<Vec<u8>>,
-    pub(super) early_bytes: Vec<u8>,
+    pub(crate) early_bytes: Vec<u8>,
 }
 
 impl Request {
@@ -54,7 +54,7 @@ impl Request {
         Err(HEAD_TOO_LARGE)
     }
 
-    fn parse(bytes: &[u8]) -> Result<Option<Self>, &'static str> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Option<Self>, &'static str> {
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut head = httparse::Request::new(&mut headers);
         let length = match head.parse(bytes) {

@@ -1,6 +1,6 @@
 //! The relay's HTTP side: which request gets which answer.
 
-mod http;
+pub(crate) mod http;
 mod metrics;
 mod page;
 

@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use super::*;
 
 fn ending(net: &Net, index: usize) -> Option<Ending> {

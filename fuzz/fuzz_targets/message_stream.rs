@@ -1,0 +1,7 @@
+//! Sync and awareness messages, between two seats.
+
+#![no_main]
+
+use selvage_protocol::fuzzing::message_stream::{check, seeds};
+
+libfuzzer_sys::fuzz_target!(init: selvage_fuzz::plant(seeds()), |input: &[u8]| check(input));
