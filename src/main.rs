@@ -1,9 +1,14 @@
 //! The `selvage` command: parsing and wiring only.
-// `println!` panics once its reader has gone, as `head` does.
-#![deny(clippy::print_stdout)]
+// `println!` and `eprintln!` panic once their reader has gone, as `head` does.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod commands;
 mod help;
+mod output;
+mod paths;
+mod programs;
+mod room;
+mod time;
 
 use std::process::ExitCode;
 
@@ -30,7 +35,7 @@ fn main() -> ExitCode {
     match parse().command.map_or_else(commands::welcome::run, commands::Command::run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("selvage: {error:#}");
+            output::warn(format!("selvage: {error:#}"));
             ExitCode::FAILURE
         }
     }

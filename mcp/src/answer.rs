@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+pub(crate) use selvage_folder::team::counted;
 use selvage_folder::{grants, messages::code, team};
 use selvage_protocol::{EditError, Refusal, mask_links};
 
@@ -133,11 +134,6 @@ impl From<EditError> for Failure {
         };
         cause.because(error)
     }
-}
-
-/// `1 path`, `2 paths`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The first few, and how many more there are.

@@ -1,11 +1,8 @@
 //! `selvage agent`: what each agent may do.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use selvage_folder::{
     disk::Folder,
     grants::{Grant, Grants, Writes},
@@ -13,8 +10,9 @@ use selvage_folder::{
 };
 use selvage_protocol::text::printable;
 
-use super::{
-    output::{confirm, print_lines, say},
+use crate::{
+    output::{self, confirm, say, warn},
+    programs::client_instructions,
     room::block_on,
 };
 
@@ -82,20 +80,18 @@ pub(super) fn run(args: Args) -> Result<()> {
         Action::List { json } => {
             let all = grants.list()?;
             if all.is_empty() && !json {
-                eprintln!("No agent has been added; `selvage agent add NAME` adds one.");
+                warn("No agent has been added; `selvage agent add NAME` adds one.");
             }
-            print_lines(all.iter().map(|it| match json {
-                true => serde_json::json!(it).to_string(),
-                false => {
-                    printable(&format!("{}  {}  {}", it.name, it.folder.display(), it.grant)).into_owned()
-                }
-            }))
+            all.iter().try_for_each(|it| match json {
+                true => say(output::json(it)?),
+                false => say(printable(&format!("{}  {}  {}", it.name, it.folder.display(), it.grant))),
+            })
         }
         Action::Remove { name, directory } => {
             // A folder that has been deleted can still be named.
             let resolve = |given: PathBuf| given.canonicalize().or_else(|_| std::path::absolute(given));
             let lost = grants.remove(&name, directory.map(resolve).transpose()?.as_deref())?;
-            print_lines(lost.iter().map(|folder| format!("removed {name} from {}", folder.display())))
+            lost.iter().map(|folder| format!("removed {name} from {}", folder.display())).try_for_each(say)
         }
     }
 }
@@ -106,56 +102,20 @@ fn add(state: &StateDir, Add { name, directory, read, write, writes, yes }: Add)
     let (grants, grant) = (Grants::of(state), Grant::new(read, write, writes)?);
     let earlier = grants.list()?.into_iter().filter(|it| it.name == name).collect::<Vec<_>>();
 
-    say(format!("agent:  {name}\nfolder: {}\ngrant:  {}", root.display(), printable(&grant.to_string())));
+    say(format!("agent:  {name}\nfolder: {}\ngrant:  {}", root.display(), printable(&grant.to_string())))?;
     for other in &earlier {
         match other.folder == root {
             true => say(format!("was:    {}", printable(&other.grant.to_string()))),
             false => say(format!("keeps:  {}", other.folder.display())),
-        }
+        }?;
     }
     let is_confirmed = yes || block_on(async { Ok(confirm("Grant this?").await) })?;
     ensure!(is_confirmed, "nothing was granted; answer y, or pass --yes to grant without asking");
     grants.add(&name, &root, grant)?;
-    say("\nGranted. It takes its seat whenever this folder is hosted or mirrored.");
+    say("\nGranted. It takes its seat whenever this folder is hosted or mirrored.")?;
     if !earlier.is_empty() {
-        say(format!("A client that already starts {name} needs no change."));
+        say(format!("A client that already starts {name} needs no change."))?;
     }
-    say(format!("\n{}", client_instructions(state, &name)?));
+    say(format!("\n{}", client_instructions(state, &name)?))?;
     Ok(())
-}
-
-/// How to make each kind of MCP client start the agent `name`.
-pub(super) fn client_instructions(state: &StateDir, name: &str) -> Result<String> {
-    let program = program()?;
-    let command = format!("{} mcp --agent {name}", shell_word(&program));
-    // Clients start their servers with few of the user's variables.
-    let variable = moved_state(state);
-    let env_flag = variable.as_ref().map_or(String::new(), |it| format!(" --env {}", shell_word(it)));
-    let env_line = variable.as_ref().map_or(String::new(), |it| format!("\n  env:     {it}"));
-    // Claude Code's `--env` takes several values, so another option must come between it and the name.
-    Ok(format!(
-        "Claude Code:\n  claude mcp add{env_flag} --scope user selvage -- {command}\n\
-         Codex:\n  codex mcp add selvage{env_flag} -- {command}\n\
-         Any other MCP client, over standard input and output:\n  \
-         command: {program}\n  args:    [\"mcp\", \"--agent\", \"{name}\"]{env_line}"
-    ))
-}
-
-/// The assignment that names the state directory, if that is not in its usual place.
-pub(super) fn moved_state(state: &StateDir) -> Option<String> {
-    let is_moved = ["SELVAGE_STATE_DIR", "XDG_STATE_HOME"].iter().any(|it| env::var_os(it).is_some());
-    is_moved.then(|| format!("SELVAGE_STATE_DIR={}", state.directory().display()))
-}
-
-/// `selvage` if that finds this very program, and otherwise its full path.
-pub(super) fn program() -> Result<String> {
-    let own = env::current_exe().and_then(|path| path.canonicalize()).context("cannot find this program")?;
-    let directories = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&directories).find_map(|it| it.join("selvage").canonicalize().ok());
-    Ok(if found.as_ref() == Some(&own) { Path::new("selvage") } else { &own }.display().to_string())
-}
-
-pub(super) fn shell_word(text: &str) -> String {
-    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-=+:@".contains(&byte));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

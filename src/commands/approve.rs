@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use selvage_folder::grants::{Answer, Approve, ListProposals, Proposal, ShowProposal};
-use selvage_protocol::{Request, text::printable};
+use selvage_protocol::{Request, RoomPath, text::printable};
 
-use super::output::print_lines;
+use crate::output::{keeping_tabs, say, say_patch, warn};
 
 const LISTED_PATHS: usize = 10;
 
@@ -31,11 +31,11 @@ pub(super) fn run(args: Args) -> Result<()> {
     let Some(id) = args.id else {
         let pending = ask(&ListProposals {})?;
         if pending.is_empty() {
-            eprintln!("No proposal is waiting.");
+            warn("No proposal is waiting.");
         }
         return match args.diff {
             true => pending.iter().try_for_each(|proposal| show(&proposal.id)),
-            false => print_lines(pending.iter().map(summary)),
+            false => pending.iter().map(summary).try_for_each(say),
         };
     };
     show(&id)?;
@@ -43,25 +43,22 @@ pub(super) fn run(args: Args) -> Result<()> {
         return Ok(());
     }
     match ask(&Approve { id: id.clone(), always: args.always })? {
-        answer @ Answer::Approved(_) => print_lines([format!("{id} {answer}")]),
-        Answer::Pending => print_lines([format!("{id} approved; it is applied when the host answers")]),
+        answer @ Answer::Approved(_) => say(format!("{id} {answer}")),
+        Answer::Pending => say(format!("{id} approved; it is applied when the host answers")),
         answer => bail!("{id} was {answer}"),
     }
 }
 
 pub(super) fn ask<R: Request>(request: &R) -> Result<R::Reply> {
-    super::room::ask(Path::new("."), request)
+    crate::room::ask(Path::new("."), request)
 }
 
 fn show(id: &str) -> Result<()> {
     let diff = ask(&ShowProposal { id: id.to_owned() })?;
-    let message = diff.proposal.message.lines().map(|line| format!("    {}", printable(line)));
-    // Tabs are kept, since they are most of some files' indentation and do a terminal no harm.
-    let safe = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
-    let patch = diff.patch();
-    print_lines(
-        [summary(&diff.proposal)].into_iter().chain(message).chain(patch.split_terminator('\n').map(safe)),
-    )
+    say(summary(&diff.proposal))?;
+    diff.proposal.message.lines().try_for_each(|line| say(format!("    {}", keeping_tabs(line))))?;
+    // It is for reading, and may be piped to a pager.
+    say_patch(&diff.patch().split_terminator('\n').map(|line| keeping_tabs(line) + "\n").collect::<String>())
 }
 
 fn summary(Proposal { id, author, paths, .. }: &Proposal) -> String {
@@ -69,7 +66,7 @@ fn summary(Proposal { id, author, paths, .. }: &Proposal) -> String {
 }
 
 /// The first few paths, and a count of the others and of `unlisted` more.
-pub(super) fn path_list(paths: &[selvage_protocol::RoomPath], unlisted: usize) -> String {
+pub(super) fn path_list(paths: &[RoomPath], unlisted: usize) -> String {
     let listed = paths.iter().take(LISTED_PATHS).map(|path| path.as_str()).collect::<Vec<_>>().join(", ");
     match paths.len().saturating_sub(LISTED_PATHS).saturating_add(unlisted) {
         0 => listed,

@@ -1,17 +1,15 @@
 //! `selvage audit`: what agents wrote, proposed and were refused.
 
-use std::env;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::tz::TimeZone;
-use selvage_folder::{
-    grants::{Audited, read_audit},
-    store::StateDir,
-};
+use selvage_folder::grants::{Audited, read_audit};
 use selvage_protocol::{Author, text::printable};
 
 use super::approve::path_list;
-use super::output::print_lines;
+use crate::{
+    output::{json, say, warn},
+    paths::this_folder,
+};
 
 /// List each write, proposal, answer and refusal in this folder, oldest first
 #[derive(clap::Args)]
@@ -23,17 +21,11 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let state = StateDir::locate()?
-        .enclosing(&env::current_dir()?)
-        .context("this folder has never been hosted or mirrored; run this inside one that has")?;
-    let (entries, zone) = (read_audit(&state)?, TimeZone::system());
+    let (entries, zone) = (read_audit(&this_folder()?)?, TimeZone::system());
     if entries.is_empty() && !args.json {
-        eprintln!("The audit is empty.");
+        warn("The audit is empty.");
     }
-    print_lines(entries.iter().map(|entry| match args.json {
-        true => serde_json::json!(entry).to_string(),
-        false => line(entry, &zone),
-    }))
+    entries.iter().try_for_each(|entry| say(if args.json { json(entry)? } else { line(entry, &zone) }))
 }
 
 fn line(entry: &Audited, zone: &TimeZone) -> String {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::output::print_lines;
+use crate::output::say;
 
 /// Print the script that completes selvage's commands in a shell
 #[derive(clap::Args)]
@@ -22,5 +22,5 @@ pub(super) fn run(args: &Args) -> Result<()> {
     // Written to memory first, since the generator panics when its reader has gone.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut crate::Cli::command(), "selvage", &mut script);
-    print_lines(String::from_utf8_lossy(&script).lines())
+    String::from_utf8_lossy(&script).lines().try_for_each(say)
 }

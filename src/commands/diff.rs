@@ -1,16 +1,17 @@
 //! `selvage diff`: a room's changes as a patch.
 
-use std::{
-    io::IsTerminal,
-    path::{Component, Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 use selvage_folder::history::{History, Query, Scope, folder_patch};
 use selvage_protocol::{RoomPath, text::printable};
 
-use super::log::{enclosing_folder, print};
+use crate::{
+    output::{say_patch, warn},
+    paths::{this_folder, within},
+    room::block_on,
+};
 
 /// Print what has changed in this folder's room, as a patch for `git apply`
 ///
@@ -25,7 +26,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
     /// Start from: 10m, 2h, 3d, 14:30, 2026-01-31, or an RFC 3339 time
-    #[arg(long, value_name = "TIME", value_parser = super::time::parse)]
+    #[arg(long, value_name = "TIME", value_parser = crate::time::parse)]
     since: Option<Timestamp>,
     /// Start from Git's HEAD
     #[arg(long, conflicts_with = "since")]
@@ -36,19 +37,16 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let state = enclosing_folder()?.context(
-        "this folder has never been hosted or mirrored; run `selvage host` or `selvage join` first",
-    )?;
+    let state = this_folder()?;
     let paths = args.paths.iter().map(|path| within(state.root(), path)).collect::<Result<Vec<_>>>()?;
     let is_asked = |path: &RoomPath| {
         paths.is_empty() || paths.iter().any(|asked| Path::new(path.as_str()).starts_with(asked))
     };
     let scope = if args.head { Scope::Head } else { args.since.map_or(Scope::All, Scope::Since) };
-    super::room::block_on(async {
+    block_on(async {
         let history = History::of_folder(&state).await?;
         let query = Query { scope, author: args.author.map(|name| known_author(&history, name)) };
-        let patch = folder_patch(&state, &history, &query, is_asked).await?;
-        print(if std::io::stdout().is_terminal() { for_terminal(&patch) } else { patch }).await.map(drop)
+        say_patch(&folder_patch(&state, &history, &query, is_asked).await?)
     })
 }
 
@@ -65,53 +63,6 @@ fn known_author(history: &History, name: String) -> String {
     names.sort();
     names.dedup();
     let known = if names.is_empty() { String::new() } else { format!("; try one of: {}", names.join(", ")) };
-    eprintln!("selvage: nobody named {name:?} has changed anything here{known}");
+    warn(format!("selvage: nobody named {name:?} has changed anything here{known}"));
     name
-}
-
-/// A path from the command line, relative to the shared folder. It need not exist any more.
-fn within(root: &Path, given: &Path) -> Result<PathBuf> {
-    let absolute = std::path::absolute(given).with_context(|| format!("cannot use the path {given:?}"))?;
-    let mut resolved = PathBuf::new();
-    for component in absolute.components() {
-        if component == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(component);
-            resolved = resolved.canonicalize().unwrap_or(resolved);
-        }
-    }
-    let inside = resolved.strip_prefix(root).ok().map(Path::to_owned);
-    inside.with_context(|| format!("{} is outside the shared folder {}", given.display(), root.display()))
-}
-
-/// The patch with its control characters drawn, and in colour unless `NO_COLOR` is set.
-fn for_terminal(patch: &str) -> String {
-    let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut is_in_header = false;
-    let lines = patch.lines().map(|line| {
-        is_in_header = line.starts_with("diff ") || is_in_header && !line.starts_with('@');
-        let style = match line.chars().next() {
-            _ if is_in_header => Some(1),
-            Some('-') => Some(31),
-            Some('+') => Some(32),
-            Some('@') => Some(36),
-            _ => None,
-        };
-        let line = line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
-        match style.filter(|_| has_colour) {
-            Some(style) => format!("\x1b[{style}m{line}\x1b[m\n"),
-            None => line + "\n",
-        }
-    });
-    lines.collect()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_terminal_gets_no_escape_from_the_room() {
-        let shown = super::for_terminal(" a\t\x1b]0;title\x07\rb\u{9b}\r\n");
-        assert_eq!(shown, " a\t␛]0;title␇␍b\u{fffd}\n");
-    }
 }

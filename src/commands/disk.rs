@@ -1,15 +1,15 @@
 //! `selvage flush`, `fetch` and `resume`: looking after the disk.
 
-use std::{
-    env,
-    path::{Component, Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use selvage_folder::messages::{FetchMore, Flush, GetStatus, Rescan, Resume};
+use anyhow::{Result, bail};
+use selvage_folder::{
+    messages::{FetchMore, Flush, GetStatus, Rescan, Resume},
+    team::counted,
+};
 use selvage_protocol::text::printable;
 
-use super::room::ask;
+use crate::{output::warn, paths::within, room::ask};
 
 /// Bring the disk up to the room now, files that an editor has open included
 #[derive(clap::Args)]
@@ -51,43 +51,35 @@ pub(crate) struct ResumeArgs {
 pub(super) fn flush(args: &FlushArgs) -> Result<()> {
     ask(&args.dir, &Rescan {})?;
     let behind = ask(&args.dir, &Flush::default())?.files;
-    behind.iter().for_each(|(path, why)| eprintln!("{}: {}", printable(path.as_str()), printable(why)));
+    behind.iter().for_each(|(path, why)| warn(format!("{}: {}", printable(path.as_str()), printable(why))));
     if !behind.is_empty() {
         bail!(
-            "{} file(s) could not be written; their text stays in the room until they can be",
-            behind.len()
+            "{} could not be written; the text stays in the room until it can be",
+            counted(behind.len(), "file")
         );
     }
     Ok(())
 }
 
 pub(super) fn fetch(args: &FetchArgs) -> Result<()> {
-    let here = env::current_dir()?.canonicalize()?;
-    let root = ask(&here, &GetStatus {})?.root;
-    let paths = args.paths.iter().map(|path| room_path(&root, &here.join(path))).collect::<Result<_>>()?;
-    let missing = ask(&here, &FetchMore { paths })?;
-    missing.iter().for_each(|path| eprintln!("{}", printable(path.as_str())));
+    let here = Path::new(".");
+    let root = ask(here, &GetStatus {})?.root;
+    let paths = args
+        .paths
+        .iter()
+        .map(|path| Ok(within(&root, path)?.display().to_string()))
+        .collect::<Result<_>>()?;
+    let missing = ask(here, &FetchMore { paths })?;
+    missing.iter().for_each(|path| warn(printable(path.as_str())));
     if !missing.is_empty() {
-        bail!("the host did not send {} file(s); they may be binary, empty or too large", missing.len());
+        bail!(
+            "the host did not send {}; it sends none that is binary, empty or too large",
+            counted(missing.len(), "file")
+        );
     }
     Ok(())
 }
 
 pub(super) fn resume(args: &ResumeArgs) -> Result<()> {
     ask(&args.dir, &Resume { publish: args.publish })
-}
-
-/// By name alone, since the file is not there yet.
-fn room_path(root: &Path, path: &Path) -> Result<String> {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(component);
-        }
-    }
-    let inside =
-        plain.strip_prefix(root).with_context(|| format!("{} is outside the mirror", path.display()))?;
-    Ok(inside.to_string_lossy().into_owned())
 }

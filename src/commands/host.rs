@@ -3,15 +3,17 @@
 use std::{ffi::OsString, net::SocketAddr, path::PathBuf};
 
 use anyhow::Result;
-use selvage_folder::{HostOptions, Keeper, default_server, display_name, messages::GetStatus, os, person};
+use selvage_folder::{
+    HostOptions, Keeper, default_server, display_name, messages::GetStatus, os, person, team::counted,
+};
 use selvage_protocol::{RoomPath, SeatKind, Server, text::printable};
 
 use super::{
     keep::{Manner, describe_left_out, keep, print_links, warn_if_loopback},
-    room::block_on,
     serve::parse_address,
     stop_requested,
 };
+use crate::{output::warn, room::block_on};
 
 /// Share a folder, and print its links
 ///
@@ -89,10 +91,14 @@ pub(super) fn run(args: Args) -> Result<()> {
 }
 
 async fn introduce(keeper: &Keeper) -> Result<()> {
-    print_links(&keeper.links());
+    print_links(&keeper.links())?;
     let standing = keeper.local().ask(&GetStatus {}).await?;
-    eprintln!("hosting {} file(s) of {}", standing.files, printable(&standing.root.to_string_lossy()));
-    describe_left_out(&standing.left_out).for_each(|line| eprintln!("  left out: {line}"));
+    warn(format!(
+        "hosting {} of {}",
+        counted(standing.files, "file"),
+        printable(&standing.root.to_string_lossy())
+    ));
+    describe_left_out(&standing.left_out).for_each(|line| warn(format!("  left out: {line}")));
     warn_if_loopback(&keeper.links());
     Ok(())
 }

@@ -8,9 +8,9 @@ use selvage_protocol::Server;
 
 use super::{
     keep::{print_links, warn_if_loopback},
-    room::ask,
     serve::parse_address,
 };
+use crate::room::ask;
 
 /// Print the room's links; as its host, also open it to others or replace its link
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub(super) fn run(args: Args) -> Result<()> {
     } else {
         ask(&args.dir, &Subscribe {})?
     };
-    print_links(&links);
+    print_links(&links)?;
     warn_if_loopback(&links);
     Ok(())
 }

@@ -4,10 +4,11 @@ use std::{
     env,
     ffi::OsString,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use selvage_folder::{
     Keeper, KeeperError, MirrorOptions,
     messages::{GetStatus, Resume},
@@ -18,9 +19,11 @@ use selvage_protocol::{RoomPath, SeatKind, text::printable};
 
 use super::{
     keep::{Manner, describe_left_out, keep},
-    output::{confirm, is_attended, say},
-    room::{block_on, given_link},
     stop_requested,
+};
+use crate::{
+    output::{confirm, is_attended, say, warn},
+    room::{block_on, given_link},
 };
 
 const LISTED_FILES: usize = 50;
@@ -58,7 +61,7 @@ pub(super) fn run(mut args: Args) -> Result<()> {
         args.dir = args.link.take_if(is_folder).map(PathBuf::from);
     }
     let link = given_link(args.link.as_deref())?
-        .context("no link was given; pass the one that the host printed, in quotes")?;
+        .context("no link was given; pass the one that the host printed, in quotes (`selvage invite` there prints it again)")?;
     let here = env::current_dir()?;
     let root = args.dir.clone().or_else(|| enclosing_mirror(&here));
     let mut options = MirrorOptions::new(link, root, person(args.manner.name.as_deref(), SeatKind::Mirror)?);
@@ -71,7 +74,11 @@ pub(super) fn run(mut args: Args) -> Result<()> {
         let mut stop = Box::pin(stop_requested()?);
         let keeper = tokio::select! {
             keeper = start(options, &args.manner) => keeper?,
-            () = &mut stop => return Ok(()),
+            () = &mut stop => {
+                // The terminal has echoed ^C.
+                warn("");
+                bail!("stopped before the copy was complete; the same command goes on with it");
+            }
         };
         let mut again: Vec<OsString> = vec!["join".into(), keeper.root().into()];
         again.extend(args.viewer.then(|| "--viewer".into()));
@@ -87,7 +94,7 @@ fn enclosing_mirror(directory: &Path) -> Option<PathBuf> {
 async fn start(mut options: MirrorOptions, manner: &Manner) -> Result<Keeper> {
     let keeper = match copy(options.clone()).await {
         Err(KeeperError::WouldReplace(paths)) => {
-            eprintln!("these files differ from the room's, and would be replaced:");
+            warn("these files differ from the room's, and would be replaced:");
             list(&paths);
             if !is_attended() {
                 return Err(KeeperError::WouldReplace(paths).into());
@@ -105,33 +112,44 @@ async fn start(mut options: MirrorOptions, manner: &Manner) -> Result<Keeper> {
     }
 
     let standing = keeper.local().ask(&GetStatus {}).await?;
-    describe_left_out(&standing.left_out).for_each(|line| eprintln!("the host left out: {line}"));
+    describe_left_out(&standing.left_out).for_each(|line| warn(format!("the host left out: {line}")));
     for (path, why) in standing.not_mirrored.iter().take(LISTED_FILES) {
-        eprintln!("not mirrored: {}: {why}", printable(path.as_str()));
+        warn(format!("not mirrored: {}: {why}", printable(path.as_str())));
     }
     if standing.not_mirrored.len() > LISTED_FILES {
-        eprintln!(
+        warn(format!(
             "not mirrored: {} more; `selvage status --json` lists them",
             standing.not_mirrored.len() - LISTED_FILES
-        );
+        ));
     }
     if let Some(question) = standing.question.filter(|_| is_attended())
         && confirm(&format!("{question}. Publish that to everyone in the room?")).await
     {
         keeper.local().ask(&Resume { publish: true }).await?;
     }
-    say(format!("mirror: {}", printable(&keeper.root().to_string_lossy())));
+    say(format!("mirror: {}", printable(&keeper.root().to_string_lossy())))?;
     Ok(keeper)
 }
 
 async fn copy(options: MirrorOptions) -> Result<Keeper, KeeperError> {
-    // It draws only on a terminal.
-    let style = ProgressStyle::with_template("copying {wide_bar} {pos}/{len} files");
-    let bar = ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    let shown = bar.clone();
+    let style = |template| ProgressStyle::with_template(template).expect("the templates are fixed and sound");
+    // It draws only on a terminal, and is wiped when it is dropped, as by Ctrl-C.
+    let bar = ProgressBar::no_length()
+        .with_style(style("{spinner} waiting for the host ({elapsed})"))
+        .with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let (shown, copying) = (bar.downgrade(), style("copying {wide_bar} {pos}/{len} files"));
     let progress = move |done: usize, total: usize| {
-        shown.set_length(total as u64);
-        shown.set_position(done as u64);
+        let Some(bar) = shown.upgrade() else { return };
+        let is_first = bar.length().is_none();
+        bar.update(|state| {
+            state.set_len(total as u64);
+            state.set_pos(done as u64);
+        });
+        if is_first {
+            bar.set_style(copying.clone());
+            bar.force_draw();
+        }
     };
     let keeper = Keeper::mirror(options, progress).await;
     bar.finish_and_clear();
@@ -139,8 +157,8 @@ async fn copy(options: MirrorOptions) -> Result<Keeper, KeeperError> {
 }
 
 fn list(paths: &[RoomPath]) {
-    paths.iter().take(LISTED_FILES).for_each(|path| eprintln!("  {}", printable(path.as_str())));
+    paths.iter().take(LISTED_FILES).for_each(|path| warn(format!("  {}", printable(path.as_str()))));
     if paths.len() > LISTED_FILES {
-        eprintln!("  and {} more", paths.len() - LISTED_FILES);
+        warn(format!("  and {} more", paths.len() - LISTED_FILES));
     }
 }

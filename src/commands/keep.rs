@@ -1,7 +1,6 @@
 //! What `host` and `join` do once their folder is being kept: show it, report on it, or detach.
 
 use std::{
-    env,
     ffi::OsString,
     io::{self, IsTerminal},
     process::Command,
@@ -17,7 +16,10 @@ use selvage_folder::{
 use selvage_protocol::{Ending, Event, Status, text::printable};
 use selvage_tui::Exit;
 
-use super::output::say;
+use crate::{
+    output::{say, warn},
+    programs,
+};
 
 const STARTING_POLL: Duration = Duration::from_millis(10);
 const NAMED_EXAMPLES: usize = 3;
@@ -86,7 +88,7 @@ fn conclude(ending: Ending) -> Result<()> {
     match ending {
         Ending::Left => Ok(()),
         Ending::Closed => {
-            eprintln!("{ending}; the files stay as they are");
+            warn(format!("{ending}; the files stay as they are"));
             Ok(())
         }
         _ => Err(ending.into()),
@@ -99,23 +101,25 @@ async fn report(keeper: &Keeper, manner: &Manner) -> Result<()> {
     local.ask(&Subscribe {}).await?;
     let mut events = {
         let seat = keeper.room().lock();
-        seat.problems().for_each(|problem| eprintln!("{}", printable(problem)));
+        seat.problems().for_each(|problem| warn(printable(problem)));
         keeper.room().subscribe()
     };
     let mut was_offline = false;
     loop {
         tokio::select! {
             event = events.next() => match event {
-                Event::Problem(problem) => eprintln!("{}", printable(&problem)),
+                Event::Problem(problem) => warn(printable(&problem)),
                 Event::Status(status @ (Status::Offline(_) | Status::HostAway)) if !was_offline => {
                     was_offline = true;
-                    eprintln!("{}; changes are kept, and merge on return", printable(&status.to_string()));
+                    warn(format!("{}; changes are kept, and merge on return", printable(&status.to_string())));
                 }
-                Event::Status(Status::Live) if std::mem::take(&mut was_offline) => eprintln!("back in the room"),
+                Event::Status(Status::Live) if std::mem::take(&mut was_offline) => warn("back in the room"),
                 _ => {}
             },
             Some(pushed) = pushes.next() => {
-                pushed.read().iter().filter(|_| !manner.background).for_each(print_links);
+                if let Some(links) = pushed.read().filter(|_| !manner.background) {
+                    print_links(&links).unwrap_or_else(warn);
+                }
             }
         }
     }
@@ -125,10 +129,10 @@ async fn report(keeper: &Keeper, manner: &Manner) -> Result<()> {
 async fn detach(keeper: Keeper, manner: &Manner, again: Vec<OsString>) -> Result<()> {
     let (state, links) = (keeper.local().state().clone(), keeper.links());
     let name = keeper.room().lock().me().name;
-    keeper.room().lock().problems().for_each(|problem| eprintln!("{}", printable(problem)));
+    keeper.room().lock().problems().for_each(|problem| warn(printable(problem)));
     keeper.stop().await;
 
-    let mut command = Command::new(env::current_exe().context("cannot find the selvage program")?);
+    let mut command = Command::new(programs::own_path()?);
     command.args(again).args(["--background".to_owned(), format!("--name={name}")]);
     command.args(manner.allow_config.then_some("--allow-config"));
     // Other users can read a process's arguments, but not its environment.
@@ -147,20 +151,22 @@ async fn detach(keeper: Keeper, manner: &Manner, again: Vec<OsString>) -> Result
         }
         tokio::time::sleep(STARTING_POLL).await;
     }
-    eprintln!("running in the background as process {}; `selvage stop` in the folder ends it", child.id());
+    warn(format!(
+        "running in the background as process {}; `selvage stop` in the folder ends it",
+        child.id()
+    ));
     Ok(())
 }
 
-pub(super) fn print_links(links: &Links) {
-    say(format!("page: {}", links.shared.page()));
-    say(format!("invite: {}", links.shared.invite()));
+pub(super) fn print_links(links: &Links) -> Result<()> {
+    say(format!("page: {}\ninvite: {}", links.shared.page(), links.shared.invite()))
 }
 
 pub(super) fn warn_if_loopback(links: &Links) {
     if links.shared.server().is_loopback() {
-        eprintln!(
+        warn(
             "this link works on this machine only; `selvage invite --listen 0.0.0.0:0` opens it to your network, \
-             and `selvage invite --advertise URL` to a tunnel"
+             and `selvage invite --advertise URL` to a tunnel",
         );
     }
 }
@@ -169,7 +175,8 @@ pub(super) fn warn_if_loopback(links: &Links) {
 pub(super) fn describe_left_out(groups: &[LeftOutGroup]) -> impl Iterator<Item = String> {
     groups.iter().map(|group| {
         let named: Vec<_> = group.examples.iter().take(NAMED_EXAMPLES).map(|path| printable(path)).collect();
-        let more = if group.count > named.len() { ", …" } else { "" };
-        format!("{} {}: {}{more}", group.count, group.reason, named.join(", "))
+        let more = group.count.saturating_sub(named.len());
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        format!("{}: {}{more}", group.reason, named.join(", "))
     })
 }

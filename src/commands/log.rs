@@ -1,22 +1,24 @@
 //! `selvage log`: who did what, so far and as it happens.
 
-use std::{
-    convert::Infallible,
-    io::{ErrorKind, Write},
-};
+use std::convert::Infallible;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 use selvage_folder::{
     Local,
     history::{Entry, History, Kind, NextEntries, Page, Query, Scope},
     messages::Subscribe,
-    store::{FolderState, StateDir},
     team::{Message, Overheard},
 };
 use selvage_protocol::{Author, Ending, Events, RoomPath, SeatKind, Status, text::printable};
 use serde::Serialize;
 use serde_json::json;
+
+use crate::{
+    output::{self, warn},
+    paths::this_folder,
+    room::{block_on, enter},
+};
 
 /// A keeper that is stopping drops its requests a moment before its socket.
 const STOPPING_WAIT: std::time::Duration = std::time::Duration::from_secs(10);
@@ -38,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long)]
     no_follow: bool,
     /// Leave out what happened before: 10m, 2h, 3d, 14:30, 2026-01-31, or an RFC 3339 time
-    #[arg(long, value_name = "TIME", value_parser = super::time::parse)]
+    #[arg(long, value_name = "TIME", value_parser = crate::time::parse)]
     since: Option<Timestamp>,
     /// The name that the others see, when watching by a link
     #[arg(long)]
@@ -74,7 +76,7 @@ struct Line<'a> {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    super::room::block_on(async {
+    block_on(async {
         let stop = super::stop_requested()?;
         tokio::select! {
             outcome = print_log(args) => outcome,
@@ -87,38 +89,15 @@ pub(super) fn run(args: Args) -> Result<()> {
 /// whoever was reading about it.
 pub(super) async fn stream(local: &Local, since: Timestamp) -> Infallible {
     if let Err(error) = (Printer { json: false, since: Some(since) }).follow_keeper(local).await {
-        eprintln!("the log has stopped: {error:#}");
+        warn(format!("the log has stopped: {error:#}"));
     }
     std::future::pending().await
 }
 
-/// The state of the folder that holds the current directory, if it was ever hosted or mirrored.
-pub(super) fn enclosing_folder() -> Result<Option<FolderState>> {
-    let directory = std::env::current_dir().context("cannot tell the current directory")?;
-    Ok(StateDir::locate()?.enclosing(&directory))
-}
-
-/// Writes to standard output without blocking the runtime. Answers whether anyone still reads it.
-pub(super) async fn print(text: String) -> Result<bool> {
-    if text.is_empty() {
-        return Ok(true);
-    }
-    let (sender, outcome) = tokio::sync::oneshot::channel();
-    // The runtime would wait for a thread of its own, so a full pipe could keep Ctrl-C from working.
-    std::thread::spawn(move || {
-        let mut output = std::io::stdout().lock();
-        sender.send(output.write_all(text.as_bytes()).and_then(|()| output.flush())).ok();
-    });
-    match outcome.await? {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
-        outcome => outcome.map(|()| true).context("cannot write to standard output"),
-    }
-}
-
 async fn print_log(args: Args) -> Result<()> {
     let printer = Printer { json: args.json, since: args.since };
-    if let Some(link) = args.link.as_deref().filter(|link| !link.is_empty()) {
-        let entered = super::room::enter(Some(link), args.name.as_deref(), false).await?;
+    if let Some(link) = args.link.as_deref().filter(|link| !link.trim().is_empty()) {
+        let entered = enter(Some(link), args.name.as_deref(), false).await?;
         let (room, mut history) = (entered.room(), History::follow(entered.room()));
         let outcome = if args.no_follow {
             // No entry has this id, so no file's past is fetched.
@@ -140,9 +119,7 @@ async fn print_log(args: Args) -> Result<()> {
         return outcome;
     }
 
-    let state = enclosing_folder()?.context(
-        "this folder has never been hosted or mirrored; run `selvage host` in it, or give a room's link",
-    )?;
+    let state = this_folder()?;
     match Local::connect(&state).await {
         Ok((local, _pushes)) if !args.no_follow => printer.follow_keeper(&local).await,
         _ => printer.print_all(&History::of_folder(&state).await?).await,
@@ -151,7 +128,9 @@ async fn print_log(args: Args) -> Result<()> {
 
 impl Printer {
     async fn print_all(self, history: &History) -> Result<()> {
-        print(history.entries().iter().map(|entry| self.render(entry)).collect()).await.map(drop)
+        output::stream(history.entries().iter().map(|entry| self.render(entry)).collect::<Result<_>>()?)
+            .await
+            .map(drop)
     }
 
     async fn follow_keeper(self, local: &Local) -> Result<()> {
@@ -186,7 +165,8 @@ impl Printer {
     async fn print_message(self, message: &Message) -> Result<bool> {
         let path = message.quote.as_ref().map(|quote| &quote.path);
         let line = Line { path, ..Line::new(message.at, "message", Some(&message.from), &message.text) };
-        print(if self.json { json_line(&line) } else { format!("{} {message}\n", clock(message.at)) }).await
+        output::stream(if self.json { line.to_json()? } else { format!("{} {message}\n", clock(message.at)) })
+            .await
     }
 
     async fn follow_entries(self, local: &Local) -> Result<()> {
@@ -218,17 +198,17 @@ impl Printer {
     }
 
     async fn print_page(self, page: &Page) -> Result<bool> {
-        print(page.entries.iter().map(|entry| self.render(entry)).collect()).await
+        output::stream(page.entries.iter().map(|entry| self.render(entry)).collect::<Result<_>>()?).await
     }
 
-    fn render(self, entry: &Entry) -> String {
+    fn render(self, entry: &Entry) -> Result<String> {
         if self.since.is_some_and(|since| entry.until < since) {
-            return String::new();
+            return Ok(String::new());
         }
         if self.json {
             return json_lines(entry);
         }
-        format!("{} {} {}\n", clock(entry.time), printable(entry.name()), entry.summary())
+        Ok(format!("{} {} {}\n", clock(entry.time), printable(entry.name()), entry.summary()))
     }
 }
 
@@ -244,6 +224,10 @@ impl<'a> Line<'a> {
             ..Self::default()
         }
     }
+
+    fn to_json(&self) -> Result<String> {
+        Ok(output::json(self)? + "\n")
+    }
 }
 
 /// The local time, with its date unless that is today.
@@ -253,7 +237,7 @@ fn clock(time: Timestamp) -> String {
         .to_string()
 }
 
-fn json_lines(entry: &Entry) -> String {
+fn json_lines(entry: &Entry) -> Result<String> {
     let kind = if entry.is_bulk() { Kind::Changeset } else { entry.kind };
     let whole = || Line {
         id: Some(entry.id),
@@ -263,7 +247,7 @@ fn json_lines(entry: &Entry) -> String {
         ..Line::new(entry.time, kind, entry.who.as_ref(), &entry.message)
     };
     if entry.files.is_empty() || entry.is_bulk() {
-        return json_line(&whole());
+        return whole().to_json();
     }
     let lines = entry.files.iter().map(|file| Line {
         kind: json!(file.kind),
@@ -273,19 +257,5 @@ fn json_lines(entry: &Entry) -> String {
         removed: file.removed,
         ..whole()
     });
-    lines.map(|line| json_line(&line)).collect()
-}
-
-/// JSON leaves some characters bare that a terminal acts on, so those are escaped too.
-fn json_line(line: &Line) -> String {
-    let json = serde_json::to_string(line).expect("a line has only strings and numbers");
-    let mut escaped = String::with_capacity(json.len() + 1);
-    for (character, shown) in json.chars().zip(printable(&json).chars()) {
-        if character == shown {
-            escaped.push(character);
-        } else {
-            escaped.push_str(&format!("\\u{:04x}", u32::from(character)));
-        }
-    }
-    escaped + "\n"
+    lines.map(|line| line.to_json()).collect()
 }

@@ -2,6 +2,9 @@
 
 use anyhow::{Context, Result};
 
+use super::{explain_to_a_person, stop_requested};
+use crate::room::block_on;
+
 /// Be a language server that keeps an editor's buffers in the room
 ///
 /// An editor starts this, and talks to it on standard input and output. In a folder that is hosted
@@ -15,9 +18,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(_: Args) -> Result<()> {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
-    runtime.block_on(async {
-        selvage_lsp::serve(super::stop_requested()?).await.context("cannot talk to the editor")
-    })
+    explain_to_a_person("an editor starts this by itself; `selvage setup --help` shows how");
+    block_on(async { selvage_lsp::serve(stop_requested()?).await.context("cannot talk to the editor") })
 }

@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use selvage_mcp::Config;
+
+use super::{explain_to_a_person, stop_requested};
+use crate::{output::warn, room::block_on};
 
 /// Serve an AI agent over the Model Context Protocol, on standard input and output
 ///
@@ -36,13 +39,9 @@ pub(super) fn run(args: Args) -> Result<()> {
         // The agent can still join rooms, and its client would hide why it had not started.
         match selvage_folder::default_server() {
             Ok(server) => config.server_url = server.map(|server| server.to_string()),
-            Err(error) => eprintln!("selvage: {error}"),
+            Err(error) => warn(format!("selvage: {error}")),
         }
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.context("cannot start the runtime")?;
-    let outcome = runtime.block_on(async { Ok(selvage_mcp::serve(config, super::stop_requested()?).await?) });
-    // A write to a client that has stopped reading would hold up an orderly shutdown for ever.
-    runtime.shutdown_background();
-    outcome
+    explain_to_a_person("an agent's client starts this by itself; `selvage agent add NAME` shows how");
+    block_on(async { Ok(selvage_mcp::serve(config, stop_requested()?).await?) })
 }

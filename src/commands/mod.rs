@@ -20,19 +20,18 @@ mod lsp;
 mod manual;
 mod mcp;
 mod nvim;
-mod output;
 mod pull;
 mod reject;
-mod room;
 mod serve;
 mod setup;
 mod status;
 mod stop;
 mod team;
-mod time;
 mod trash;
 mod tui;
 pub(crate) mod welcome;
+
+use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result};
 use selvage_folder::{Config, os};
@@ -119,4 +118,11 @@ impl Command {
 /// Ends at Ctrl-C or SIGTERM. Call it inside a runtime, before telling anyone that the command is ready.
 fn stop_requested() -> Result<impl Future<Output = ()>> {
     os::stop_requested().context("cannot listen for Ctrl-C")
+}
+
+/// For a server that would otherwise sit silent on the terminal of someone who is trying it.
+fn explain_to_a_person(advice: &str) {
+    if io::stdin().is_terminal() {
+        crate::output::warn(format!("selvage: {advice}. Waiting for messages; Ctrl-C ends it"));
+    }
 }

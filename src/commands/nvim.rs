@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, ensure};
 use selvage_nvim::PROTOCOL;
 
-use crate::commands::output::say;
+use crate::{output::say, room::block_on};
 
 /// Serve the Neovim plugin, which starts this by itself
 ///
@@ -29,19 +29,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
         args.protocol
     );
     if args.check {
-        say(format!("selvage {}", env!("CARGO_PKG_VERSION")));
+        say(format!("selvage {}", env!("CARGO_PKG_VERSION")))?;
         return Ok(());
     }
     ensure!(
         !std::io::stdin().is_terminal(),
         "Neovim starts this command by itself; run `selvage setup nvim`, then :SelvageJoin or :SelvageHost there"
     );
-    // One thread, because a keystroke is quickest when nothing hands it on.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(async {
-        selvage_nvim::serve(super::stop_requested()?).await.context("cannot talk to Neovim")
-    });
-    // A read of standard input cannot be cancelled, so it is not waited for.
-    runtime.shutdown_background();
-    served
+    block_on(async { selvage_nvim::serve(super::stop_requested()?).await.context("cannot talk to Neovim") })
 }

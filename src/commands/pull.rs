@@ -11,8 +11,8 @@ use selvage_folder::{
 };
 use selvage_protocol::{Link, Refusal};
 
-use super::{
-    output::print_lines,
+use crate::{
+    output::{json, say},
     room::{block_on, enter, parse_link},
 };
 
@@ -107,11 +107,11 @@ impl Common {
             outcome
         };
         match (block_on(async { Ok(outcome.await) })?, self.json) {
-            (Ok(report), false) => print_lines([report]),
-            (Ok(report), true) => print_lines([serde_json::to_string(&report)?]),
+            (Ok(report), false) => say(report),
+            (Ok(report), true) => say(json(&report)?),
             (Err(failure), false) => Err(failure.into()),
             (Err(failure), true) => {
-                print_lines([serde_json::to_string(&failure)?])?;
+                say(json(&failure)?)?;
                 bail!("failed with code {:?}", failure.code)
             }
         }

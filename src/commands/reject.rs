@@ -3,7 +3,7 @@
 use anyhow::Result;
 use selvage_folder::grants::Reject;
 
-use super::output::print_lines;
+use crate::output::say;
 
 /// Turn down a proposal that waits in this folder
 #[derive(clap::Args)]
@@ -18,5 +18,5 @@ pub(crate) struct Args {
 
 pub(super) fn run(Args { id, reason }: Args) -> Result<()> {
     let answer = super::approve::ask(&Reject { id: id.clone(), reason })?;
-    print_lines([format!("{id} {answer}")])
+    say(format!("{id} {answer}"))
 }

@@ -1,14 +1,17 @@
 //! `selvage serve`: a stand-alone relay.
 
-use std::io::Write;
-use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use selvage_folder::os;
 use selvage_relay::{Config, Relay};
+
+use crate::output::{say, warn};
 
 /// Listeners, connections that have not yet sent their head, and the runtime's own.
 const SPARE_FILE_DESCRIPTORS: u64 = 256;
@@ -88,12 +91,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
     runtime.block_on(async {
         let stop_requested = super::stop_requested()?;
         let relay = Relay::bind(args.listen, config).await?;
-        let mut report = format!("relay: ws://{}/session\n", relay.local_addr());
+        let mut report = format!("relay: ws://{}/session", relay.local_addr());
         if let Some(addr) = args.metrics {
-            report += &format!("metrics: http://{}/metrics\n", relay.serve_metrics(addr).await?);
+            report += &format!("\nmetrics: http://{}/metrics", relay.serve_metrics(addr).await?);
         }
         // A relay whose output nobody reads still has rooms to serve.
-        let _ = std::io::stdout().write_all(report.as_bytes());
+        say(report).unwrap_or_else(warn);
         stop_requested.await;
         relay.shutdown().await;
         Ok(())
@@ -130,8 +133,8 @@ fn allow_open_files(connections: u64) {
     if let Some(allowed) = os::raise_open_file_limit(wanted)
         && allowed < wanted
     {
-        eprintln!(
+        warn(format!(
             "selvage: this process may open only {allowed} files, too few for {connections} connections; raise `ulimit -n` to {wanted}"
-        );
+        ));
     }
 }

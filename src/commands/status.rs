@@ -3,10 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use selvage_folder::messages::{GetStatus, Standing};
+use selvage_folder::{
+    messages::{GetStatus, Standing},
+    team::counted,
+};
 use selvage_protocol::{Role, text::printable};
 
-use super::{keep::describe_left_out, output::say, room::ask};
+use super::keep::describe_left_out;
+use crate::{
+    output::{json, say},
+    room::ask,
+};
 
 /// Say where things stand in this folder's room
 #[derive(clap::Args)]
@@ -23,11 +30,10 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args) -> Result<()> {
     let standing = ask(&args.dir, &GetStatus {})?;
     if args.json {
-        say(serde_json::to_string(&standing)?);
+        say(json(&standing)?)
     } else {
-        lines(&standing).iter().for_each(|line| say(printable(line)));
+        lines(&standing).iter().map(|line| printable(line)).try_for_each(say)
     }
-    Ok(())
 }
 
 fn lines(standing: &Standing) -> Vec<String> {
@@ -45,11 +51,14 @@ fn lines(standing: &Standing) -> Vec<String> {
     lines.push(format!("files: {} listed, {} live", standing.files, standing.live_files));
     lines.extend(describe_left_out(&standing.left_out).map(|line| format!("left out: {line}")));
     if !standing.not_mirrored.is_empty() {
-        lines.push(format!("not mirrored: {} file(s); --json lists them", standing.not_mirrored.len()));
+        lines.push(format!(
+            "not mirrored: {}; --json lists them",
+            counted(standing.not_mirrored.len(), "file")
+        ));
     }
     lines.extend(standing.disk_behind.files.iter().map(|(path, why)| format!("disk behind: {path}: {why}")));
     if standing.unsent > 0 {
-        lines.push(format!("unsent: {} file(s) changed here", standing.unsent));
+        lines.push(format!("unsent: {} changed here", counted(standing.unsent, "file")));
     }
     lines.extend(
         standing.question.iter().map(|question| format!("paused: {question}; answer with `selvage resume`")),

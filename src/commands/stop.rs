@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use selvage_folder::{Local, messages::Stop};
 
-use super::room::block_on;
+use crate::{output::warn, room::block_on};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,14 +19,11 @@ pub(super) fn run(args: &Args, close: bool) -> Result<()> {
         let (local, _) = Local::find(&std::path::absolute(&args.dir)?).await?;
         local.ask(&Stop { close }).await?;
         local.closed().await;
-        eprintln!(
-            "{}",
-            if close {
-                "closed the room; its link no longer works"
-            } else {
-                "stopped; start it again to resume"
-            }
-        );
+        warn(if close {
+            "closed the room; its link no longer works"
+        } else {
+            "stopped; start it again to resume"
+        });
         Ok(())
     })
 }

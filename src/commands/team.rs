@@ -19,6 +19,12 @@ use selvage_folder::{
 use selvage_protocol::{Author, Refusal, Request, SeatKind};
 use serde::Serialize;
 
+use crate::{
+    output::{self, warn},
+    paths::from_root,
+    room::block_on,
+};
+
 /// Far above any text that the host takes, so that the host is the one to explain.
 const MAX_INPUT_BYTES: u64 = 1 << 20;
 
@@ -123,7 +129,7 @@ struct Shell {
 }
 
 pub(super) fn run(command: Command) -> Result<()> {
-    super::room::block_on(carry_out(command))
+    block_on(carry_out(command))
 }
 
 async fn carry_out(command: Command) -> Result<()> {
@@ -173,7 +179,7 @@ async fn carry_out(command: Command) -> Result<()> {
             let mut request = Recall::new(query.join(" "));
             (request.scope, request.limit) = (scope, limit.into());
             let mut recalled = recall(shell, &directory, request).await?;
-            recalled.warnings.iter().for_each(|warning| eprintln!("selvage: warning: {warning}"));
+            recalled.warnings.iter().for_each(|warning| warn(format!("selvage: warning: {warning}")));
             recalled.warnings.retain(|_| output.json);
             output.print(&recalled)
         }
@@ -193,7 +199,7 @@ async fn recall(shell: Result<Shell, Refusal>, directory: &Path, mut request: Re
     };
     match outcome {
         Err(refusal) if refusal.code == code::HOST_AWAY => {
-            eprintln!("selvage: the host is away, so this is from the mirror's copy")
+            warn("selvage: the host is away, so this is from the mirror's copy")
         }
         Err(refusal) if refusal.code == Local::NOT_RUNNING => {}
         outcome => return Ok(outcome?),
@@ -239,30 +245,8 @@ impl Output {
     }
 
     fn print_as(&self, answer: &impl Serialize, words: impl Display) -> Result<()> {
-        super::output::say(if self.json { serde_json::to_string(answer)? } else { words.to_string() });
-        Ok(())
+        output::say(if self.json { output::json(answer)? } else { words.to_string() })
     }
-}
-
-/// A pattern typed in `directory`, as counted from the room's root. An absolute one is a place on
-/// this disk if it is inside the folder, and otherwise starts at the root already.
-fn from_root(root: &Path, directory: &Path, given: &str) -> Result<String> {
-    if given.trim().is_empty() {
-        bail!("a path is blank; give a file, a folder or a glob, or / for the whole room");
-    }
-    let whole = directory.join(given);
-    let inside = whole.ancestors().find(|above| above.canonicalize().is_ok_and(|above| above == root));
-    let relative =
-        whole.strip_prefix(root).ok().or_else(|| whole.strip_prefix(inside?).ok()).unwrap_or(&whole);
-    let mut names = Vec::new();
-    for name in relative.to_str().context("the current folder's name is not UTF-8")?.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop().with_context(|| format!("{given} is outside the room's folder"))?),
-            _ => names.push(name),
-        }
-    }
-    Ok(format!("/{}{}", names.join("/"), if given.ends_with('/') { "/" } else { "" }))
 }
 
 fn read_text(words: &[String]) -> Result<String> {

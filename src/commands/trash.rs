@@ -1,19 +1,18 @@
 //! `selvage trash`.
 
-use std::{
-    env,
-    io::{self, IsTerminal, Write},
-    path::PathBuf,
-};
+use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
 use selvage_folder::{
     disk::{Disk, Expect, Folder, WriteOptions},
-    store::{StateDir, Trash, Trashed},
+    store::{Trash, Trashed},
 };
 use selvage_protocol::text::printable;
 
-use super::output::say;
+use crate::{
+    output::{self, say, say_text, warn},
+    paths::{this_folder, within},
+};
 
 /// List and restore text that was replaced or deleted without a merge
 ///
@@ -51,28 +50,20 @@ enum Action {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let state = StateDir::locate()?.enclosing(&env::current_dir()?);
-    let state = state.context("this folder has never been hosted or mirrored; run it inside one that has")?;
+    let state = this_folder()?;
     let trash = Trash::at(state.path("trash"));
+    let find = |entry: &str| find(&trash, entry, within(state.root(), entry.as_ref()).ok());
     match args.action.unwrap_or(Action::List) {
         Action::List => list(&trash, args.json),
-        Action::Show { entry } => {
-            let (_, text) = find(&trash, &entry)?;
-            if io::stdout().is_terminal() {
-                text.lines().for_each(|line| say(printable(&line.replace('\t', "    "))));
-            } else {
-                io::stdout().write_all(text.as_bytes()).ok();
-            }
-            Ok(())
-        }
+        Action::Show { entry } => say_text(&find(&entry)?.1),
         Action::Restore { entry, to: Some(file) } => {
-            let (_, text) = find(&trash, &entry)?;
+            let (_, text) = find(&entry)?;
             let written =
                 std::fs::File::create_new(&file).and_then(|mut file| file.write_all(text.as_bytes()));
             written.with_context(|| format!("cannot create {}", file.display()))
         }
         Action::Restore { entry, to: None } => {
-            let (Trashed { path, .. }, text) = find(&trash, &entry)?;
+            let (Trashed { path, .. }, text) = find(&entry)?;
             let folder = Folder::open(state.root())?;
             let failed = || format!("cannot restore {path} there; name another file with --to");
             let present = folder.read(&path).with_context(failed)?;
@@ -83,7 +74,7 @@ pub(super) fn run(args: Args) -> Result<()> {
             folder
                 .write(&path, &text, WriteOptions { expect, durable: true, ..WriteOptions::default() })
                 .with_context(failed)?;
-            say(format!("restored {}", printable(path.as_str())));
+            say(format!("restored {}", printable(path.as_str())))?;
             Ok(())
         }
     }
@@ -92,23 +83,29 @@ pub(super) fn run(args: Args) -> Result<()> {
 fn list(trash: &Trash, json: bool) -> Result<()> {
     let entries = trash.list()?;
     if entries.is_empty() && !json {
-        eprintln!("the trash is empty");
+        warn("the trash is empty");
     }
     for entry in entries {
         if json {
-            say(serde_json::to_string(&entry)?);
+            say(output::json(&entry)?)?;
         } else {
             let time = entry.time.to_zoned_datetime(jiff::tz::TimeZone::system());
             let line = format!("{}  {}  {}  {}", entry.id, time.strftime("%F %R"), entry.path, entry.reason);
-            say(printable(&line));
+            say(printable(&line))?;
         }
     }
     Ok(())
 }
 
-fn find(trash: &Trash, wanted: &str) -> Result<(Trashed, String)> {
+/// A path counts from the current directory, as `from_here`, or else from the root, as it is listed.
+fn find(trash: &Trash, wanted: &str, from_here: Option<PathBuf>) -> Result<(Trashed, String)> {
     let entries = trash.list()?;
-    let entry = entries.iter().find(|entry| entry.id == wanted || entry.path.as_str() == wanted);
+    let at = |path: &str| entries.iter().find(|entry| entry.path.as_str() == path);
+    let entry = entries
+        .iter()
+        .find(|entry| entry.id == wanted)
+        .or_else(|| at(from_here?.to_str()?))
+        .or_else(|| at(wanted));
     let found = entry.map(|entry| trash.get(&entry.id)).transpose()?.flatten();
     found.with_context(|| format!("the trash has no entry {wanted:?}; `selvage trash` lists them"))
 }

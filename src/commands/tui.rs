@@ -7,7 +7,10 @@ use selvage_folder::{Config, Keeper};
 use selvage_protocol::{Ending, text::printable};
 use selvage_tui::{Exit, Viewer};
 
-use super::room::{block_on, enter};
+use crate::{
+    output::warn,
+    room::{block_on, enter},
+};
 
 /// Watch a room: who is where, and what they changed
 ///
@@ -37,7 +40,7 @@ pub(super) fn run(args: Args) -> Result<()> {
         let exit = show(viewer).await;
         entered.room().leave().await;
         match exit? {
-            Exit::Ended(Ending::Closed) => eprintln!("{}", Ending::Closed),
+            Exit::Ended(Ending::Closed) => warn(Ending::Closed),
             Exit::Ended(ending) => anyhow::bail!("{}", printable(&ending.to_string())),
             Exit::Quit | Exit::Detach => {}
         }

@@ -6,11 +6,10 @@ use anyhow::Result;
 use selvage_folder::{
     Local,
     messages::{GetStatus, Standing},
-    store::StateDir,
 };
 use selvage_protocol::{Request, Role, text::printable};
 
-use super::output::say;
+use crate::{output::say, paths::this_folder};
 
 const FIRST_STEPS: &str = "  selvage host               share this folder, and get a link
   selvage join 'LINK'        work in a live copy of someone else's
@@ -36,7 +35,7 @@ pub(crate) fn run() -> Result<()> {
     say(format!(
         "{}\n\n{steps}\n\n`selvage --help` lists every command, and `selvage doctor` checks your set-up.",
         printable(&situation)
-    ));
+    ))?;
     Ok(())
 }
 
@@ -46,9 +45,8 @@ pub(super) fn standing() -> Option<Standing> {
 }
 
 fn describe_idle() -> String {
-    let earlier = || StateDir::locate().ok()?.enclosing(&env::current_dir().ok()?);
     // Only a folder that has been hosted or mirrored has had a process to lock it.
-    match earlier().filter(|state| state.path("lock").exists()) {
+    match this_folder().ok().filter(|state| state.path("lock").exists()) {
         Some(state) => format!(
             "{} is in no room now. The command that you used there before resumes it.",
             state.root().display()

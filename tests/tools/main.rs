@@ -4,6 +4,7 @@
 mod everyone;
 mod foreign;
 mod hooks;
+mod join;
 mod lsp;
 mod mcp;
 mod networks;

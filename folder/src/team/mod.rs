@@ -34,7 +34,7 @@ pub(crate) use overhear::Overhearing;
 pub use scopes::Scope;
 use selvage_protocol::{Glob, Refusal};
 pub use slot::AgentSlot;
-pub use words::quoted;
+pub use words::{counted, quoted};
 
 /// The codes of the team's own refusals.
 pub mod code {

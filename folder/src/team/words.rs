@@ -97,7 +97,8 @@ pub(super) fn since(time: Timestamp) -> String {
     span(Timestamp::now().duration_since(time))
 }
 
-pub(super) fn counted(count: usize, noun: &str) -> String {
+/// `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

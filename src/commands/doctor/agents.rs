@@ -9,20 +9,24 @@ use anyhow::{Context, Result};
 use selvage_folder::{grants::Grants, store::StateDir};
 use serde_json::Value;
 
-use super::{Finding, broken, find_program, note, starts};
+use super::{Finding, broken, note, starts};
+use crate::{
+    paths::in_home,
+    programs::{self, granted_name, shell_word},
+};
 
 pub(super) fn claude() -> Result<Option<Finding>> {
-    if find_program("claude").is_none() {
+    if programs::find("claude").is_none() {
         return Ok(None);
     }
     let here = env::current_dir()?;
-    let user_file = directory_or_home("CLAUDE_CONFIG_DIR", "")?.join(".claude.json");
-    let user = read(&user_file, |text| serde_json::from_str(text).ok())?;
+    let user_file = in_home("CLAUDE_CONFIG_DIR", "")?.join(".claude.json");
+    let user = read(&user_file)?;
     // In the client's own order: this user in this project, the project, this user anywhere.
     let mut places = Vec::new();
     for project in here.ancestors() {
         let (file, mine) = (project.join(".mcp.json"), &user["projects"][&*project.to_string_lossy()]);
-        let shared = read(&file, |text| serde_json::from_str(text).ok())?;
+        let shared = read(&file)?;
         places
             .extend([(user_file.clone(), mine["mcpServers"].clone()), (file, shared["mcpServers"].clone())]);
     }
@@ -31,11 +35,11 @@ pub(super) fn claude() -> Result<Option<Finding>> {
 }
 
 pub(super) fn codex() -> Result<Option<Finding>> {
-    if find_program("codex").is_none() {
+    if programs::find("codex").is_none() {
         return Ok(None);
     }
-    let file = directory_or_home("CODEX_HOME", ".codex")?.join("config.toml");
-    let settings = read(&file, |text| toml_edit::de::from_str(text).ok())?;
+    let file = in_home("CODEX_HOME", ".codex")?.join("config.toml");
+    let settings = read(&file)?;
     judge("codex", &[(file, settings["mcp_servers"].clone())]).map(Some)
 }
 
@@ -46,7 +50,7 @@ pub(super) fn grants() -> Result<Option<Finding>> {
     let all = Grants::of(&state).list()?;
     if let Some(stale) = all.iter().find(|granted| !granted.folder.is_dir()) {
         let (name, folder) = (&stale.name, stale.folder.display());
-        let remedy = format!("selvage agent remove {name} '{folder}'");
+        let remedy = format!("selvage agent remove {name} {}", shell_word(&folder.to_string()));
         return Ok(Some(note(format!("{name} is granted {folder}, which has gone"), remedy)));
     }
     Ok((!all.is_empty()).then(|| Finding::Fine(format!("{}; `selvage agent list` shows them", all.len()))))
@@ -66,28 +70,32 @@ fn judge(client: &str, places: &[(PathBuf, Value)]) -> Result<Finding> {
             format!("selvage agent add {client}, and run the line that it prints"),
         ));
     };
-    let mut arguments = server["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    if let Some(name) = arguments.find(|argument| *argument == "--agent").and_then(|_| arguments.next()) {
-        let moved = server["env"]["SELVAGE_STATE_DIR"].as_str().map(StateDir::at);
-        let state = moved.map_or_else(StateDir::locate, Ok)?;
-        if !Grants::of(&state).list()?.iter().any(|granted| granted.name == name) {
-            let what = format!("{} starts the agent {name}, which has no grant", file.display());
-            return Ok(broken(
-                what,
-                format!("selvage agent add {name}, in the folder that it should work on"),
-            ));
-        }
-    }
-    Ok(starts(server["command"].as_str().unwrap_or_default(), file))
+    let agent = granted_name(server["args"].as_array().into_iter().flatten().filter_map(Value::as_str));
+    let lacking = lacks_grant(file, agent, server["env"]["SELVAGE_STATE_DIR"].as_str())?;
+    Ok(lacking.unwrap_or_else(|| starts(server["command"].as_str().unwrap_or_default(), file)))
 }
 
-fn directory_or_home(variable: &str, in_home: &str) -> Result<PathBuf> {
-    let chosen = env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
-    chosen.or_else(|| Some(env::home_dir()?.join(in_home))).context("HOME is not set; set it")
+/// What is wrong if `file` names an agent that has no grant in the state directory that it names.
+pub(super) fn lacks_grant(
+    file: &Path,
+    agent: Option<String>,
+    state: Option<&str>,
+) -> Result<Option<Finding>> {
+    let Some(name) = agent else { return Ok(None) };
+    let state = state.map(StateDir::at).map_or_else(StateDir::locate, Ok)?;
+    let is_granted = Grants::of(&state).list()?.iter().any(|granted| granted.name == name);
+    let what = format!("{} starts the agent {name}, which has no grant", file.display());
+    Ok((!is_granted)
+        .then(|| broken(what, format!("selvage agent add {name}, in the folder that it should work on"))))
 }
 
-/// No error quotes the file, which may hold the client's secrets.
-fn read(file: &Path, parse: impl Fn(&str) -> Option<Value>) -> Result<Value> {
+/// Reads JSON or TOML. No error quotes the file, which may hold the client's secrets.
+pub(super) fn read(file: &Path) -> Result<Value> {
+    let parse = |text: &str| match file.extension() {
+        _ if text.trim().is_empty() => Some(Value::Null),
+        Some(extension) if extension == "toml" => toml_edit::de::from_str(text).ok(),
+        _ => serde_json::from_str(text).ok(),
+    };
     if !file.exists() {
         return Ok(Value::Null);
     }

@@ -7,13 +7,13 @@ use selvage_lsp::EMACS_CLIENT;
 use selvage_nvim::PLUGIN_FILES;
 use toml_edit::{DocumentMut, Item};
 
-use super::{Finding, broken, find_program, note, starts};
-use crate::commands::setup;
+use super::{Finding, broken, note, starts};
+use crate::{commands::setup, programs};
 
 const OLDEST_NEOVIM: (u32, u32) = (0, 10);
 
 pub(super) fn neovim() -> Result<Option<Finding>> {
-    let Some(program) = find_program("nvim") else { return Ok(None) };
+    let Some(program) = programs::find("nvim") else { return Ok(None) };
     if let Some((major, minor)) = neovim_version(&program).filter(|version| *version < OLDEST_NEOVIM) {
         let what = format!("version {major}.{minor} is too old for the plugin");
         return Ok(Some(note(what, "install Neovim 0.10 or later")));
@@ -40,7 +40,7 @@ fn neovim_version(program: &Path) -> Option<(u32, u32)> {
 
 pub(super) fn helix() -> Result<Option<Finding>> {
     const REMEDY: &str = "selvage setup helix --write";
-    if find_program("hx").or_else(|| find_program("helix")).is_none() {
+    if programs::find("hx").or_else(|| programs::find("helix")).is_none() {
         return Ok(None);
     }
     let file = setup::languages_file()?;
@@ -65,7 +65,7 @@ fn list_text(languages: &Item) -> String {
 
 pub(super) fn emacs() -> Result<Option<Finding>> {
     const REMEDY: &str = "selvage setup emacs --write";
-    if find_program("emacs").is_none() {
+    if programs::find("emacs").is_none() {
         return Ok(None);
     }
     let (client, init) = setup::emacs_places()?;

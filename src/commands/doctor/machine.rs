@@ -10,7 +10,7 @@ use selvage_protocol::{Options, Room, SeatKind, Server, Start, Status};
 use tokio::time::timeout;
 
 use super::{Finding, broken, note};
-use crate::commands::room::block_on;
+use crate::{programs::shell_word, room::block_on};
 
 const RELAY_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -38,7 +38,7 @@ pub(super) fn state_directory() -> Result<Finding> {
     } else if os::is_private(directory)? {
         Finding::Fine(shown.to_string())
     } else {
-        note(format!("other users can list {shown}"), format!("chmod 700 '{shown}'"))
+        note(format!("other users can list {shown}"), format!("chmod 700 {}", shell_word(&shown.to_string())))
     })
 }
 

@@ -2,19 +2,17 @@
 
 mod agents;
 mod editors;
+mod hooks;
 mod machine;
 
-use std::{
-    env,
-    fmt::Display,
-    path::{Path, PathBuf},
-};
+use std::{fmt::Display, path::Path};
 
 use anyhow::{Result, ensure};
-use selvage_folder::os;
+use selvage_folder::{hooks::Client, team::counted};
 use selvage_protocol::{Server, text::printable};
 
-use super::{output::say, welcome};
+use super::welcome;
+use crate::{output::say, programs};
 
 /// Check this machine, the relay, your editors and your agents
 ///
@@ -48,43 +46,37 @@ pub(super) fn run(args: Args) -> Result<()> {
     let mut broken_count = 0;
     let mut report = |subject: &str, found: Result<Option<Finding>>| {
         let (verdict, what, remedy) = match found {
-            Ok(None) => return,
+            Ok(None) => return Ok(()),
             Ok(Some(Finding::Fine(what))) => ("ok", what, None),
             Ok(Some(Finding::Note { what, remedy })) => ("note", what, Some(remedy)),
             Ok(Some(Finding::Broken { what, remedy })) => ("BROKEN", what, Some(remedy)),
             Err(error) => ("BROKEN", format!("{error:#}"), None),
         };
         broken_count += usize::from(verdict == "BROKEN");
-        say(format!("{verdict:<7}{subject}: {}", printable(&what)));
-        remedy.iter().for_each(|remedy| say(format!("       -> {}", printable(remedy))));
+        say(format!("{verdict:<7}{subject}: {}", printable(&what)))?;
+        remedy.iter().try_for_each(|remedy| say(format!("       -> {}", printable(remedy))))
     };
-    report("configuration", Ok(Some(machine::configuration())));
-    report("state directory", machine::state_directory().map(Some));
-    report("watch limit", Ok(machine::watch_limit(standing.as_ref())));
-    report("this folder", Ok(standing.as_ref().map(machine::room)));
-    report("relay", machine::relay(args.server));
-    report("Neovim", editors::neovim());
-    report("Helix", editors::helix());
-    report("Emacs", editors::emacs());
-    report("Claude Code", agents::claude());
-    report("Codex", agents::codex());
-    report("grants", agents::grants());
-    ensure!(broken_count == 0, "{broken_count} check(s) failed; each says how to mend it");
+    report("configuration", Ok(Some(machine::configuration())))?;
+    report("state directory", machine::state_directory().map(Some))?;
+    report("watch limit", Ok(machine::watch_limit(standing.as_ref())))?;
+    report("this folder", Ok(standing.as_ref().map(machine::room)))?;
+    report("relay", machine::relay(args.server))?;
+    report("Neovim", editors::neovim())?;
+    report("Helix", editors::helix())?;
+    report("Emacs", editors::emacs())?;
+    report("Claude Code", agents::claude())?;
+    report("Claude Code's hooks", hooks::check(Client::Claude))?;
+    report("Codex", agents::codex())?;
+    report("Codex's hooks", hooks::check(Client::Codex))?;
+    report("grants", agents::grants())?;
+    ensure!(broken_count == 0, "{} failed; see BROKEN above", counted(broken_count, "check"));
     Ok(())
-}
-
-/// The program that a shell would run for `name`.
-fn find_program(name: &str) -> Option<PathBuf> {
-    let directories = env::var_os("PATH").unwrap_or_default();
-    let mut candidates = env::split_paths(&directories).map(|directory| directory.join(name));
-    let given = Some(PathBuf::from(name)).filter(|path| path.is_absolute() && os::is_program(path));
-    given.or_else(|| candidates.find(|path| os::is_program(path)))
 }
 
 /// For a tool that is set up to start `command`: whether that leads to this program.
 fn starts(command: &str, settings: &Path) -> Finding {
-    let own = env::current_exe().and_then(|path| path.canonicalize()).unwrap_or_default();
-    match find_program(command) {
+    let own = programs::own_path().unwrap_or_default();
+    match programs::find(command) {
         None => broken(
             format!("{} starts `{command}`, which is not found", settings.display()),
             format!("put {} on your PATH, or name it there", own.display()),

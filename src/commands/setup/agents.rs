@@ -1,5 +1,7 @@
 //! `selvage setup claude` and `selvage setup codex`
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use selvage_folder::{grants::Grants, hooks::Client, store::StateDir};
 use serde_json::Value;
@@ -7,10 +9,12 @@ use serde_json::Value;
 use super::{
     config_file,
     json::{Json, Object},
-    xdg_home,
 };
-use crate::commands::agent::{client_instructions, moved_state, program, shell_word};
-use crate::commands::output::say;
+use crate::{
+    output::say,
+    paths::in_home,
+    programs::{HookCommand, client_instructions},
+};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -27,14 +31,9 @@ pub(super) struct Args {
 
 pub(super) fn run(client: Client, Args { write, remove, agent }: Args) -> Result<()> {
     let (state, name) = (StateDir::locate()?, client.name());
-    let file = match client {
-        Client::Codex => xdg_home("CODEX_HOME", ".codex")?.join("hooks.json"),
-        _ => xdg_home("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"),
-    };
+    let file = hooks_file(client)?;
     let place = file.display();
-    let variable = moved_state(&state).map(|it| format!("env {} ", shell_word(&it))).unwrap_or_default();
-    let flag = agent.as_ref().map(|agent| format!(" --agent {agent}")).unwrap_or_default();
-    let command = format!("{variable}{} hook {name}{flag}", shell_word(&program()?));
+    let command = HookCommand::new(client, &state, agent.clone())?.to_string();
 
     let before = if write || remove { config_file::read(&file)? } else { String::new() };
     let after = revised(&before, client, (!remove).then_some(&command))
@@ -52,21 +51,29 @@ pub(super) fn run(client: Client, Args { write, remove, agent }: Args) -> Result
             say(format!("These hooks belong in {place}; --write merges them in:\n\n{}", text.trim_end()))
         }
         None => say(format!("{place} has the hooks already.")),
-    }
+    }?;
     if remove {
-        say(format!("`{name} mcp remove selvage` takes out the MCP server, if you added it."));
+        say(format!("`{name} mcp remove selvage` takes out the MCP server, if you added it."))?;
         return Ok(());
     }
     if client == Client::Codex {
-        say("Codex runs new hooks only once you have trusted them, under /hooks.");
+        say("Codex runs new hooks only once you have trusted them, under /hooks.")?;
     }
     let agent = agent.as_deref().unwrap_or(name);
     say(format!(
         "\nTo decide what it may read and write, run `selvage agent add {agent}` in the folder.\n\
          After that, its MCP server lets it talk, claim and remember too.\n\n{}",
         client_instructions(&state, agent)?
-    ));
+    ))?;
     Ok(())
+}
+
+/// The file of the user's own hooks, for every project.
+pub(crate) fn hooks_file(client: Client) -> Result<PathBuf> {
+    Ok(match client {
+        Client::Codex => in_home("CODEX_HOME", ".codex")?.join("hooks.json"),
+        _ => in_home("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"),
+    })
 }
 
 /// The settings with our hooks set to `command`, or taken out. None if that changes nothing.
@@ -120,6 +127,5 @@ fn take_out(settings: &mut Json, client: Client) {
 
 fn our_command(handler: &mut Json, client: Client) -> Option<&mut String> {
     let Json::Plain(Value::String(command)) = handler.member("command")? else { return None };
-    let (program, _) = command.split_once(&format!(" hook {}", client.name()))?;
-    program.trim_end_matches(['\'', '"']).ends_with("selvage").then_some(command)
+    HookCommand::parse(client, command).map(|_| command)
 }

@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 use selvage_lsp::EMACS_CLIENT;
 
 use super::config_file;
-use crate::commands::output::say;
+use crate::{
+    output::{say, warn},
+    paths::in_home,
+};
 
 const CLIENT_FILE: &str = "selvage-lsp.el";
 
@@ -21,13 +24,13 @@ pub(super) struct Args {
 
 pub(super) fn run(Args { write }: Args) -> Result<()> {
     if !write {
-        say(EMACS_CLIENT.trim_end());
-        eprintln!("Load that from your init file, or pass --write to have it done.");
+        say(EMACS_CLIENT.trim_end())?;
+        warn("Load that from your init file, or pass --write to have it done.");
         return Ok(());
     }
     let (client, init) = places()?;
     config_file::write(&client, EMACS_CLIENT)?;
-    say(format!("Wrote {}.", client.display()));
+    say(format!("Wrote {}.", client.display()))?;
 
     let before = config_file::read(&init)?;
     if !before.contains(CLIENT_FILE) {
@@ -36,16 +39,14 @@ pub(super) fn run(Args { write }: Args) -> Result<()> {
         let quoted = client.display().to_string().replace('\\', "\\\\").replace('"', "\\\"");
         config_file::write(&init, &format!("{before}{gap}(load \"{quoted}\" 'noerror 'nomessage){newline}"))?;
     }
-    say(format!("{} loads it. Restart Emacs; M-x selvage lists what you can do in a room.", init.display()));
+    say(format!("{} loads it. Restart Emacs; M-x selvage lists what you can do in a room.", init.display()))?;
     Ok(())
 }
 
 /// Where the client goes, and the init file that loads it.
 pub(crate) fn places() -> Result<(PathBuf, PathBuf)> {
-    let (directory, init) = find_init(
-        &std::env::home_dir().context("HOME is not set")?,
-        &super::xdg_home("XDG_CONFIG_HOME", ".config")?,
-    );
+    let (directory, init) =
+        find_init(&std::env::home_dir().context("HOME is not set")?, &in_home("XDG_CONFIG_HOME", ".config")?);
     Ok((directory.join(CLIENT_FILE), init))
 }
 

@@ -3,14 +3,19 @@
 //! Helix has no server for every language, and a language's list in the user's file replaces the
 //! built-in one. So each language needs an entry that repeats its usual servers.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value, value};
 
 use super::config_file;
-use crate::commands::output::say;
+use crate::{
+    output::{say, warn},
+    paths::in_home,
+};
 
 const SERVER: &str = "selvage";
 const PLAIN_TEXT: &str = "text";
@@ -32,31 +37,31 @@ pub(super) fn run(Args { write }: Args) -> Result<()> {
     let path = languages_file()?;
     let before = config_file::read(&path)?;
     let built_in = find_built_in().unwrap_or_else(|| {
-        eprintln!(
+        warn(
             "selvage: found no Helix on the PATH to read the usual servers from, so this covers only plain \
-             text and the languages that you list servers for; run it again once `hx` is there"
+             text and the languages that you list servers for; run it again once `hx` is there",
         );
         DocumentMut::new()
     });
     let after =
         with_selvage(&before, &built_in).with_context(|| format!("{} is left as it was", path.display()))?;
     if !write {
-        say(after.strip_suffix('\n').unwrap_or(&after));
-        eprintln!("That is all of {} with Selvage added. Pass --write to save it.", path.display());
+        say(after.strip_suffix('\n').unwrap_or(&after))?;
+        warn(format!("That is all of {} with Selvage added. Pass --write to save it.", path.display()));
     } else if after == before {
-        say(format!("{} already starts Selvage.", path.display()));
+        say(format!("{} already starts Selvage.", path.display()))?;
     } else {
         config_file::write(&path, &after)?;
         say(format!(
             "Added Selvage to {}. Restart Helix; Space a lists what you can do in a room.",
             path.display()
-        ));
+        ))?;
     }
     Ok(())
 }
 
 pub(crate) fn languages_file() -> Result<PathBuf> {
-    Ok(super::xdg_home("XDG_CONFIG_HOME", ".config")?.join("helix/languages.toml"))
+    Ok(in_home("XDG_CONFIG_HOME", ".config")?.join("helix/languages.toml"))
 }
 
 /// The user's `languages.toml` with our server last in every language, and all else as it was.

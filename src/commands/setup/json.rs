@@ -1,4 +1,6 @@
 //! JSON that keeps its members in order, so that a user's settings stay as they arranged them.
+//!
+//! serde_json's `preserve_order` would do that for the whole program, whose wire needs sorted members.
 
 use std::fmt;
 

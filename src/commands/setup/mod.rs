@@ -7,12 +7,12 @@ mod helix;
 mod json;
 mod nvim;
 
-use std::{env, path::PathBuf};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use selvage_folder::hooks::Client;
 
-pub(super) use self::{emacs::places as emacs_places, helix::languages_file, nvim::plugin_directory};
+pub(super) use self::{
+    agents::hooks_file, emacs::places as emacs_places, helix::languages_file, nvim::plugin_directory,
+};
 
 /// Get an editor or an agent ready to use Selvage
 #[derive(clap::Args)]
@@ -43,11 +43,4 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Tool::Claude(args) => agents::run(Client::Claude, args),
         Tool::Codex(args) => agents::run(Client::Codex, args),
     }
-}
-
-/// The directory that an `XDG_*_HOME` variable names, else its usual place in the home directory.
-fn xdg_home(variable: &str, usual: &str) -> Result<PathBuf> {
-    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let found = absolute(variable).or_else(|| Some(absolute("HOME")?.join(usual)));
-    found.with_context(|| format!("cannot tell where the home directory is; set HOME or {variable}"))
 }

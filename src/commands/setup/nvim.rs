@@ -5,7 +5,7 @@ use std::{env, fs, path::PathBuf};
 use anyhow::{Context, Result, ensure};
 use selvage_nvim::PLUGIN_FILES;
 
-use crate::commands::output::say;
+use crate::{output::say, paths::in_home};
 
 /// Install the plugin into Neovim's package path
 ///
@@ -34,14 +34,14 @@ pub(super) fn run(args: Args) -> Result<()> {
         let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, text));
         written.with_context(|| format!("cannot write {}", file.display()))?;
     }
-    say(format!("Installed the plugin in {}", directory.display()));
-    say("In Neovim 0.10 or later, use :SelvageHost or :SelvageJoin LINK, and see :help selvage.");
+    say(format!("Installed the plugin in {}", directory.display()))?;
+    say("In Neovim 0.10 or later, use :SelvageHost or :SelvageJoin LINK, and see :help selvage.")?;
     Ok(())
 }
 
 /// Where Neovim finds the plugin by itself.
 pub(crate) fn plugin_directory() -> Result<PathBuf> {
     let application = env::var("NVIM_APPNAME").ok().filter(|name| !name.is_empty());
-    let data = super::xdg_home("XDG_DATA_HOME", ".local/share")?;
+    let data = in_home("XDG_DATA_HOME", ".local/share")?;
     Ok(data.join(application.as_deref().unwrap_or("nvim")).join("site/pack/selvage/start/selvage"))
 }

@@ -21,7 +21,7 @@ fn offline_work_merges_on_return() {
     }
     shell(&there, "rm doomed; echo born > born");
     expect_status(&there, "status: offline");
-    expect_status(&there, "unsent: 4 file(s)");
+    expect_status(&there, "unsent: 4 files");
     mirror.process.stderr.find("changes are kept, and merge on return");
 
     wire.mend();

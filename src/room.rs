@@ -13,20 +13,20 @@ use selvage_protocol::{Link, Request, Room, SeatKind, Start};
 const MAX_LINK_BYTES: u64 = 16 << 10;
 
 /// A seat taken for one command.
-pub(super) enum Entered {
+pub(crate) enum Entered {
     Linked(Room),
     Attached(Attachment),
 }
 
 impl Entered {
-    pub(super) fn room(&self) -> &Room {
+    pub(crate) fn room(&self) -> &Room {
         match self {
             Self::Linked(room) => room,
             Self::Attached(attachment) => attachment.room(),
         }
     }
 
-    pub(super) fn attachment(&self) -> Option<&Attachment> {
+    pub(crate) fn attachment(&self) -> Option<&Attachment> {
         match self {
             Self::Linked(_) => None,
             Self::Attached(attachment) => Some(attachment),
@@ -35,7 +35,7 @@ impl Entered {
 }
 
 /// Enters the room of `link`, else of `SELVAGE_INVITE`, else of the current folder.
-pub(super) async fn enter(link: Option<&str>, name: Option<&str>, writes: bool) -> Result<Entered> {
+pub(crate) async fn enter(link: Option<&str>, name: Option<&str>, writes: bool) -> Result<Entered> {
     let mut seat = person(name, SeatKind::Terminal)?;
     let Some(link) = given_link(link)? else {
         let here = env::current_dir()?;
@@ -48,7 +48,7 @@ pub(super) async fn enter(link: Option<&str>, name: Option<&str>, writes: bool) 
 }
 
 /// The link in the argument, else in `SELVAGE_INVITE`.
-pub(super) fn given_link(argument: Option<&str>) -> Result<Option<Link>> {
+pub(crate) fn given_link(argument: Option<&str>) -> Result<Option<Link>> {
     match (argument, env::var("SELVAGE_INVITE").ok().filter(|link| !link.trim().is_empty())) {
         (Some(link), _) => parse_link(link).map(Some),
         (None, Some(link)) => Ok(Some(link.parse().context("SELVAGE_INVITE")?)),
@@ -57,7 +57,7 @@ pub(super) fn given_link(argument: Option<&str>) -> Result<Option<Link>> {
 }
 
 /// `-` reads it from standard input, which keeps it out of the shell's history.
-pub(super) fn parse_link(argument: &str) -> Result<Link> {
+pub(crate) fn parse_link(argument: &str) -> Result<Link> {
     if argument != "-" {
         return Ok(argument.parse()?);
     }
@@ -68,15 +68,16 @@ pub(super) fn parse_link(argument: &str) -> Result<Link> {
     Ok(line.parse()?)
 }
 
-pub(super) fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+/// On one thread, which starts soonest, and where a keystroke is never handed on.
+pub(crate) fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(future);
-    // A read of standard input may still be blocking one of its threads.
+    // A read of standard input, or a write that nobody takes, would hold up an orderly end for ever.
     runtime.shutdown_background();
     outcome
 }
 
 /// Puts one request to the process of the folder that holds `directory`.
-pub(super) fn ask<R: Request>(directory: &Path, request: &R) -> Result<R::Reply> {
+pub(crate) fn ask<R: Request>(directory: &Path, request: &R) -> Result<R::Reply> {
     Ok(Local::ask_once(&std::path::absolute(directory)?, request, R::TIMEOUT)?)
 }

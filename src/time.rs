@@ -3,7 +3,7 @@
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 
 /// Reads a time ago (`10m`), the last time the clock showed (`14:30`), a local date, or RFC 3339.
-pub(super) fn parse(text: &str) -> Result<Timestamp, String> {
+pub(crate) fn parse(text: &str) -> Result<Timestamp, String> {
     parse_at(text.trim(), &ZonedDateTime::now()).ok_or_else(|| {
         "expected a time such as 10m, 2h, 3d, 14:30, 2026-01-31 or 2026-01-31T14:30:00Z".into()
     })
