@@ -19,10 +19,12 @@ mod seen;
 mod service;
 mod state;
 mod store;
+mod taking;
 #[cfg(test)]
 mod tests;
 mod trail;
 mod weave;
+mod worker;
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 

@@ -253,8 +253,9 @@ impl Recorder {
             self.cut();
             let floor = self.ledger.floor + (next - self.ledger.floor).div_ceil(4);
             let last_bulk = self.ledger.entries.values().rev().filter(|entry| entry.is_bulk()).nth(1);
-            let listed =
-                next.saturating_sub(ENTRIES_ALWAYS_LISTED).max(last_bulk.map_or(0, |entry| entry.id + 1));
+            let listed = next
+                .saturating_sub(ENTRIES_ALWAYS_LISTED)
+                .max(last_bulk.map_or(0, |entry| entry.id.saturating_add(1)));
             self.write(Record::Floor(floor, floor.min(listed)));
         }
         self.revisions.retain(|id, _| self.ledger.trails.contains_key(id));

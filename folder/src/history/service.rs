@@ -1,38 +1,27 @@
 //! The history in a folder's process. A host records and serves it; a mirror follows and keeps a
 //! copy. All the work is on a thread of its own, so the keeper only ever hands things over.
 
-use std::{sync::Arc, thread::JoinHandle, time::Duration};
+use std::{thread::JoinHandle, time::Duration};
 
-use jiff::{SignedDuration, Timestamp};
-use selvage_protocol::{Author, Event, Refusal, Role, Room, RoomPath, Snapshot, Status, text::Rope};
+use jiff::Timestamp;
+use selvage_protocol::{Event, Role, text::Rope};
 use tokio::sync::mpsc;
 
 use super::{
-    History, Kind, NextEntries, Position, Query,
-    files::{head_files, is_left_out, is_withheld},
-    follower::{has_gone, live_texts, sleep_until},
-    ledger::{Ledger, Record},
-    messages::{GetHead, GetNews, GetTrails, Grew, News, PAGE_BYTES, Settle},
-    recorder::{FileNews, Recorder},
-    state::State,
-    store::Store,
-    trail::Trail,
+    Kind, NextEntries,
+    follower::{has_gone, live_texts},
+    messages::{GetHead, GetNews, GetTrails, Settle},
+    recorder::FileNews,
+    worker::{Job, Worker, busy},
 };
 use crate::{
-    disk::{Disk, is_ignore_file},
-    keeper::service::{Applied, Context, Incoming, Responder, Service},
+    keeper::service::{Applied, Context, Incoming, Service},
     local::ClientId,
-    messages::FilesChanged,
-    store::{FolderState, StoreError},
+    store::StoreError,
 };
 
 /// Past this many, events are dropped and what they changed is credited to nobody.
 const QUEUED_JOBS: usize = 16_384;
-const NOTICE_GAP: SignedDuration = SignedDuration::from_secs(1);
-const MAX_WAITING_READERS: usize = 256;
-const MAX_HEAD_BYTES: usize = 16 << 20;
-/// How long a mirror waits for its host before a command makes do with its copy.
-const SETTLE_WAIT: Duration = Duration::from_secs(240);
 
 pub(crate) struct HistoryService {
     jobs: mpsc::Sender<Job>,
@@ -40,56 +29,11 @@ pub(crate) struct HistoryService {
     thread: Option<JoinHandle<()>>,
 }
 
-enum Job {
-    /// With whether the listing had a changed text's path.
-    Event(Timestamp, Event, bool),
-    Applied {
-        time: Timestamp,
-        id: String,
-        who: Author,
-        message: String,
-        files: Vec<FileNews>,
-    },
-    /// The live texts, after events were missed.
-    CatchUp(Timestamp, Vec<(RoomPath, Snapshot)>),
-    Call(Incoming),
-    /// Answered once everything before it is stored.
-    Settled(Responder),
-    ClientGone(ClientId),
-    Stop,
-}
-
-struct Worker {
-    room: Room,
-    disk: Arc<dyn Disk + Sync>,
-    folder: FolderState,
-    is_host: bool,
-    history: History,
-    store: Option<Store>,
-    jobs: mpsc::WeakSender<Job>,
-    readers: Vec<(Position, Incoming)>,
-    /// What followers have not been told; absent until there is one.
-    untold: Option<Vec<Record>>,
-    told_at: Timestamp,
-    head_turn: Arc<tokio::sync::Semaphore>,
-}
-
 impl HistoryService {
     pub(crate) fn start(context: &Context) -> Result<Self, StoreError> {
         let (jobs, queue) = mpsc::channel(QUEUED_JOBS);
-        let worker = Worker {
-            room: context.room.clone(),
-            disk: Arc::clone(&context.disk),
-            folder: context.state.clone(),
-            is_host: context.is_host,
-            history: History::of(State { is_kept: true, is_ready: context.is_host, ..State::default() }),
-            store: None,
-            jobs: jobs.downgrade(),
-            readers: Vec::new(),
-            untold: None,
-            told_at: Timestamp::UNIX_EPOCH,
-            head_turn: Arc::new(tokio::sync::Semaphore::new(1)),
-        };
+        let worker = Worker::new(context, jobs.downgrade());
+
         let failed = |error| StoreError::Io { path: context.state.directory().to_owned(), error };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(failed)?;
         let thread = std::thread::Builder::new().name("history".into()).spawn(move || {
@@ -174,224 +118,4 @@ impl Service for HistoryService {
         }
         thread.join().ok();
     }
-}
-
-impl Worker {
-    async fn run(mut self, mut queue: mpsc::Receiver<Job>) {
-        self.open();
-        let (mut jobs, mut is_stopping) = (Vec::new(), false);
-        loop {
-            self.save();
-            self.answer_readers();
-            if is_stopping {
-                return drop(self.store.map(|store| store.sync()));
-            }
-            let next_notice =
-                self.untold.as_ref().filter(|untold| !untold.is_empty()).map(|_| self.told_at + NOTICE_GAP);
-            let next_tick = self.history.shared.state.lock().recorder.deadline().filter(|_| self.is_host);
-            tokio::select! {
-                biased;
-                count = queue.recv_many(&mut jobs, 256) => is_stopping = count == 0,
-                () = self.history.changed(), if !self.is_host => {}
-                () = sleep_until(next_notice.into_iter().chain(next_tick).min()) => {}
-            }
-            for job in jobs.drain(..) {
-                is_stopping |= matches!(job, Job::Stop);
-                self.work(job);
-            }
-            if is_stopping {
-                self.told_at = Timestamp::UNIX_EPOCH;
-                self.record(Recorder::cut);
-            } else if self.is_host && queue.is_empty() {
-                self.record(|recorder| recorder.tick(Timestamp::now()));
-            }
-        }
-    }
-
-    fn open(&mut self) {
-        let (store, ledger) = match Store::open(&self.folder) {
-            Ok((store, ledger)) => (Some(store), ledger),
-            Err(error) => {
-                self.room.lock().report(format!("the history is not being stored: {error}"));
-                (None, Ledger::default())
-            }
-        };
-        if let Some(copy) = store.as_ref().and_then(Store::damaged_copy) {
-            let problem = format!("the history was damaged, and lost its later part; see {}", copy.display());
-            self.room.lock().report(problem);
-        }
-        self.store = store;
-        if self.is_host {
-            self.record(|recorder| *recorder = Recorder::resume(ledger));
-            self.withhold();
-        } else {
-            self.record(|recorder| recorder.ledger = ledger);
-            self.history = self.history.clone().following(&self.room);
-        }
-    }
-
-    fn work(&mut self, job: Job) {
-        match job {
-            Job::Event(time, Event::Changed(change), is_listed) => self.record(|recorder| {
-                // An edit of a file that was deleted or moved meanwhile goes elsewhere.
-                if is_listed || recorder.ledger.trail_at(change.path.as_str()).is_some() {
-                    recorder.changed(time, &change);
-                }
-            }),
-            Job::Event(time, Event::Joined(seat), _) => {
-                self.record(|recorder| recorder.joined(time, &seat.author))
-            }
-            Job::Event(time, Event::Left(seat), _) => {
-                self.record(|recorder| recorder.left(time, &seat.author))
-            }
-            Job::Event(_, Event::Heard(heard), _) => {
-                let files = heard.read::<FilesChanged>().into_iter().flat_map(|notice| notice.files);
-                let deleted = files.filter(|file| file.after.is_none());
-                let deleted: Vec<_> = deleted.filter_map(|file| Some((file.path, file.before?))).collect();
-                if !deleted.is_empty() {
-                    self.record(|recorder| recorder.note_forms(&deleted));
-                }
-            }
-            Job::CatchUp(time, texts) => {
-                self.record(|recorder| {
-                    texts.iter().for_each(|(path, text)| recorder.catch_up(time, path, text))
-                });
-            }
-            Job::Applied { time, id, who, message, mut files } => {
-                for file in files.iter_mut().filter(|file| file.kind == Kind::Delete) {
-                    if is_withheld(&*self.disk, &file.path) || is_left_out(&*self.disk, &file.path) {
-                        file.kind = Kind::Unshare;
-                    }
-                }
-                let changes_rules = files.iter().any(|file| is_ignore_file(file.path.as_str()));
-                self.record(|recorder| recorder.applied(time, &id, Some(who), &message, files));
-                if changes_rules {
-                    self.withhold();
-                }
-            }
-            Job::Call(call) => self.answer(call),
-            Job::Settled(responder) => {
-                self.save();
-                responder.send(Ok(()));
-            }
-            Job::ClientGone(client) => self.readers.retain(|(_, call)| call.client() != Some(client)),
-            Job::Event(..) | Job::Stop => {}
-        }
-    }
-
-    fn answer(&mut self, call: Incoming) {
-        if call.is::<GetNews>() {
-            call.serve(|request: GetNews, _| {
-                if request.cut {
-                    self.record(Recorder::cut);
-                }
-                // Only what is stored is told, so that a follower is never ahead of a restarted host.
-                self.save();
-                self.untold.get_or_insert_default();
-                Ok(News::of(self.history.shared.state.lock().ledger(), &request.after))
-            });
-        } else if call.is::<GetTrails>() {
-            self.save();
-            call.serve(|request: GetTrails, _| Ok(self.trails(request.ids)));
-        } else if call.is::<GetHead>() {
-            let live: Vec<RoomPath> = self.room.lock().live_paths().cloned().collect();
-            let state = self.history.shared.state.lock();
-            let edited =
-                live.into_iter().filter(|path| state.ledger().trail_at(path.as_str()).is_some()).collect();
-            let (root, disk, turn) =
-                (self.folder.root().to_owned(), Arc::clone(&self.disk), Arc::clone(&self.head_turn));
-            tokio::spawn(async move {
-                let _turn = turn.acquire().await;
-                let answer =
-                    move || call.responder.send(head_files(&root, &*disk, edited, |_| true, MAX_HEAD_BYTES));
-                tokio::task::spawn_blocking(answer).await.ok();
-            });
-        } else if call.is::<Settle>() && self.is_host {
-            self.record(Recorder::cut);
-            self.work(Job::Settled(call.responder));
-        } else if call.is::<Settle>() {
-            let (history, room, jobs) = (self.history.clone(), self.room.clone(), self.jobs.clone());
-            tokio::spawn(async move {
-                let everything = Query::default();
-                let is_cut_off = room.wait_for(|seat| (seat.status() != Status::Live).then_some(()));
-                tokio::select! {
-                    _ = tokio::time::timeout(SETTLE_WAIT, history.load(&everything)) => {}
-                    () = is_cut_off => {}
-                }
-                if let Some(jobs) = jobs.upgrade() {
-                    jobs.send(Job::Settled(call.responder)).await.ok();
-                }
-            });
-        } else {
-            match call.read::<NextEntries>().map(|request| request.after) {
-                Ok(Some(_)) if self.readers.len() >= MAX_WAITING_READERS => {
-                    call.responder.send(Err::<(), _>(busy()))
-                }
-                Ok(Some(after)) => self.readers.push((after, call)),
-                outcome => call.responder.send(outcome.map(|_| self.history.page(None))),
-            }
-        }
-    }
-
-    fn trails(&self, ids: Vec<u64>) -> (String, Vec<(u64, Option<Trail>)>) {
-        let state = self.history.shared.state.lock();
-        let (mut trails, mut bytes) = (Vec::new(), 0);
-        for id in ids {
-            let trail =
-                state.ledger().trails.get(&id).filter(|trail| !is_withheld(&*self.disk, trail.last_path()));
-            bytes += trail.map_or(16, Trail::weight);
-            trails.push((id, trail.cloned()));
-            if bytes > PAGE_BYTES {
-                break;
-            }
-        }
-        (state.ledger().epoch.clone(), trails)
-    }
-
-    fn answer_readers(&mut self) {
-        for (after, call) in std::mem::take(&mut self.readers) {
-            match self.history.page(Some(&after)) {
-                page if page.entries.is_empty() && !page.has_more => self.readers.push((page.end, call)),
-                page => call.responder.send(Ok(page)),
-            }
-        }
-    }
-
-    /// Stores the new records, and tells followers of them if it is time to.
-    fn save(&mut self) {
-        let (epoch, outcome) = {
-            let mut state = self.history.shared.state.lock();
-            let records = std::mem::take(&mut state.recorder.unsent);
-            let store = self.store.as_mut().filter(|_| !records.is_empty());
-            let outcome = store.map(|store| store.save(&records, state.ledger()));
-            if let Some(untold) = &mut self.untold {
-                untold.extend(records);
-            }
-            (state.ledger().epoch.clone(), outcome)
-        };
-        if let Some(Err(error)) = outcome {
-            self.room.lock().report(format!("the history is not being stored: {error}"));
-        }
-        let now = Timestamp::now();
-        let is_due = !(self.told_at..self.told_at + NOTICE_GAP).contains(&now);
-        if let Some(untold) = self.untold.as_mut().filter(|untold| is_due && !untold.is_empty()) {
-            let records = Some(std::mem::take(untold));
-            let records =
-                records.filter(|records| records.iter().map(Record::weight).sum::<usize>() < PAGE_BYTES);
-            self.room.lock().tell(&Grew { epoch, records }).ok();
-            self.told_at = now;
-        }
-    }
-
-    fn withhold(&self) {
-        self.record(|recorder| recorder.withhold(|_, path| is_withheld(&*self.disk, path)));
-    }
-
-    fn record(&self, change: impl FnOnce(&mut Recorder)) {
-        change(&mut self.history.shared.state.lock().recorder);
-    }
-}
-
-fn busy() -> Refusal {
-    Refusal::new(Refusal::BUSY, "the folder's process has too much history work waiting; try again shortly")
 }
