@@ -238,6 +238,14 @@ pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()>
     file.write_all_at(bytes, offset)
 }
 
+/// Durably writes a new file, and any directories above it, for their owner alone.
+pub fn create_private(path: &Path, text: &str) -> io::Result<()> {
+    create_private_parent(path)?;
+    let file = private_file().write(true).create_new(true).open(path)?;
+    write_at(&file, text.as_bytes(), 0)?;
+    file.sync_all()
+}
+
 /// Options under which a new file is readable by its owner alone.
 pub(crate) fn private_file() -> fs::OpenOptions {
     let mut options = File::options();

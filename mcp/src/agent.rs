@@ -75,7 +75,7 @@ impl Agent {
                 Some(Granted { door, .. }) => AgentSlot::take_labelled(&state, door.name(), door.key_label()),
                 None => AgentSlot::take(&state, known.unwrap_or(client)),
             });
-            slot.inspect_err(|error| eprintln!("selvage: this agent has no lasting identity: {error}")).ok()
+            slot.inspect_err(|error| crate::warn(format!("this agent has no lasting identity: {error}"))).ok()
         });
         let name = name.or(self.config.display_name.as_deref());
         match slot {
@@ -96,7 +96,7 @@ impl Agent {
     /// Leaves any room, when there is no call to answer.
     pub(crate) async fn withdraw(&self) {
         if let Ok((_, Some(note))) = self.leave(Parting::Suspend).await {
-            eprintln!("selvage: {note}");
+            crate::warn(note);
         }
     }
 }

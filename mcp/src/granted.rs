@@ -89,7 +89,7 @@ impl Granted {
             Ok(changes) => changes,
             // Each call still reads the grant afresh.
             Err(refusal) => {
-                eprintln!("selvage: {refusal}");
+                crate::warn(refusal);
                 return std::future::pending().await;
             }
         };

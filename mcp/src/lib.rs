@@ -4,6 +4,9 @@
 //! and `changes` keeps what others did until the agent asks. Two rules hold throughout: only
 //! `Session::sees` decides whether a path may be shown, and every write passes `Session::gate`.
 
+// `eprintln!` panics once the client has closed our standard error.
+#![deny(clippy::print_stderr, clippy::print_stdout)]
+
 mod agent;
 mod answer;
 mod changes;
@@ -71,4 +74,10 @@ pub async fn serve(config: Config, stop: impl Future<Output = ()>) -> Result<(),
 
 fn open_door(name: &str) -> Result<Door, Refusal> {
     Door::open(&StateDir::locate()?, name, &std::env::current_dir().unwrap_or_default())
+}
+
+/// A line for the client's log, if it keeps one.
+fn warn(what: impl std::fmt::Display) {
+    use std::io::Write;
+    writeln!(std::io::stderr(), "selvage: {what}").ok();
 }

@@ -15,26 +15,37 @@ use rmcp::{
     },
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{
     agent::Agent,
-    answer::Answer,
+    answer::{Answer, Cause, Failure},
     resources,
     tools::{self, Call},
 };
 
 /// A cancellation can cross its answer, but not by many calls.
 const REMEMBERED_ANSWERS: usize = 16;
+/// Of calls and streams. Most that last are waits.
+const MOST_RUNNING: usize = 256;
 
 pub(crate) struct Server {
     agent: Arc<Agent>,
     /// What recent answers told once and for all, in case the client turns out to have dropped them.
     told: Mutex<VecDeque<(RequestId, String)>>,
+    running: Semaphore,
 }
 
 impl Server {
     pub(crate) fn new(agent: Arc<Agent>) -> Self {
-        Self { agent, told: Mutex::default() }
+        Self { agent, told: Mutex::default(), running: Semaphore::new(MOST_RUNNING) }
+    }
+
+    fn admit(&self) -> Result<SemaphorePermit<'_>, Failure> {
+        let busy = |_| {
+            Cause::Busy.because(format!("{MOST_RUNNING} calls are running; wait for some, or cancel them"))
+        };
+        self.running.try_acquire().map_err(busy)
     }
 
     fn remember(&self, id: RequestId, news: String) {
@@ -88,6 +99,10 @@ impl ServerHandler for Server {
         let tool =
             tool.ok_or_else(|| unfit(format!("unknown tool {:?}; tools/list has them all", request.name)))?;
         let arguments = tool.check(request.arguments.unwrap_or_default()).map_err(unfit)?;
+        let _place = match self.admit() {
+            Ok(place) => place,
+            Err(busy) => return Ok(CallToolResult::error(vec![ContentBlock::text(busy.to_string())]).into()),
+        };
         let (id, cancelled) = (context.id.clone(), context.ct.clone());
 
         // In a task of its own, so that even a fault in it is answered.
@@ -169,6 +184,7 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, stream: SubscriptionContext) -> Result<(), ErrorData> {
+        let _place = self.admit().map_err(|busy| ErrorData::invalid_request(busy.to_string(), None))?;
         self.agent.client.listen(stream).await;
         Ok(())
     }

@@ -27,14 +27,21 @@ const BURST_GAP: Duration = Duration::from_secs(2);
 const LONGEST_BURST: Duration = Duration::from_secs(30);
 /// Refusals and reports cost their sender nothing, so they could push real writes out of the log.
 const MAX_LIMITED_A_MINUTE: u32 = 300;
+/// Anyone can make new identities, so those past this many in a minute share one allowance.
+const MAX_COUNTED_IDENTITIES: usize = 32;
 const HOST_WAIT: Duration = Duration::from_secs(600);
 
 pub(super) struct Auditor {
     log: RecordLog,
     /// Agents' live edits that are not yet a line, by identity.
     bursts: HashMap<String, Burst>,
-    /// When this minute began, and how many limited entries each identity has caused in it.
-    minute: (Instant, HashMap<String, u32>),
+    minute: Minute,
+}
+
+/// How many limited entries each identity has caused since `began`.
+struct Minute {
+    began: Instant,
+    counts: HashMap<String, u32>,
 }
 
 struct Burst {
@@ -52,7 +59,7 @@ impl Auditor {
         if let Some(copy) = log.damaged_copy() {
             context.alert(format!("the audit was damaged; the whole file is kept as {}", copy.display()));
         }
-        Ok(Self { log, bursts: HashMap::new(), minute: (context.now, HashMap::new()) })
+        Ok(Self { log, bursts: HashMap::new(), minute: Minute::new(context.now) })
     }
 
     /// Records something that the host cannot see for itself, and tells the host of it.
@@ -63,12 +70,7 @@ impl Auditor {
 
     /// Records an entry that `sender` could cause at will. Answers whether it was kept.
     pub(super) fn record_limited(&mut self, context: &Context, sender: &Author, entry: Audited) -> bool {
-        if context.now.duration_since(self.minute.0) >= Duration::from_secs(60) {
-            self.minute = (context.now, HashMap::new());
-        }
-        let count = self.minute.1.entry(sender.id.clone()).or_default();
-        *count = count.saturating_add(1);
-        let count = *count;
+        let count = self.minute.count(&sender.id, context.now);
         if count <= MAX_LIMITED_A_MINUTE {
             self.record(context, entry);
         } else if count == MAX_LIMITED_A_MINUTE + 1 {
@@ -177,6 +179,23 @@ impl Auditor {
     }
 }
 
+impl Minute {
+    fn new(began: Instant) -> Self {
+        Self { began, counts: HashMap::new() }
+    }
+
+    /// Counts one more entry, and answers how many that makes.
+    fn count(&mut self, sender: &str, now: Instant) -> u32 {
+        if now.duration_since(self.began) >= Duration::from_secs(60) {
+            *self = Self::new(now);
+        }
+        let is_apart = self.counts.len() < MAX_COUNTED_IDENTITIES || self.counts.contains_key(sender);
+        let count = self.counts.entry(if is_apart { sender } else { "" }.to_owned()).or_default();
+        *count = count.saturating_add(1);
+        *count
+    }
+}
+
 impl Burst {
     fn into_entry(self) -> Audited {
         let detail = format!("+{} -{} characters, live", self.inserted, self.deleted);
@@ -204,5 +223,20 @@ fn tell_host(context: &Context, entry: Audited) {
         let (room, ticket) = (context.room.clone(), context.room.lock().ask(&Report(entry)));
         // A host that is foreign, or long away, goes without; this machine's audit has it.
         tokio::spawn(async move { room.await_answer(ticket, HOST_WAIT).await.ok() });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_identities_bring_no_new_allowance_for_ever() {
+        let (now, most) = (Instant::now(), MAX_LIMITED_A_MINUTE as usize);
+        let mut minute = Minute::new(now);
+        let kept =
+            (0..10_000).filter(|sender| minute.count(&sender.to_string(), now) <= MAX_LIMITED_A_MINUTE);
+        assert_eq!(kept.count(), MAX_COUNTED_IDENTITIES + most);
+        assert_eq!([minute.count("0", now), minute.count("9999", now + Duration::from_secs(60))], [2, 1]);
     }
 }

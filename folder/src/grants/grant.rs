@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use selvage_protocol::{Glob, Refusal};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::code;
 use crate::{
@@ -183,4 +183,10 @@ impl fmt::Display for Globs {
         let globs: Vec<_> = self.0.iter().map(Glob::as_str).collect();
         formatter.write_str(&if globs.is_empty() { "everything".to_owned() } else { globs.join(", ") })
     }
+}
+
+/// For a request that carries [`Grant::read_globs`]: they are counted before any is compiled.
+pub(crate) fn read_sight<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Glob>>, D::Error> {
+    let patterns = Option::<Vec<String>>::deserialize(deserializer)?;
+    patterns.map(|patterns| Ok(Globs::new(&patterns).map_err(de::Error::custom)?.0)).transpose()
 }

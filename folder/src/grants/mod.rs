@@ -16,7 +16,6 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::approvals::{Approvals, leaves_doubt};
 pub use self::{
     access::Access,
     audit::{Action, Audited, read_audit},
@@ -26,6 +25,10 @@ pub use self::{
         Answer, Approve, ListProposals, Proposal, ProposalDiff, Proposals, ProposedFile, Reject, ShowProposal,
     },
     stored::{Granted, Grants},
+};
+pub(crate) use self::{
+    approvals::{Approvals, leaves_doubt},
+    grant::read_sight,
 };
 
 /// The codes of the refusals that concern grants.

@@ -131,3 +131,14 @@ fn one_author_cannot_fill_the_book_and_an_answer_makes_space() {
     let (reopened, errors) = Book::open(state.path("proposals"));
     assert_eq!((reopened.at(&Stage::Waiting).len(), errors.len()), (51, 0));
 }
+
+#[test]
+fn a_request_carries_no_more_globs_than_a_grant_can() {
+    for (count, fits) in [(256, true), (257, false)] {
+        let globs = vec!["a".to_owned(); count];
+        let request = serde_json::json!({"query": "", "pattern": "", "limit": 1, "within": globs});
+        assert_eq!(serde_json::from_value::<crate::team::Recall>(request.clone()).is_ok(), fits);
+        assert_eq!(serde_json::from_value::<crate::messages::Search>(request).is_ok(), fits);
+        assert_eq!(Grant::new(globs, Vec::new(), Writes::Ask).is_ok(), fits);
+    }
+}

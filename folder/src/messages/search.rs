@@ -5,7 +5,6 @@ use selvage_protocol::{Glob, Refusal, Request, RoomPath};
 use serde::{Deserialize, Serialize};
 
 const MAX_LINES: usize = 1000;
-const MAX_GLOBS: usize = 256;
 const MAX_PATTERN_BYTES: usize = 4096;
 const LINE_CHARS: usize = 300;
 const CHARS_BEFORE_MATCH: usize = 100;
@@ -19,6 +18,7 @@ pub struct Search {
     /// Only the files that match this.
     pub glob: Option<Glob>,
     /// A read grant, outside which no file is searched.
+    #[serde(default, deserialize_with = "crate::grants::read_sight")]
     pub within: Option<Vec<Glob>>,
     /// The most lines to answer, up to 1,000.
     pub limit: usize,
@@ -89,8 +89,6 @@ impl Search {
         let refuse = |why: String| Err(Refusal::new(Refusal::BAD_REQUEST, why));
         if self.pattern.len() > MAX_PATTERN_BYTES {
             return refuse(format!("the pattern is over {MAX_PATTERN_BYTES} bytes; search for less"));
-        } else if self.within.as_ref().is_some_and(|globs| globs.len() > MAX_GLOBS) {
-            return refuse(format!("a search is within at most {MAX_GLOBS} globs; name folders instead"));
         }
         Regex::new(&self.pattern).or_else(|error| {
             refuse(format!("the pattern is no regular expression; escape its symbols with `\\`: {error}"))

@@ -16,6 +16,8 @@ use super::{Claim, Delivery, Message, Scope, news::Absence};
 
 const KEPT_MESSAGES: usize = 1000;
 const KEPT_MESSAGE_BYTES: usize = 1 << 20;
+/// The host then forgets whoever has been gone longest.
+pub(super) const MAX_MEMBERS: usize = 1024;
 /// After this, someone who has left no longer makes a namesake need a label.
 const NAME_MEMORY: SignedDuration = SignedDuration::from_hours(24);
 
@@ -116,6 +118,10 @@ impl Board {
                     bytes -= self.messages.pop_front().map_or(bytes, |message| message.size());
                 }
             }
+            // Only seated members take the host past its limit, and no relay seats so many.
+            Change::Member(member)
+                if self.members.len() >= 16 * MAX_MEMBERS
+                    && !self.members.contains_key(&member.author.id) => {}
             Change::Member(member) => drop(self.members.insert(member.author.id.clone(), member)),
             Change::Forgotten(id) => drop(self.members.remove(&id)),
             Change::Claims(claims) => self.claims = claims,

@@ -19,6 +19,8 @@ use super::{
 
 pub(super) const SCOPES_FILE: &str = ".selvage/team.toml";
 const MAX_SCOPES: usize = 1000;
+/// By [`Glob::size`], as each claim is compared with every scope.
+const MAX_SIZE: usize = 128 << 10;
 const MAX_WARNINGS: usize = 5;
 
 /// Paths that someone looks after. Unlike a claim, it blocks nobody.
@@ -79,6 +81,7 @@ fn read_scopes(
     scopes: &mut Vec<Scope>,
     warn: &mut impl FnMut(Option<Range<usize>>, String),
 ) {
+    let mut size = 0;
     for (owner, item) in table.iter() {
         let expected = || format!("give {} a glob in quotes, or a list of them", word(owner));
         let values: Vec<&Value> = match item {
@@ -91,10 +94,16 @@ fn read_scopes(
         };
         for value in values {
             match value.as_str().map(read_glob) {
-                _ if scopes.len() == MAX_SCOPES => {
-                    return warn(value.span(), format!("only the first {MAX_SCOPES} scopes are used"));
+                _ if scopes.len() == MAX_SCOPES || size > MAX_SIZE => {
+                    return warn(
+                        value.span(),
+                        format!("only the first {} scopes are used; name folders instead", scopes.len()),
+                    );
                 }
-                Some(Ok(glob)) => scopes.push(Scope { owner: owner.chars().take(64).collect(), glob }),
+                Some(Ok(glob)) => {
+                    size += glob.size();
+                    scopes.push(Scope { owner: owner.chars().take(64).collect(), glob });
+                }
                 Some(Err(refusal)) => warn(value.span(), refusal.message),
                 None => warn(value.span(), expected()),
             }
@@ -119,5 +128,14 @@ mod tests {
 
         let (scopes, warnings) = parse("[scopes]\nada = auth/**\n");
         assert!(scopes.is_none() && warnings[0].contains("line 2"), "{warnings:?}");
+    }
+
+    #[test]
+    fn scopes_stop_at_their_number_and_at_their_size() {
+        for (glob, used) in [("a", MAX_SCOPES), ("{a,b}{a,b}{a,b}{a,b}{a,b}", 196)] {
+            let (scopes, warnings) = parse(&format!("[scopes]\nada = {:?}", [glob; 2000]));
+            assert_eq!(scopes.unwrap().len(), used);
+            assert!(warnings[0].contains(&format!("only the first {used} ")), "{warnings:?}");
+        }
     }
 }

@@ -17,6 +17,8 @@ const MOST_STEPS: usize = 16;
 const MOST_BULKS: usize = 16;
 const MOST_PEOPLE: usize = 256;
 const MOST_REMARKS: usize = 64;
+/// Above the largest folder, but files can be made and moved for ever while nobody waits.
+pub(super) const MOST_PATHS: usize = 250_000;
 
 #[derive(Default)]
 pub(crate) struct Ledger {
@@ -126,6 +128,17 @@ impl Ledger {
     pub(crate) fn remark(&mut self, remark: String) {
         if self.remarks.len() < MOST_REMARKS && !self.remarks.contains(&remark) {
             self.remarks.push(remark);
+        }
+    }
+
+    /// Drops all news of files once there is too much of it, and says so.
+    pub(crate) fn keep_within_limit(&mut self) {
+        let in_bulks: usize = self.bulks.iter().map(|bulk| bulk.files.len()).sum();
+        if self.files.len() + self.listing.len() + self.foretold.len() + in_bulks > MOST_PATHS {
+            (self.files, self.listing, self.foretold, self.bulks) = Default::default();
+            self.remark(
+                "room: too many files changed to list; read the files that you depend on again".into(),
+            );
         }
     }
 

@@ -164,3 +164,14 @@ fn a_long_line_is_cut_around_its_change() {
     assert!(shown.starts_with("…x") && shown.contains("HERE") && shown.ends_with("y…"));
     assert_eq!(shown.chars().count(), 200);
 }
+
+#[test]
+fn news_that_nobody_waits_for_gives_way_to_one_remark() {
+    let mut ledger = Ledger::default();
+    for number in 0..=super::ledger::MOST_PATHS {
+        ledger.listed(&RoomPath::new(&number.to_string()).unwrap(), true);
+        ledger.keep_within_limit();
+    }
+    let (text, _) = report(&mut ledger, &|_| true, &|_| true, &ColdTexts::default());
+    assert!(text.starts_with("room: too many files changed") && text.lines().count() == 1, "{text}");
+}

@@ -102,8 +102,11 @@ impl State {
         self.known.base(path).or_else(|| Some(self.texts.get(path)?.text.clone()))
     }
 
-    fn note(&mut self, entry: impl FnMut(&mut Ledger)) {
-        [&mut self.unreported].into_iter().chain(&mut self.unnotified).for_each(entry);
+    fn note(&mut self, mut entry: impl FnMut(&mut Ledger)) {
+        for ledger in [&mut self.unreported].into_iter().chain(&mut self.unnotified) {
+            entry(ledger);
+            ledger.keep_within_limit();
+        }
     }
 
     fn take_change(&mut self, change: &Change, is_own: bool, was_away: bool) {
@@ -136,6 +139,7 @@ impl State {
         for file in &notice.files {
             match &file.moved_from {
                 Some(from) => self.known.moved(from, &file.path),
+                None if file.after.is_none() => self.known.deleted(&file.path),
                 None if file.is_new && !is_own => self.known.others_created(&file.path),
                 None => {}
             }

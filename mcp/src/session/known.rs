@@ -66,6 +66,11 @@ impl Known {
         }
     }
 
+    /// What the agent read stays, since its next write may have started from that.
+    pub(super) fn deleted(&mut self, path: &RoomPath) {
+        self.unread.remove(path);
+    }
+
     /// Someone else made the file, so all of it is theirs.
     pub(super) fn others_created(&mut self, path: &RoomPath) {
         self.read.remove(path);

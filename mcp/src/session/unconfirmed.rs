@@ -1,17 +1,10 @@
 //! Seeing the agent's edits through to the host, whatever becomes of the connection.
 
-use std::{
-    collections::BTreeMap,
-    fs::{DirBuilder, OpenOptions},
-    io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, io, path::PathBuf, sync::Arc, time::Duration};
 
 use selvage_folder::{
     messages::{Changeset, FileChange, OnDisk, WriteBack},
+    os,
     store::StateDir,
 };
 use selvage_protocol::{
@@ -140,11 +133,8 @@ impl Session {
 }
 
 fn save(patch: &str) -> io::Result<PathBuf> {
-    let directory = StateDir::locate().map_err(io::Error::other)?.path("unsent");
-    DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
-    let path = directory.join(format!("{}.patch", unique_id()));
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
-    file.write_all(format!("Selvage unsent edits, format 1\n\n{patch}").as_bytes())?;
-    file.sync_all()?;
+    let path =
+        StateDir::locate().map_err(io::Error::other)?.path("unsent").join(format!("{}.patch", unique_id()));
+    os::create_private(&path, &format!("Selvage unsent edits, format 1\n\n{patch}"))?;
     Ok(path)
 }

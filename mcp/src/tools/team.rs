@@ -82,6 +82,11 @@ pub(super) const CLAIM: Tool = Tool {
 async fn claim(call: Call) -> Outcome {
     let session = call.with_host("claiming").await?;
     let paths = call.arguments.texts("paths");
+    if paths.iter().any(|path| path.trim().is_empty()) {
+        return Err(
+            Cause::BadChange.because("a path is blank; name a file or a folder, or ** for the whole room")
+        );
+    }
     let paths = paths.iter().map(|path| session.resolve_glob(path)).collect::<Result<_, _>>()?;
     let mut claim = TakeClaim::new(paths, call.arguments.text("reason"));
     claim.ttl_minutes = call.arguments.number("ttl_minutes");

@@ -1,7 +1,7 @@
 //! Arbitrating claims. The host takes requests one at a time, so of two that overlap, one wins.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::HashMap,
     time::{Duration, Instant},
 };
 
@@ -28,6 +28,11 @@ const MAX_MINUTES: f64 = 1440.0;
 const MAX_REASON_CHARS: usize = 300;
 const MAX_OF_ONE_MEMBER: usize = 100;
 const MAX_CLAIMS: usize = 1000;
+/// By [`Glob::size`]. Each claim is compared with all the others, and every change sends them all.
+const MAX_SIZE_OF_ONE_MEMBER: usize = 16 << 10;
+const MAX_SIZE: usize = 128 << 10;
+/// Each is a message that no member's rate counts.
+const MAX_FORCE_NOTICES: usize = 256;
 /// A claim is renewed once this share of its time has passed, and not at every keystroke.
 const RENEWAL_STEPS: i32 = 30;
 /// An owner hears once in this time of one agent's forced writes.
@@ -86,14 +91,9 @@ impl Claims {
         let mut claims = board.claims.clone();
         claims.retain(|claim| claim.owner.id != owner.id || !globs.contains(&claim.glob));
         claims.extend(globs.iter().map(claim));
-        if claims.len() > MAX_CLAIMS
-            || claims.iter().filter(|claim| claim.owner.id == owner.id).count() > MAX_OF_ONE_MEMBER
-        {
-            let why = format!(
-                "a member has at most {MAX_OF_ONE_MEMBER} claims, and a room {MAX_CLAIMS}; release some, or claim a folder"
-            );
-            return Err(Refusal::new(code::LIMIT, why));
-        }
+        let own = claims.iter().filter(|claim| claim.owner.id == owner.id);
+        check_limits("a member", own.map(|claim| &claim.glob), MAX_OF_ONE_MEMBER, MAX_SIZE_OF_ONE_MEMBER)?;
+        check_limits("a room", claims.iter().map(|claim| &claim.glob), MAX_CLAIMS, MAX_SIZE)?;
         let scopes =
             board.scopes.iter().filter(|scope| !scope.belongs_to(&owner.name) && reaches(&scope.glob));
         let claimed =
@@ -147,8 +147,14 @@ impl Claims {
                 return Err(claim.refuse_write(path.as_str()));
             }
             let key = (writer.id.clone(), format!("{} {}", claim.owner.id, claim.glob));
-            if let Entry::Vacant(entry) = self.forced.entry(key) {
-                entry.insert(context.now);
+            if !self.forced.contains_key(&key) {
+                if self.forced.len() == MAX_FORCE_NOTICES {
+                    let why = format!(
+                        "{MAX_FORCE_NOTICES} claims were forced within a minute; ask their owners, or wait"
+                    );
+                    return Err(Refusal::new(code::LIMIT, why));
+                }
+                self.forced.insert(key, context.now);
                 let mut say = Say::new("I forced a write inside your claim.");
                 // As a quote, the file's name is kept from agents whose grant lacks it.
                 (say.urgency, say.quote) = (Urgency::High, Some(Quote::new(path.clone(), 0, "")));
@@ -234,5 +240,23 @@ fn read_globs(patterns: &[String]) -> Result<Vec<Glob>, Refusal> {
             globs.push(glob);
         }
     }
+    check_limits("a member", globs.iter(), MAX_OF_ONE_MEMBER, MAX_SIZE_OF_ONE_MEMBER)?;
     Ok(globs)
+}
+
+fn check_limits<'a>(
+    whose: &str,
+    globs: impl Iterator<Item = &'a Glob>,
+    max_count: usize,
+    max_size: usize,
+) -> Result<(), Refusal> {
+    let (count, size) = globs.fold((0, 0), |(count, size), glob| (count + 1, size + glob.size()));
+    if count <= max_count && size <= max_size {
+        return Ok(());
+    }
+    let why = format!(
+        "{whose} has at most {max_count} claims, of {} KiB together with their braces spelt out; release some, or claim a folder",
+        max_size >> 10
+    );
+    Err(Refusal::new(code::LIMIT, why))
 }

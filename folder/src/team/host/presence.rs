@@ -13,7 +13,7 @@ use crate::{
     keeper::service::Context,
     team::{
         Teammate,
-        board::{Board, Change, Member, Report},
+        board::{Board, Change, MAX_MEMBERS, Member, Report},
         news::Absence,
         sight::Sight,
     },
@@ -25,7 +25,6 @@ const RECONNECT_GRACE: Duration = Duration::from_secs(10);
 const RESTART_GRACE: Duration = Duration::from_secs(60);
 /// A message for someone yet to come waits this long for them.
 const EARLY_MENTION: SignedDuration = SignedDuration::from_mins(15);
-const MAX_MEMBERS: usize = 1024;
 const MAX_MISSED_FILES: usize = 12;
 
 pub(super) struct Presence {

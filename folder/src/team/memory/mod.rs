@@ -102,6 +102,7 @@ pub struct Recall {
     /// Only decisions that concern this file or folder.
     pub scope: Option<String>,
     /// A read grant, outside which none is answered.
+    #[serde(default, deserialize_with = "crate::grants::read_sight")]
     pub within: Option<Vec<Glob>>,
 }
 

@@ -28,6 +28,8 @@ pub(in crate::team) const DECISIONS_FILE: &str = ".selvage/decisions.jsonl";
 pub(in crate::team) const DECISION_FILES: [&str; 2] = [".collab/decisions.jsonl", DECISIONS_FILE];
 const FORMAT: u64 = 1;
 const MAX_FILE_BYTES: u64 = 64 << 20;
+/// Of all the distinct scopes, by [`Glob::size`]: some 40,000 paths of usual length.
+const MAX_SCOPES_SIZE: usize = 2 << 20;
 const MAX_TAGS: usize = 16;
 const MAX_TAG_CHARS: usize = 64;
 const MAX_RESULTS: usize = 50;
@@ -42,6 +44,7 @@ pub struct Memory {
     index: Index,
     /// Each distinct scope that is a glob, read once.
     scopes: HashMap<String, Glob>,
+    scopes_size: usize,
     warnings: Vec<String>,
 }
 
@@ -64,7 +67,7 @@ impl Memory {
 
     pub(in crate::team) fn of(folder: Folder) -> Self {
         let (decisions, index, scopes, warnings) = Default::default();
-        Self { folder, stats: None, decisions, index, scopes, warnings }
+        Self { folder, stats: None, decisions, index, scopes, scopes_size: 0, warnings }
     }
 
     /// The folder.
@@ -207,10 +210,16 @@ impl Memory {
                 .chain(tags)
                 .map(String::as_str),
         );
-        if !self.scopes.contains_key(&decision.scope)
+        if self.scopes_size <= MAX_SCOPES_SIZE
+            && !self.scopes.contains_key(&decision.scope)
             && let Ok(glob) = Glob::new(&decision.scope)
         {
+            self.scopes_size += glob.size();
             self.scopes.insert(decision.scope.clone(), glob);
+            if self.scopes_size > MAX_SCOPES_SIZE {
+                let why = "the decisions have too many scopes, so later ones are found only by keyword; remove old lines";
+                self.warnings.push(why.to_owned());
+            }
         }
         self.decisions.push(decision);
     }
