@@ -7,7 +7,9 @@ use std::{
 
 /// A path in `../shared`. If it is missing this says so, except with `CI=true`, when it fails.
 pub(crate) fn shared(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared").join(name);
+    // The end-to-end tests include this file too, from the package at the top.
+    let top = if env!("CARGO_PKG_NAME") == "selvage" { "." } else { ".." };
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(top).join("../shared").join(name);
     if path.exists() {
         return Some(path);
     }

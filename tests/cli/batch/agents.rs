@@ -10,7 +10,7 @@ use selvage_protocol::{
 };
 
 use crate::{
-    grants_fixture::{Machine, guest, path, type_over},
+    grants::machine::{Machine, guest, path, type_over},
     support::wait_until,
 };
 

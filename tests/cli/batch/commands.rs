@@ -6,7 +6,7 @@ use selvage_protocol::SeatKind;
 use serde_json::{Value, json};
 
 use crate::{
-    grants_fixture::{Machine, guest, type_over},
+    grants::machine::{Machine, guest, type_over},
     support::{Finished, Sandbox},
 };
 

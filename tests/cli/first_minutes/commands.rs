@@ -133,3 +133,27 @@ fn a_reader_that_has_gone_is_no_crash() {
         assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     }
 }
+
+#[test]
+fn a_host_outlives_the_reader_of_its_diagnostics() {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/a", "one\n");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    // The shell moves the readerless pipe, which arrives as its output, to the host's diagnostics.
+    let mut shell = sandbox.command("sh");
+    shell.args([
+        "-c",
+        "selvage host project --detach 2>&1; ended=$?; selvage stop project 2>&1 && exit $ended",
+    ]);
+    assert_eq!(shell.stdout(writer).status().unwrap().code(), Some(0));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_result_that_cannot_be_written_is_a_failure() {
+    let sandbox = Sandbox::new();
+    let _host = host(&sandbox, "project", &[]);
+    let full = Finished::run(sandbox.command("sh").args(["-c", "selvage status project --json >/dev/full"]));
+    assert!(full.code == Some(1) && full.stderr.contains("cannot write to standard output"), "{full:?}");
+}

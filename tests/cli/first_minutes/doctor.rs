@@ -93,3 +93,36 @@ fn the_named_relay_and_this_folders_are_tried() {
     wait_until("the host notices", || run(&sandbox, &["status"]).stdout.contains("offline"));
     expect(&sandbox, 1, &["BROKEN this folder: offline", "BROKEN relay: ws://", "selvage serve"]);
 }
+
+#[test]
+fn an_agents_hooks_are_mended_by_the_command_that_is_named() {
+    let sandbox = machine_with(&["claude", "codex"]);
+    expect(&sandbox, 0, &["note   Claude Code's hooks: not set up", "-> selvage setup codex --write"]);
+    run(&sandbox, &["setup", "claude", "--write", "--agent", "scribe"]).success();
+    run(&sandbox, &["setup", "codex", "--write"]).success();
+    expect(
+        &sandbox,
+        1,
+        &["BROKEN Claude Code's hooks", "-> selvage agent add scribe", "ok     Codex's hooks"],
+    );
+    run(&sandbox, &["agent", "add", "scribe", "--yes"]).success();
+    expect(&sandbox, 0, &["ok     Claude Code's hooks"]);
+
+    let replace = |file: &str, old: &str, new: &str| {
+        sandbox.write(file, fs::read_to_string(sandbox.path(file)).unwrap().replace(old, new));
+    };
+    replace("home/.claude/settings.json", "PreToolUse", "PreCompact");
+    replace("home/.codex/hooks.json", "/state", "/elsewhere");
+    expect(
+        &sandbox,
+        1,
+        &["no hook for PreToolUse", "claude --write --agent scribe", "not your state directory"],
+    );
+    for client in ["claude", "codex"] {
+        run(&sandbox, &["setup", client, "--write"]).success();
+    }
+    sandbox.write("project/.claude/settings.local.json", r#"{"disableAllHooks": true}"#);
+    expect(&sandbox, 0, &["-> take `disableAllHooks` out", "ok     Codex's hooks"]);
+    fs::remove_file(sandbox.path("bin/selvage")).unwrap();
+    expect(&sandbox, 1, &["BROKEN Codex's hooks", "on your PATH"]);
+}

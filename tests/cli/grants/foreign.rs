@@ -5,7 +5,7 @@ use selvage_protocol::{Room, SeatKind};
 use yrs::{Doc, Text, Transact};
 
 use crate::{
-    grants_fixture::{Machine, guest, type_over},
+    grants::machine::{Machine, guest, type_over},
     support::{Sandbox, Server, expect_text, foreign::ForeignHost, serve, text_of},
 };
 

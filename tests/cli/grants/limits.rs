@@ -9,7 +9,7 @@ use selvage_protocol::{
 };
 
 use crate::{
-    grants_fixture::{Machine, guest, path, rewrite, type_over},
+    grants::machine::{Machine, guest, path, rewrite, type_over},
     support::{DEADLINE, Process, Sandbox, wait_until},
 };
 

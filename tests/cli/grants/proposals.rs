@@ -8,7 +8,7 @@ use selvage_folder::{
 use selvage_protocol::{SeatKind, Start};
 
 use crate::{
-    grants_fixture::{Machine, guest, path, rewrite, type_over},
+    grants::machine::{Machine, guest, path, rewrite, type_over},
     support::DEADLINE,
 };
 

@@ -11,7 +11,7 @@ use crate::{
         Agent, Finished, Hooked, Sandbox, block_on, join, open, replace, run_hook, seat, text_of, wait_for,
         wait_until,
     },
-    team_support::{Project, assert_has, claim_of},
+    team::project::{Project, assert_has, claim_of},
 };
 
 const LIST: (&str, &str) = ("list.txt", "one\ntwo\nthree\n");

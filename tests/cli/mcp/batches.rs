@@ -5,9 +5,9 @@ use std::{fs, path::PathBuf};
 use serde_json::json;
 
 use crate::{
-    mcp_files::{on_disk, pair},
-    mcp_grants::proposal,
-    mcp_team::{host, in_project},
+    mcp::files::{on_disk, pair},
+    mcp::grants::proposal,
+    mcp::team::{host, in_project},
     support::{Agent, Sandbox, wait_until},
 };
 

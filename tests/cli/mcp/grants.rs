@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::{
-    mcp_files::on_disk,
-    mcp_team::{host, in_project},
+    mcp::files::on_disk,
+    mcp::team::{host, in_project},
     support::{Agent, Finished, Sandbox, join, wait_for, wait_until},
 };
 

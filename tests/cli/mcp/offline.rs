@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::json;
 
 use crate::{
-    grants_foreign::foreign_room,
-    mcp_files::{on_disk, pair},
+    grants::foreign::foreign_room,
+    mcp::files::{on_disk, pair},
     support::{Agent, Finished, Sandbox, block_on, expect_text, replace, text_of, wait_until},
 };
 

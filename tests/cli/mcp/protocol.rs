@@ -80,7 +80,7 @@ fn the_ten_tools_take_the_existing_servers_arguments() {
         assert_eq!(schema["required"], json!(required.split_whitespace().collect::<Vec<_>>()), "{name}");
         assert!(optional.split_whitespace().all(|it| schema["properties"][it].is_object()), "{name}");
     }
-    let manual = include_str!("../../docs/agents.md");
+    let manual = include_str!("../../../docs/agents.md");
     for tool in tools.as_array().unwrap() {
         assert!(tool["annotations"]["readOnlyHint"].is_boolean(), "{tool}");
         assert!(

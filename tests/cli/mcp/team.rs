@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    mcp_files::{on_disk, pair},
+    mcp::files::{on_disk, pair},
     support::{self, Agent, Finished, Kept, Process, Sandbox, wait_for},
 };
 
@@ -250,4 +250,12 @@ fn in_a_linked_worktree_an_agent_talks_and_claims_but_leaves_the_main_tree_alone
         }
     }
     assert_eq!(on_disk(&sandbox, "a"), "a\n");
+}
+
+#[test]
+fn a_blank_path_does_not_claim_the_whole_room() {
+    let sandbox = Sandbox::new();
+    let (mut host, _guest) = pair(&sandbox, &[("a", "a\n")]);
+    let answer = host.call("claim", json!({"paths": ["a", ""], "reason": ""}));
+    assert!(answer.text.starts_with("bad change: a path is blank"), "{}", answer.text);
 }

@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::json;
 
 use crate::{
-    mcp_files::pair,
-    support::{Agent, Sandbox},
+    mcp::files::pair,
+    support::{Agent, Sandbox, wait_until},
 };
 
 /// Starts a long wait, and gives its id once it is known to be running.
@@ -147,4 +147,17 @@ fn a_wait_takes_the_same_globs_as_a_claim() {
     host.edit("src/a.rs", "0", "1");
     let report = guest.ok("wait_for_change", json!({"paths": ["src/*.rs"], "timeout_ms": 60_000}));
     assert!(report.contains("src/a.rs: changed") && !report.contains("b.md"), "{report}");
+}
+
+#[test]
+fn calls_past_the_limit_are_refused_until_one_ends() {
+    let sandbox = Sandbox::new();
+    let (_host, mut guest) = pair(&sandbox, &[("a", "a\n")]);
+    let wait = |number: usize| json!({"name": "wait_for_change", "arguments": {"paths": [number.to_string()], "timeout_ms": 300_000}});
+    let first = guest.send("tools/call", wait(0));
+    (1..256).for_each(|number| _ = guest.send("tools/call", wait(number)));
+    let refused = guest.send("tools/call", json!({"name": "list_paths"}));
+    assert!(guest.finish(refused).text.starts_with("busy: 256 calls are running"));
+    guest.notify("notifications/cancelled", json!({"requestId": first}));
+    wait_until("a call has its place", || guest.call("list_paths", json!({})).text == "a");
 }

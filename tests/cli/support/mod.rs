@@ -9,9 +9,10 @@ mod hooked;
 mod process;
 mod room;
 mod sandbox;
+#[path = "../../../protocol/src/shared_data.rs"]
+mod shared_data;
 pub(crate) mod socket;
 
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub(crate) use agent::{Agent, Answer};
@@ -19,6 +20,7 @@ pub(crate) use hooked::{Hooked, run_hook};
 pub(crate) use process::{Lines, Process};
 pub(crate) use room::*;
 pub(crate) use sandbox::{Finished, Sandbox, Server, serve};
+pub(crate) use shared_data::shared;
 
 /// How long any one wait may take. Only a failing test waits this long, so it is generous.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(60);
@@ -41,20 +43,4 @@ pub(crate) fn wait_for<T>(description: &str, mut probe: impl FnMut() -> Option<T
         let pause = (started.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(200));
         std::thread::sleep(pause);
     }
-}
-
-/// A path in `../shared`, where the conformance vectors and typing traces are kept. If it is
-/// missing this says so and gives `None`, except with `CI=true`, when it fails the test.
-pub(crate) fn shared(relative: &str) -> Option<PathBuf> {
-    use std::io::Write;
-
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(relative);
-    if path.exists() {
-        return Some(path);
-    }
-    let is_ci = std::env::var("CI").is_ok_and(|value| value == "true");
-    assert!(!is_ci, "{} is missing, and CI=true requires it", path.display());
-    // Written directly, since the test runner hides what a passing test prints with `eprintln!`.
-    let _ = writeln!(std::io::stderr(), "left out: the checks that need {}", path.display());
-    None
 }

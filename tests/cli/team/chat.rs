@@ -5,7 +5,7 @@ use selvage_protocol::{Glob, Options, Refusal, SeatKind};
 
 use crate::{
     support::{Process, block_on, room_path, wait_for, wait_until},
-    team_support::{Project, assert_has, claim_of},
+    team::project::{Project, assert_has, claim_of},
 };
 
 #[test]

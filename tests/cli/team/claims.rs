@@ -3,13 +3,13 @@
 use futures_util::future::join_all;
 use selvage_folder::{
     messages::{Changeset, FileChange},
-    team::{Recall, Remember, Say, Urgency, code},
+    team::{Recall, Remember, Say, TakeClaim, Urgency, code},
 };
 use selvage_protocol::{Options, SeatKind};
 
 use crate::{
     support::{Finished, Sandbox, block_on, join, room_path, wait_until},
-    team_support::{Project, assert_has, claim_of},
+    team::project::{Project, assert_has, claim_of},
 };
 
 #[test]
@@ -163,4 +163,30 @@ fn the_commands_work_from_a_mirrors_subfolder_and_say_when_the_host_is_away() {
     assert_has(&bo(&["say", "anyone?"]).stderr, &["needs the room's host"]);
     assert_has(&bo(&["recall", "argon2"]).success(), &["Hash with argon2"]);
     assert_has(&project.run("", &["say", "anyone?"]).stderr, &["selvage host"]);
+}
+
+#[test]
+fn claims_and_forced_writes_stop_at_their_limits() {
+    let project = Project::host(&[], &[]);
+    let owners = ["a", "b", "c"].map(|name| project.agent(name));
+    let take = |owner: usize, count: usize, ending: &str| {
+        let paths = (0..count).map(|number| format!("{owner}/{number}{ending}")).collect();
+        block_on(owners[owner].claim(TakeClaim::new(paths, ""))).map(drop).map_err(|refusal| refusal.code)
+    };
+    assert_eq!(take(0, 30, &"{a,b}".repeat(5)), Err(code::LIMIT.to_owned()));
+    assert_eq!([0, 1, 2].map(|owner| take(owner, 100, "")), [Ok(()), Ok(()), Ok(())]);
+    assert_eq!(take(0, 1, "more"), Err(code::LIMIT.to_owned()));
+
+    let writer = project.agent("writer");
+    let force = |number: usize| {
+        let path = room_path(&format!("{}/{}", number / 100, number % 100));
+        FileChange::Write { path, base: None, text: String::new(), executable: None }
+    };
+    let mut changeset = Changeset::new("", (0..257).map(force).collect());
+    changeset.force = true;
+    let refusal = match block_on(writer.room.ask(&changeset)) {
+        Ok(outcome) => outcome.files.into_iter().find_map(|file| file.refusal).unwrap(),
+        Err(refusal) => refusal,
+    };
+    assert_eq!(refusal.code, code::LIMIT, "{refusal}");
 }

@@ -4,7 +4,7 @@ use selvage_folder::team::{Recall, Remember, Say};
 
 use crate::{
     support::{Finished, Sandbox, block_on, room_path, wait_until},
-    team_support::{Project, assert_has, claim_of},
+    team::project::{Project, assert_has, claim_of},
 };
 
 const DECISIONS: &str = ".selvage/decisions.jsonl";

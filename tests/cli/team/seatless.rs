@@ -9,7 +9,7 @@ use selvage_protocol::{Author, Refusal, SeatKind};
 
 use crate::{
     support::{Finished, Sandbox, block_on, foreign::ForeignHost, join, room_path, seat, serve, wait_until},
-    team_support::{Project, assert_has, claim_of},
+    team::project::{Project, assert_has, claim_of},
 };
 
 #[test]

@@ -1,0 +1,4 @@
+//! Private copies, pulled and committed.
+
+mod agents;
+mod commands;

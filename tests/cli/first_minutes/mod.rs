@@ -1,0 +1,4 @@
+//! What a newcomer meets first.
+
+mod commands;
+mod doctor;

@@ -1,0 +1,4 @@
+//! Agents that use their own file tools.
+
+mod measure;
+mod members;
