@@ -6,13 +6,50 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use selvage_folder::store::{FolderState, StateDir};
+use selvage_folder::{
+    Local,
+    messages::{GetStatus, Standing},
+    store::{FolderState, StateDir},
+};
+use selvage_protocol::{Link, Request};
 
 /// The state of the folder that holds the current directory, whether or not its room is running.
 pub(crate) fn this_folder() -> Result<FolderState> {
     let directory = env::current_dir().context("cannot tell the current directory")?;
     let state = StateDir::locate()?.enclosing(&directory);
     state.context("this folder has never been hosted or mirrored; run `selvage host` or `selvage join` first")
+}
+
+/// Where the room stands of the folder that is or holds `place`, if its process answers.
+pub(crate) fn standing_at(place: &Path) -> Option<Standing> {
+    Local::ask_once(&std::path::absolute(place).ok()?, &GetStatus {}, GetStatus::TIMEOUT).ok()
+}
+
+/// Refuses to put a room's files where that room would share them again, and then those, for ever.
+pub(crate) fn check_apart(copy: &Path, link: &Link) -> Result<()> {
+    let keeper_at = |place: &Path| standing_at(place).filter(|standing| standing.room == link.room_id());
+    let is_below =
+        |standing: &Standing| within(&standing.root, copy).is_ok_and(|inner| inner != Path::new(""));
+    if let Some(outer) = keeper_at(copy).filter(is_below) {
+        bail!(
+            "{} is inside {}, which is in this room already; name a folder outside it",
+            copy.display(),
+            outer.root.display()
+        );
+    }
+    // A symbolic link is never shared, so only real directories count.
+    let entries = copy.read_dir().into_iter().flatten().flatten();
+    let below = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    if let Some(inner) =
+        below.filter_map(|entry| keeper_at(&entry.path())).find(|inner| within(&inner.root, copy).is_err())
+    {
+        bail!(
+            "{} holds {}, which is in this room already; name a new folder",
+            copy.display(),
+            inner.root.display()
+        );
+    }
+    Ok(())
 }
 
 /// A path from the command line, relative to the shared folder. It need not exist.

@@ -56,8 +56,8 @@ pub(crate) fn granted_name<'a>(mut arguments: impl Iterator<Item = &'a str>) -> 
     flag.strip_prefix("--agent=").or_else(|| arguments.next()).map(str::to_owned)
 }
 
-/// How to make each kind of MCP client start the agent `name`.
-pub(crate) fn client_instructions(state: &StateDir, name: &str) -> Result<String> {
+/// How to make one client, or else each kind of MCP client, start the agent `name`.
+pub(crate) fn client_instructions(state: &StateDir, name: &str, only: Option<Client>) -> Result<String> {
     let program = own_name()?;
     let command = format!("{} mcp --agent {name}", shell_word(&program));
     // Clients start their servers with few of the user's variables.
@@ -70,12 +70,16 @@ pub(crate) fn client_instructions(state: &StateDir, name: &str) -> Result<String
         })
         .unwrap_or_default();
     // Claude Code's `--env` takes several values, so another option must come between it and the name.
-    Ok(format!(
-        "Claude Code:\n  claude mcp add{env_flag} --scope user selvage -- {command}\n\
-         Codex:\n  codex mcp add selvage{env_flag} -- {command}\n\
-         Any other MCP client, over standard input and output:\n  \
-         command: {program}\n  args:    [\"mcp\", \"--agent\", \"{name}\"]{env_line}"
-    ))
+    let claude = format!("  claude mcp add{env_flag} --scope user selvage -- {command}");
+    let codex = format!("  codex mcp add selvage{env_flag} -- {command}");
+    Ok(match only {
+        Some(Client::Claude) => claude,
+        Some(Client::Codex) => codex,
+        _ => format!(
+            "Claude Code:\n{claude}\nCodex:\n{codex}\nAny other MCP client, over standard input and output:\n  \
+             command: {program}\n  args:    [\"mcp\", \"--agent\", \"{name}\"]{env_line}"
+        ),
+    })
 }
 
 /// The program that a shell would run for `name`.

@@ -116,6 +116,6 @@ fn add(state: &StateDir, Add { name, directory, read, write, writes, yes }: Add)
     if !earlier.is_empty() {
         say(format!("A client that already starts {name} needs no change."))?;
     }
-    say(format!("\n{}", client_instructions(state, &name)?))?;
+    say(format!("\n{}", client_instructions(state, &name, None)?))?;
     Ok(())
 }

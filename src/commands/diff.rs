@@ -53,7 +53,8 @@ pub(super) fn run(args: Args) -> Result<()> {
 /// The author that `name` means, whatever its letter case. An unknown one has an empty diff.
 fn known_author(history: &History, name: String) -> String {
     let authors = history.authors();
-    if name == "unknown" || authors.iter().any(|who| who.name == name || who.id == name) {
+    let query = Query { author: Some(name.clone()), ..Query::default() };
+    if query.names(None) || authors.iter().any(|who| query.names(Some(who))) {
         return name;
     }
     if let Some(who) = authors.iter().find(|who| who.name.to_lowercase() == name.to_lowercase()) {

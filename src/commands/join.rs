@@ -23,6 +23,7 @@ use super::{
 };
 use crate::{
     output::{confirm, is_attended, say, warn},
+    paths::{check_apart, standing_at},
     room::{block_on, given_link},
 };
 
@@ -64,6 +65,14 @@ pub(super) fn run(mut args: Args) -> Result<()> {
         .context("no link was given; pass the one that the host printed, in quotes (`selvage invite` there prints it again)")?;
     let here = env::current_dir()?;
     let root = args.dir.clone().or_else(|| enclosing_mirror(&here));
+    if let Some(root) = &root {
+        check_apart(root, &link)?;
+    } else if let Some(outer) = standing_at(&here) {
+        bail!(
+            "{} is shared, and would share a copy made here; name a folder outside it: selvage join LINK DIR",
+            outer.root.display()
+        );
+    }
     let mut options = MirrorOptions::new(link, root, person(args.manner.name.as_deref(), SeatKind::Mirror)?);
     options.parent = Some(here);
     options.viewer = args.viewer;

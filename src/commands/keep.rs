@@ -10,10 +10,11 @@ use std::{
 use anyhow::{Context, Result, bail};
 use selvage_folder::{
     Keeper, Local,
-    messages::{LeftOutGroup, Links, Subscribe},
+    disk::LeftOut,
+    messages::{GetStatus, LeftOutGroup, Links, Subscribe},
     os,
 };
-use selvage_protocol::{Ending, Event, Status, text::printable};
+use selvage_protocol::{Ending, Event, Events, Status, text::printable};
 use selvage_tui::Exit;
 
 use crate::{
@@ -99,11 +100,7 @@ fn conclude(ending: Ending) -> Result<()> {
 async fn report(keeper: &Keeper, manner: &Manner) -> Result<()> {
     let (local, mut pushes) = Local::connect(keeper.local().state()).await?;
     local.ask(&Subscribe {}).await?;
-    let mut events = {
-        let seat = keeper.room().lock();
-        seat.problems().for_each(|problem| warn(printable(problem)));
-        keeper.room().subscribe()
-    };
+    let mut events = warn_of_problems(keeper).await?;
     let mut was_offline = false;
     loop {
         tokio::select! {
@@ -125,11 +122,21 @@ async fn report(keeper: &Keeper, manner: &Manner) -> Result<()> {
     }
 }
 
+/// Prints what has gone wrong so far, but for a pause that has been answered, and gives what follows.
+async fn warn_of_problems(keeper: &Keeper) -> Result<Events> {
+    let is_paused = keeper.local().ask(&GetStatus {}).await?.question.is_some();
+    let seat = keeper.room().lock();
+    seat.problems()
+        .filter(|problem| is_paused || !problem.starts_with("paused: "))
+        .for_each(|problem| warn(printable(problem)));
+    Ok(keeper.room().subscribe())
+}
+
 /// The room is started here first, so that every question and failure reaches the terminal.
 async fn detach(keeper: Keeper, manner: &Manner, again: Vec<OsString>) -> Result<()> {
     let (state, links) = (keeper.local().state().clone(), keeper.links());
     let name = keeper.room().lock().me().name;
-    keeper.room().lock().problems().for_each(|problem| warn(printable(problem)));
+    warn_of_problems(&keeper).await?;
     keeper.stop().await;
 
     let mut command = Command::new(programs::own_path()?);
@@ -171,9 +178,9 @@ pub(super) fn warn_if_loopback(links: &Links) {
     }
 }
 
-/// One line for each reason.
+/// One line for each reason that anyone could be surprised by.
 pub(super) fn describe_left_out(groups: &[LeftOutGroup]) -> impl Iterator<Item = String> {
-    groups.iter().map(|group| {
+    groups.iter().filter(|group| group.reason != LeftOut::VersionControl).map(|group| {
         let named: Vec<_> = group.examples.iter().take(NAMED_EXAMPLES).map(|path| printable(path)).collect();
         let more = group.count.saturating_sub(named.len());
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };

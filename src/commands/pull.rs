@@ -13,6 +13,7 @@ use selvage_protocol::{Link, Refusal};
 
 use crate::{
     output::{json, say},
+    paths::check_apart,
     room::{block_on, enter, parse_link},
 };
 
@@ -61,7 +62,11 @@ pub(super) fn run(args: Args) -> Result<()> {
         (directory, None) => (None, directory.map(PathBuf::from)),
     };
     // A mistyped link is refused before any directory is made.
-    let link = link.map(|link| parse_link(&link)).transpose()?.map(|link| link.invite());
+    let link = link.map(|link| parse_link(&link)).transpose()?;
+    if let Some((directory, link)) = directory.as_ref().zip(link.as_ref()) {
+        check_apart(directory, link)?;
+    }
+    let link = link.map(|link| link.invite());
     let state = StateDir::locate()?;
     let copy = match &directory {
         Some(directory) => PrivateCopy::open_or_create(&state, directory).map_err(Into::into),

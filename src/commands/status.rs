@@ -66,7 +66,9 @@ fn lines(standing: &Standing) -> Vec<String> {
     lines.push(format!("participants: {}", standing.participants.len()));
     for seated in &standing.participants {
         let place = seated.path.as_ref().map(|path| format!(" in {path}")).unwrap_or_default();
-        lines.push(format!("  {} ({}, {}){place}", seated.who.name, role(seated.role), seated.who.kind));
+        let mut marks = vec![role(seated.role).to_owned(), seated.who.kind.to_string()];
+        marks.dedup();
+        lines.push(format!("  {} ({}){place}", seated.who.name, marks.join(", ")));
     }
     lines.extend(standing.problems.iter().map(|problem| format!("problem: {problem}")));
     lines

@@ -42,6 +42,11 @@ pub struct PrivateCopy {
 }
 
 impl PrivateCopy {
+    /// Whether this is the state of a copy.
+    pub fn is_at(state: &FolderState) -> bool {
+        Ledger::exists(state)
+    }
+
     /// The copy that `directory` is, or is in.
     pub fn find(state: &StateDir, directory: &Path) -> Result<Option<Self>, Refusal> {
         let Ok(directory) = directory.canonicalize() else { return Ok(None) };

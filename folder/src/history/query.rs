@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use jiff::Timestamp;
 use selvage_protocol::{
-    RoomPath,
+    Author, RoomPath, SeatKind,
     text::{Delta, LineHunk, Rope, line_counts, line_hunks, unified_patch},
 };
 
@@ -15,8 +15,21 @@ use super::Counts;
 pub struct Query {
     /// Since when.
     pub scope: Scope,
-    /// Only the surviving changes of the authors with this id or name.
+    /// Only the surviving changes of the authors with this id or name. `claude` also stands for the
+    /// agents `claude-1`, `claude-2` and so on.
     pub author: Option<String>,
+}
+
+impl Query {
+    /// Whether it takes in the changes of this author, or with none, those credited to nobody.
+    pub fn names(&self, who: Option<&Author>) -> bool {
+        let Some(asked) = &self.author else { return true };
+        let Some(who) = who else { return asked == "unknown" };
+        let is_numbered = |(stem, number): (&str, &str)| stem == asked && number.parse::<u32>().is_ok();
+        who.id == *asked
+            || who.name == *asked
+            || who.kind == SeatKind::Agent && who.name.rsplit_once('-').is_some_and(is_numbered)
+    }
 }
 
 /// Where a diff starts.
@@ -133,4 +146,28 @@ pub(super) fn count_lines(text: &Rope, undo: &Delta) -> Counts {
 /// A small edit that turns one text into another.
 pub(super) fn delta_between(old: &Rope, new: &Rope) -> Delta {
     if old == new { Delta::default() } else { Delta::between(&String::from(old), &String::from(new)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clients_name_stands_for_its_numbered_agents_and_for_nobody_else() {
+        let query = Query { author: Some("claude".into()), ..Query::default() };
+        for (name, kind, is_named) in [
+            ("claude", SeatKind::Editor, true),
+            ("claude-12", SeatKind::Agent, true),
+            ("claude-1", SeatKind::Editor, false),
+            ("claude-old", SeatKind::Agent, false),
+            ("claudette-1", SeatKind::Agent, false),
+        ] {
+            assert_eq!(
+                query.names(Some(&Author { id: "id".into(), name: name.into(), kind })),
+                is_named,
+                "{name}"
+            );
+        }
+        assert!(!query.names(None));
+    }
 }

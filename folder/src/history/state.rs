@@ -116,7 +116,7 @@ impl State {
         match query.scope {
             Scope::Head => self.diff_against_head(query, only),
             Scope::Entry(id) => {
-                let entry = self.ledger().entries.get(&id).filter(|entry| is_by(query, entry));
+                let entry = self.ledger().entries.get(&id).filter(|entry| query.names(entry.who.as_ref()));
                 let trails = entry.into_iter().flat_map(|entry| &entry.files);
                 let trails = trails.filter_map(|file| self.ledger().trails.get(&file.trail?));
                 pair_by_path(trails.filter(|trail| is_asked(trail)).map(|trail| {
@@ -213,7 +213,7 @@ impl State {
     }
 
     fn selects(&self, query: &Query, entry: &Entry) -> bool {
-        is_by(query, entry)
+        query.names(entry.who.as_ref())
             && match query.scope {
                 Scope::All | Scope::Head => true,
                 Scope::Since(time) => entry.until >= time,
@@ -313,11 +313,6 @@ pub(super) fn side(trail: &Trail, undone: Undone) -> Side {
 
 pub(super) fn present(trail: &Trail) -> Side {
     Some((trail.path()?.clone(), trail.text.clone()))
-}
-
-fn is_by(query: &Query, entry: &Entry) -> bool {
-    let has_id = |id: &String| entry.who.as_ref().is_some_and(|who| who.id == *id);
-    query.author.as_ref().is_none_or(|author| entry.name() == author || has_id(author))
 }
 
 fn is_same_instance(left: &FileDiff, right: &FileDiff) -> bool {

@@ -62,6 +62,8 @@ pub(super) struct Worker {
     /// What followers have not been told; absent until there is one.
     untold: Option<Vec<Record>>,
     told_at: Timestamp,
+    /// Whether an ignore file has changed. Judging every trail again is slow, so it waits for a save.
+    has_new_rules: bool,
     head_turn: Arc<tokio::sync::Semaphore>,
 }
 
@@ -78,6 +80,7 @@ impl Worker {
             readers: Vec::new(),
             untold: None,
             told_at: Timestamp::UNIX_EPOCH,
+            has_new_rules: context.is_host,
             head_turn: Arc::new(tokio::sync::Semaphore::new(1)),
         }
     }
@@ -128,7 +131,6 @@ impl Worker {
         self.store = store;
         if self.is_host {
             self.record(|recorder| *recorder = Recorder::resume(ledger));
-            self.withhold();
         } else {
             self.record(|recorder| recorder.ledger = ledger);
             self.history = self.history.clone().following(&self.room);
@@ -168,11 +170,8 @@ impl Worker {
                         file.kind = Kind::Unshare;
                     }
                 }
-                let changes_rules = files.iter().any(|file| is_ignore_file(file.path.as_str()));
+                self.has_new_rules |= files.iter().any(|file| is_ignore_file(file.path.as_str()));
                 self.record(|recorder| recorder.applied(time, &id, Some(who), &message, files));
-                if changes_rules {
-                    self.withhold();
-                }
             }
             Job::Call(call) => self.answer(call),
             Job::Settled(responder) => {
@@ -264,6 +263,9 @@ impl Worker {
 
     /// Stores the new records, and tells followers of them if it is time to.
     fn save(&mut self) {
+        if std::mem::take(&mut self.has_new_rules) {
+            self.record(|recorder| recorder.withhold(|_, path| is_withheld(&*self.disk, path)));
+        }
         let (epoch, outcome) = {
             let mut state = self.history.shared.state.lock();
             let records = std::mem::take(&mut state.recorder.unsent);
@@ -286,10 +288,6 @@ impl Worker {
             self.room.lock().tell(&Grew { epoch, records }).ok();
             self.told_at = now;
         }
-    }
-
-    fn withhold(&self) {
-        self.record(|recorder| recorder.withhold(|_, path| is_withheld(&*self.disk, path)));
     }
 
     fn record(&self, change: impl FnOnce(&mut Recorder)) {

@@ -11,8 +11,7 @@ use anyhow::{Result, ensure};
 use selvage_folder::{hooks::Client, team::counted};
 use selvage_protocol::{Server, text::printable};
 
-use super::welcome;
-use crate::{output::say, programs};
+use crate::{output::say, paths::standing_at, programs};
 
 /// Check this machine, the relay, your editors and your agents
 ///
@@ -42,7 +41,7 @@ fn broken(what: impl Display, remedy: impl Display) -> Finding {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let standing = welcome::standing();
+    let standing = standing_at(Path::new("."));
     let mut broken_count = 0;
     let mut report = |subject: &str, found: Result<Option<Finding>>| {
         let (verdict, what, remedy) = match found {

@@ -60,12 +60,13 @@ pub(super) fn run(client: Client, Args { write, remove, agent }: Args) -> Result
         say("Codex runs new hooks only once you have trusted them, under /hooks.")?;
     }
     let agent = agent.as_deref().unwrap_or(name);
-    say(format!(
-        "\nTo decide what it may read and write, run `selvage agent add {agent}` in the folder.\n\
-         After that, its MCP server lets it talk, claim and remember too.\n\n{}",
-        client_instructions(&state, agent)?
-    ))?;
-    Ok(())
+    if !Grants::of(&state).list()?.iter().any(|granted| granted.name == agent) {
+        say(format!(
+            "\nTo decide what it may read and write, run `selvage agent add {agent}` in the folder."
+        ))?;
+    }
+    let line = client_instructions(&state, agent, Some(client))?;
+    say(format!("\nUnder its grant, an MCP server lets it talk, claim and remember too:\n{line}"))
 }
 
 /// The file of the user's own hooks, for every project.

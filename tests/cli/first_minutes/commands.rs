@@ -26,6 +26,8 @@ fn selvage_alone_says_what_to_do_next() {
     assert!(hosted.contains("selvage invite") && !hosted.contains("selvage host"), "{hosted}");
     let _mirror = join(&elsewhere, &host.link, "copy", &[]);
     assert!(run_in(&elsewhere, "copy", &[]).contains("copy mirrors a room"));
+    elsewhere.run(&["pull", &host.link, "draft"]).success();
+    assert!(run_in(&elsewhere, "draft", &[]).contains("draft is a private copy"));
 
     host.process.interrupt();
     assert!(run_in(&sandbox, "project", &[]).contains("resumes it"));
@@ -156,4 +158,24 @@ fn a_result_that_cannot_be_written_is_a_failure() {
     let _host = host(&sandbox, "project", &[]);
     let full = Finished::run(sandbox.command("sh").args(["-c", "selvage status project --json >/dev/full"]));
     assert!(full.code == Some(1) && full.stderr.contains("cannot write to standard output"), "{full:?}");
+}
+
+#[test]
+fn a_room_is_never_copied_into_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.write("work/project/src/a", "one\n");
+    let host = host(&sandbox, "work/project", &[]);
+    for (command, directory, why) in [
+        ("join", None, "is shared"),
+        ("join", Some("copy"), "is inside"),
+        ("join", Some("../src"), "is inside"),
+        ("join", Some("../.."), "holds"),
+        ("pull", Some("new/draft"), "is inside"),
+    ] {
+        let mut selvage = sandbox.selvage(&[command, &host.link]);
+        let refused = Finished::run(selvage.args(directory).current_dir(host.root.join("src")));
+        assert!(refused.code == Some(1) && refused.stderr.contains(why), "{directory:?}: {refused:?}");
+    }
+    assert_eq!(fs::read_dir(host.root.join("src")).unwrap().count(), 1);
+    join(&sandbox, &host.link, "work/project/../beside", &[]).expect_file("src/a", "one\n");
 }
