@@ -19,6 +19,8 @@ pub(super) const MAX_PIECE_BYTES: usize = 1 << 20;
 const PIECE_OVERHEAD: usize = 10;
 const RUN_OVERHEAD: usize = 56;
 const DELETION_OVERHEAD: usize = 23;
+/// Well below the length at which an insertion is cut into several runs.
+const LONGEST_REPLACEMENT: usize = 1024;
 
 /// Joins updates into few of at most 1 MiB, which apply one by one. Any that does not parse is
 /// passed on as it is, at the end.
@@ -48,6 +50,10 @@ pub(crate) fn merge_updates(updates: &[Vec<u8>]) -> Vec<Vec<u8>> {
 }
 
 /// Cuts `update` into pieces of which none needs a later one. An empty update has no pieces.
+///
+/// A short replacement travels whole, and other deletions come last. Were all of them to come after
+/// the runs, a receiver would show old and new text side by side meanwhile. It would also cut the
+/// old text in two passes, and at each cut yrs moves every later cut of the pass before.
 pub(super) fn pieces(update: Update) -> Vec<Vec<u8>> {
     let longest_text = MAX_PIECE_BYTES - 2 * crate::RoomPath::MAX_BYTES;
     let runs = update.runs.into_iter();
@@ -56,27 +62,37 @@ pub(super) fn pieces(update: Update) -> Vec<Vec<u8>> {
     for range in update.deletions {
         deleted.insert(range);
     }
-    let deletions = deleted.ranges();
+    let by_last_id = deleted.ranges().into_iter().map(|range| (range.last(), range));
+    let mut deletions: BTreeMap<Id, IdRange> = by_last_id.collect();
 
-    let (mut runs, mut deletions) = (&runs[..], &deletions[..]);
-    let mut pieces = Vec::new();
+    let (mut runs, mut pieces) = (&runs[..], Vec::new());
     while !runs.is_empty() || !deletions.is_empty() {
         let mut room = MAX_PIECE_BYTES - PIECE_OVERHEAD;
-        let mut fitting = 0;
-        for size in runs.iter().map(|run| run.bytes() + RUN_OVERHEAD) {
+        let (mut fitting, mut these_deletions) = (0, Vec::new());
+        for run in runs {
+            let replaced = replaced_by(run).filter(|last| deletions.contains_key(last));
+            let size = run.bytes() + RUN_OVERHEAD + replaced.map_or(0, |_| DELETION_OVERHEAD);
             if size > room && fitting > 0 {
                 room = 0;
                 break;
             }
             room = room.saturating_sub(size);
             fitting += 1;
+            these_deletions.extend(replaced.and_then(|last| deletions.remove(&last)));
         }
-        let (these_runs, these_deletions);
+        let others = std::iter::from_fn(|| deletions.pop_first()).take(room / DELETION_OVERHEAD);
+        these_deletions.extend(others.map(|(_, range)| range));
+        let these_runs;
         (these_runs, runs) = runs.split_at(fitting);
-        (these_deletions, deletions) = deletions.split_at(deletions.len().min(room / DELETION_OVERHEAD));
-        pieces.push(whole(these_runs, these_deletions));
+        pieces.push(whole(these_runs, &these_deletions));
     }
     pieces
+}
+
+/// Where the text that `run` replaces would end. A long run may go on in a later piece, and
+/// what it replaces must stay until then.
+fn replaced_by(run: &Run) -> Option<Id> {
+    run.origin.filter(|_| (1..=LONGEST_REPLACEMENT).contains(&run.text().len()))
 }
 
 /// Puts each run after those of its origins that are among `runs`.

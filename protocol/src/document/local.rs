@@ -26,6 +26,10 @@ const MAX_UNCOMMITTED_BYTES: usize = 4096;
 /// size, with one unused clock between them to keep yrs from joining them again.
 const MAX_RUN_BYTES: usize = 4096;
 
+/// A larger edit travels in several pieces, and is written under a client id of its own. Otherwise,
+/// at each cut in text that we wrote earlier, a receiver would move every run of the pieces before.
+const MANY_SPLICES: usize = 10_000;
+
 /// The edits to one text that yrs has not seen.
 pub(super) struct Uncommitted {
     path: RoomPath,
@@ -162,7 +166,9 @@ impl Uncommitted {
         let splices: Vec<Splice> = splices.collect();
         let root = self.path.as_str();
         store.reserve_clocks(splices.iter().map(|splice| splice.insert.len()).sum());
-        match update_for(root, &splices, spans, store.next_id()) {
+        let first_id =
+            if splices.len() > MANY_SPLICES { Id::new(store.unused_client(), 0) } else { store.next_id() };
+        match update_for(root, &splices, spans, first_id) {
             Some(update) => store.integrate(&update).map(|_| update),
             None => store.splice(root, &splices),
         }

@@ -137,7 +137,7 @@ impl Document {
     }
 
     /// What a replica at `since` lacks: at least one update, each of at most 1 MiB and ready once
-    /// those before it are applied. The deletions come last.
+    /// those before it are applied.
     pub(crate) fn diff(&mut self, since: &StateVector) -> Vec<Vec<u8>> {
         self.commit();
         let mut pieces = encode::pieces(self.store.diff(since));

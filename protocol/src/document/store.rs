@@ -16,7 +16,10 @@ use super::{
     ids::{CLOCK_LIMIT, Client, Id, IdRange, IdSet, StateVector},
     update::{Run, Update},
 };
-use crate::varint::{Reader, put_bytes};
+use crate::{
+    keys,
+    varint::{Reader, put_bytes},
+};
 
 /// The limit on a room's text and history together, as encoded.
 const MAX_HISTORY_BYTES: usize = 512 << 20;
@@ -97,11 +100,18 @@ impl Store {
     }
 
     fn change_client(&mut self) {
-        let old = self.client;
-        while self.client == old || self.state.clock(self.client) > 0 {
-            self.client = getrandom::u32().map_or(self.client + 1, Client::from);
-        }
+        self.client = self.unused_client();
         self.rebuild();
+    }
+
+    /// A client id under which nothing has been written, and which is not this replica's.
+    pub(super) fn unused_client(&self) -> Client {
+        loop {
+            let client = u32::from_le_bytes(keys::random()).into();
+            if client != self.client && self.state.clock(client) == 0 {
+                return client;
+            }
+        }
     }
 
     /// Applies what [`Waiting`](super::waiting::Waiting) has released, or a local edit. Answers

@@ -62,3 +62,21 @@ fn many_tiny_updates_merge_whatever_their_order() {
     assert!(guest.text("a") == host.text("a"));
     assert!(merge_updates(&[]).is_empty());
 }
+
+#[test]
+fn many_replacements_travel_whole_under_an_id_of_their_own() {
+    let (mut host, mut guest) = pair(&"a old b\n".repeat(30_000));
+    let hunks =
+        (0..30_000).map(|line| Hunk { at: CharOffset(8 * line + 2), delete: 3, insert: "new".into() });
+    let own_id = host.store.next_id();
+    host.edit(&path("a"), &Delta::from_hunks(hunks)).unwrap();
+    assert_eq!(host.store.next_id(), own_id);
+    replace(&mut host, "a", 3, 1, "e");
+    let pieces = host.take_local();
+    assert_fit(&pieces, 3);
+    for piece in pieces {
+        apply_in_order(&mut guest, &[piece]);
+        assert!(text(&guest, "a").lines().all(|line| line == "a old b" || line == "a new b"));
+    }
+    assert!(text(&guest, "a") == "a new b\n".repeat(30_000));
+}
