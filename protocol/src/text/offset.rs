@@ -1,7 +1,6 @@
 //! Places in a text, in the three units that editors and the wire count in.
 //!
-//! Conversions between offsets return `None` past the end of the text or inside a character.
-//! Conversions from a line and column clamp instead, as editors do.
+//! Bytes and UTF-16 units are only ever columns. Conversions clamp, as editors do.
 
 use ropey::{Rope, RopeSlice};
 use serde::{Deserialize, Serialize};
@@ -39,16 +38,6 @@ pub struct LineColumn<Column> {
 }
 
 impl CharOffset {
-    /// The same place in bytes.
-    pub fn to_byte(self, text: &Rope) -> Option<ByteOffset> {
-        (self.0 <= text.len_chars()).then(|| ByteOffset(text.char_to_byte(self.0)))
-    }
-
-    /// The same place in UTF-16 code units.
-    pub fn to_utf16(self, text: &Rope) -> Option<Utf16Offset> {
-        (self.0 <= text.len_chars()).then(|| Utf16Offset(text.char_to_utf16_cu(self.0)))
-    }
-
     /// The line and character column of this place, or of the text's end if it lies beyond.
     pub fn to_line_char(self, text: &Rope) -> LineColumn<CharOffset> {
         self.to_line_column(text, |start| CharOffset(start.len_chars()))
@@ -101,21 +90,5 @@ impl CharOffset {
         let line_feed = usize::from(line + 1 < text.len_lines());
         let end = text.line_to_char(line + 1) - line_feed;
         Self(start + column(text.slice(start..end)))
-    }
-}
-
-impl ByteOffset {
-    /// The same place in characters.
-    pub fn to_char(self, text: &Rope) -> Option<CharOffset> {
-        let at = CharOffset(text.byte_to_char(self.0.min(text.len_bytes())));
-        (at.to_byte(text) == Some(self)).then_some(at)
-    }
-}
-
-impl Utf16Offset {
-    /// The same place in characters.
-    pub fn to_char(self, text: &Rope) -> Option<CharOffset> {
-        let at = CharOffset(text.utf16_cu_to_char(self.0.min(text.len_utf16_cu())));
-        (at.to_utf16(text) == Some(self)).then_some(at)
     }
 }
