@@ -18,6 +18,7 @@
 mod config;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod lobby;
 #[doc(hidden)]
 pub mod logic;
 mod relay;

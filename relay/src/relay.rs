@@ -13,13 +13,16 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::lobby::Lobby;
 use crate::logic::Hub;
-use crate::socket::{self, Outbox};
+use crate::socket::{self, Courier, Outbox};
 use crate::web::{self, Page};
 use crate::{Config, fill_random};
 
 /// Deep enough for every seat of a busy relay to come back at once after a restart.
 const LISTEN_BACKLOG: u32 = 4096;
+/// The lobby holds as many sockets as there may be connections, so that all can return at once.
+const SMALLEST_LOBBY: usize = 256;
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
@@ -33,21 +36,24 @@ pub struct Relay {
 /// What all of a relay's tasks have in common.
 pub(crate) struct Shared {
     pub(crate) hub: Hub<Arc<Outbox>>,
+    pub(crate) courier: Courier,
     pub(crate) page: Page,
     /// One permit for each WebSocket connection that may still be opened.
     pub(crate) vacancies: Arc<Semaphore>,
+    pub(crate) lobby: Lobby,
     pub(crate) stopping: CancellationToken,
 }
 
 impl Relay {
     /// Starts a relay on `addr`. Port 0 picks a free one.
-    pub async fn bind(addr: SocketAddr, config: Config) -> Result<Self, RelayError> {
-        let mut config = config;
+    pub async fn bind(addr: SocketAddr, mut config: Config) -> Result<Self, RelayError> {
         config.check()?;
         config.max_connections = config.max_connections.min(Semaphore::MAX_PERMITS);
         let shared = Arc::new(Shared {
             page: Page::open(config.page_directory.as_deref())?,
+            courier: Courier::start(),
             vacancies: Arc::new(Semaphore::new(config.max_connections)),
+            lobby: Lobby::new(config.max_connections.max(SMALLEST_LOBBY)),
             stopping: CancellationToken::new(),
             hub: Hub::new(config, fill_random),
         });
@@ -192,7 +198,7 @@ async fn accept_until_stopped<F: Future<Output = ()> + Send + 'static>(
 async fn serve_client(mut stream: TcpStream, shared: Arc<Shared>) {
     // Boxed, so that a seat does not carry the HTTP machinery for the rest of its life.
     let answering = shared.stopping.run_until_cancelled(web::answer(&mut stream, &shared));
-    if let Some(Some(upgrade)) = Box::pin(answering).await {
+    if let Some(upgrade) = Box::pin(shared.lobby.stay(answering)).await.flatten().flatten() {
         socket::serve(stream, upgrade, &shared).await;
     }
 }

@@ -87,7 +87,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
         clap::Error::raw(ErrorKind::ValueValidation, format!("{error}\n")).exit();
     }
     allow_open_files(config.max_connections as u64);
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the relay's threads")?;
+    // A frame is a read and a few writes, and handing it between threads costs more than it saves.
+    // More cores are used by more relays.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("cannot start the relay")?;
     runtime.block_on(async {
         let stop_requested = super::stop_requested()?;
         let relay = Relay::bind(args.listen, config).await?;

@@ -61,7 +61,7 @@ pub(super) struct Invite {
 
 /// Counts that say nothing about any one room.
 #[derive(Clone, Debug, Default)]
-pub struct Statistics {
+pub(crate) struct Statistics {
     /// Rooms now, empty ones included.
     pub rooms: usize,
     /// Seats now.
@@ -105,7 +105,7 @@ impl<L: Link> Hub<L> {
     }
 
     /// See [`Relay::host_pass`](crate::Relay::host_pass).
-    pub fn host_pass(&self) -> &str {
+    pub(crate) fn host_pass(&self) -> &str {
         &self.host_pass
     }
 
@@ -121,7 +121,7 @@ impl<L: Link> Hub<L> {
     }
 
     /// See [`Relay::close_room`](crate::Relay::close_room).
-    pub fn close_room(&self, room_id: &str) {
+    pub(crate) fn close_room(&self, room_id: &str) {
         let mut state = self.state.lock();
         let Some(room) = state.rooms.remove(room_id) else {
             return;
@@ -134,7 +134,7 @@ impl<L: Link> Hub<L> {
     }
 
     /// Closes every seat's link, and seats nobody from now on.
-    pub fn shut_down(&self) {
+    pub(crate) fn shut_down(&self) {
         let mut state = self.state.lock();
         state.is_shut_down = true;
         state.statistics.seats = 0;
@@ -145,7 +145,7 @@ impl<L: Link> Hub<L> {
     }
 
     /// The counts as they stand at `now`.
-    pub fn statistics(&self, now: Instant) -> Statistics {
+    pub(crate) fn statistics(&self, now: Instant) -> Statistics {
         let mut state = self.state.lock();
         state.forget_expired_rooms(&self.config, now);
         Statistics { rooms: state.rooms.len(), ..state.statistics.clone() }

@@ -13,7 +13,8 @@ mod session;
 mod tests;
 
 pub use frame::{Frame, FrameKind};
-pub use hub::{Hub, Statistics};
+pub use hub::Hub;
+pub(crate) use hub::Statistics;
 pub use session::{Admission, Session};
 
 /// The way out to one connection. It is called with the hub locked, so it must never wait, and

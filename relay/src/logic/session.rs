@@ -96,7 +96,7 @@ impl<L: Link> Session<L> {
     }
 
     /// Refuses the connection if it has still not said hello.
-    pub fn hello_is_overdue(&mut self, hub: &Hub<L>, now: Instant) {
+    pub(crate) fn hello_is_overdue(&mut self, hub: &Hub<L>, now: Instant) {
         if self.is_awaiting_hello() {
             let message = format!("no session.hello came within {:?}", hub.config().hello_timeout);
             self.report(hub, &Fault::new("hello_required", message), now);
@@ -111,7 +111,7 @@ impl<L: Link> Session<L> {
     }
 
     /// Whether the session is over, so that nothing more need be read.
-    pub fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         matches!(self.stage, Stage::Ended)
     }
 

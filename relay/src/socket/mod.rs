@@ -1,9 +1,10 @@
-//! One WebSocket connection: a single task that reads, writes and keeps time for a [`Session`].
+//! One WebSocket connection: a task that reads and keeps time for a [`Session`].
 //!
 //! The framing is done here, on tungstenite's header codec, and not by its `WebSocket`. That type
 //! copies each message into every receiver's buffer, and its buffers never shrink, so one large
 //! frame would cost megabytes a seat for good. Here an idle connection holds no buffer at all.
 
+mod courier;
 mod outbox;
 pub(crate) mod reader;
 
@@ -13,13 +14,14 @@ use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::net::tcp::ReadHalf;
+use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
 use crate::logic::{Admission, Frame, FrameKind, Link, Session};
 use crate::relay::Shared;
+pub(crate) use courier::Courier;
 pub(crate) use outbox::Outbox;
 use outbox::Outcome;
 use reader::FrameReader;
@@ -27,7 +29,7 @@ use reader::FrameReader;
 const MAX_UNANSWERED_PINGS: u8 = 2;
 /// How long the last words to a connection may take to arrive.
 const FAREWELL_PATIENCE: Duration = Duration::from_secs(5);
-/// After relaying this much a sender lets the receivers' tasks run, so that their queues only
+/// After relaying this much a sender lets the writing tasks run, so that queues only
 /// ever fill because their sockets are full.
 const BYTES_PER_TURN: usize = 128 * 1024;
 
@@ -39,21 +41,22 @@ pub(crate) struct Upgrade {
     pub(crate) vacancy: OwnedSemaphorePermit,
 }
 
-pub(crate) async fn serve(mut stream: TcpStream, upgrade: Upgrade, shared: &Shared) {
+pub(crate) async fn serve(stream: TcpStream, upgrade: Upgrade, shared: &Shared) {
     let hub = &shared.hub;
     let Upgrade { admission, early_bytes, vacancy } = upgrade;
     // This fails only for a socket that is already dead, which the first read reports.
     let _ = stream.set_nodelay(true);
-    let outbox = Arc::new(Outbox::new(hub.config(), admission.has_host_pass()));
+    let (mut input, output) = stream.into_split();
+    let outbox =
+        Arc::new(Outbox::new(output, shared.courier.clone(), hub.config(), admission.has_host_pass()));
     let session = Session::open(hub, admission, outbox.clone(), Instant::now());
     let mut inbound = Inbound { session, reader: FrameReader::new(early_bytes), outbox: &outbox, shared };
 
     let outcome = {
-        let (input, output) = stream.split();
-        let mut writing = pin!(outbox.write_to(output.as_ref()));
+        let mut writing = pin!(outbox.write_the_rest());
         tokio::select! {
             outcome = &mut writing => outcome,
-            () = inbound.read_from(input) => if inbound.session.has_ended() {
+            () = inbound.read_from(&mut input) => if inbound.session.has_ended() {
                 timeout(FAREWELL_PATIENCE, writing).await.unwrap_or(Outcome::Lost)
             } else {
                 Outcome::Lost
@@ -62,8 +65,9 @@ pub(crate) async fn serve(mut stream: TcpStream, upgrade: Upgrade, shared: &Shar
     };
     inbound.session.end(hub, Instant::now());
     drop((inbound, vacancy));
+    let Some(Ok(mut stream)) = outbox.take_socket().map(|output| input.reunite(output)) else { return };
     match outcome {
-        Outcome::Closed => hang_up(&mut stream).await,
+        Outcome::Closed => _ = shared.lobby.stay(hang_up(&mut stream)).await,
         Outcome::TooSlow => hub.count_turned_away("too_slow"),
         Outcome::Lost => {}
     }
@@ -87,7 +91,7 @@ struct Inbound<'a> {
 
 impl Inbound<'_> {
     /// Feeds the session until it ends, or until the connection is lost or falls silent.
-    async fn read_from(&mut self, mut input: ReadHalf<'_>) {
+    async fn read_from(&mut self, input: &mut OwnedReadHalf) {
         let hub = &self.shared.hub;
         let ping_interval = Duration::from_millis(hub.config().keepalive.ping_interval_ms);
         let mut hello_timer = pin!(Some(sleep(hub.config().hello_timeout)));
@@ -109,7 +113,7 @@ impl Inbound<'_> {
                 hello_timer.set(None);
             }
             tokio::select! {
-                is_open = self.reader.fill(&mut input) => {
+                is_open = self.reader.fill(input) => {
                     if !is_open {
                         return;
                     }

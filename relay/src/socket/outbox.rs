@@ -1,54 +1,64 @@
 //! The frames waiting for one connection, and the judgement that it is too slow.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
+use tokio::net::tcp::OwnedWriteHalf;
 use tokio::sync::Notify;
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, sleep};
 
+use super::Courier;
 use crate::Config;
 use crate::logic::{Frame, FrameKind, Link};
 
 const MAX_STALLED_FRAMES: usize = 32;
 const MAX_FRAMES_PER_WRITE: usize = 128;
+/// An empty queue keeps room for this many frames, and gives back what a burst took.
+const KEPT_CAPACITY: usize = 4;
 /// About what a queued frame costs besides its bytes, so that tiny ones cannot slip the bound.
 pub(super) const FRAME_OVERHEAD: usize = 96;
 
-/// A queue that never makes a sender wait.
+/// A queue that never makes a sender wait. The [`Courier`] writes what the socket takes at once,
+/// and the connection's own task the rest.
 ///
 /// Its connection is dropped when the queue passes its bound in bytes, or when more than 32 frames
 /// wait and the socket has taken nothing for a while. The count alone would be no evidence: it is
 /// passed by any burst that outruns the scheduler, and by typing behind one large frame.
 pub(crate) struct Outbox {
     queue: Mutex<Queue>,
-    changed: Notify,
+    courier: Courier,
+    /// Wakes the connection's own task.
+    needs_attention: Notify,
     max_bytes: usize,
     max_stalled_frames: usize,
     stall_timeout: Duration,
 }
 
-#[derive(Default)]
 struct Queue {
+    /// Absent once the connection has ended.
+    socket: Option<OwnedWriteHalf>,
     waiting: VecDeque<Bytes>,
-    /// These two also count what the writer has taken and not yet written.
-    unsent_frames: usize,
-    unsent_bytes: usize,
+    bytes: usize,
+    awaits_courier: bool,
+    /// Since when the socket has taken nothing.
+    stalled_since: Option<Instant>,
     state: State,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum State {
-    #[default]
     Open,
     /// A close frame is the last in the queue.
     Closing,
     Overflowed,
+    Broken,
 }
 
 /// How the writing ended.
@@ -68,98 +78,138 @@ impl Link for Arc<Outbox> {
         if frame.kind() == FrameKind::Close {
             queue.state = State::Closing;
         }
-        let encoded = frame.into_encoded();
-        queue.unsent_frames += 1;
-        queue.unsent_bytes += encoded.len() + FRAME_OVERHEAD;
+        let (encoded, was_empty) = (frame.into_encoded(), queue.waiting.is_empty());
+        queue.bytes += encoded.len() + FRAME_OVERHEAD;
         queue.waiting.push_back(encoded);
-        if queue.unsent_bytes > self.max_bytes {
+        if queue.bytes > self.max_bytes {
             queue.state = State::Overflowed;
         }
-        drop(queue);
-        self.changed.notify_one();
+        if queue.state != State::Open || !(was_empty || queue.awaits_courier) {
+            self.needs_attention.notify_one();
+        } else if !std::mem::replace(&mut queue.awaits_courier, true) {
+            self.courier.call_at(self.clone());
+        }
     }
 }
 
 impl Outbox {
-    pub(super) fn new(config: &Config, has_host_pass: bool) -> Self {
+    pub(super) fn new(
+        socket: OwnedWriteHalf,
+        courier: Courier,
+        config: &Config,
+        has_host_pass: bool,
+    ) -> Self {
         Self {
-            queue: Mutex::default(),
-            changed: Notify::new(),
+            queue: Mutex::new(Queue {
+                socket: Some(socket),
+                waiting: VecDeque::new(),
+                bytes: 0,
+                awaits_courier: false,
+                stalled_since: None,
+                state: State::Open,
+            }),
+            courier,
+            needs_attention: Notify::new(),
             max_bytes: config.outbound_queue_bytes,
             max_stalled_frames: if has_host_pass { usize::MAX } else { MAX_STALLED_FRAMES },
             stall_timeout: config.stall_timeout,
         }
     }
 
-    /// Writes frames as they come, many to a system call, until the connection should end.
-    pub(super) async fn write_to(&self, socket: &TcpStream) -> Outcome {
-        let mut batch = VecDeque::new();
-        let mut stalled_since = None;
+    /// The courier's one write.
+    pub(super) fn write_once(&self) {
+        let mut queue = self.queue.lock();
+        queue.awaits_courier = false;
+        queue.write();
+        if !queue.waiting.is_empty() {
+            self.needs_attention.notify_one();
+        }
+    }
+
+    /// Writes what the courier leaves, until the connection should end.
+    pub(super) async fn write_the_rest(&self) -> Outcome {
         loop {
-            let (state, unsent_frames) = {
+            let (state, frames, stalled_since) = {
                 let mut queue = self.queue.lock();
-                if batch.is_empty() {
-                    batch = std::mem::take(&mut queue.waiting);
-                }
-                (queue.state, queue.unsent_frames)
+                queue.write();
+                (queue.state, queue.waiting.len(), queue.stalled_since)
             };
-            match state {
-                State::Overflowed => return Outcome::TooSlow,
-                State::Closing if batch.is_empty() => return Outcome::Closed,
-                State::Open if batch.is_empty() => {
-                    self.changed.notified().await;
-                    continue;
+            match (state, frames, stalled_since) {
+                (State::Overflowed, ..) => return Outcome::TooSlow,
+                // The client is gone, but its last frames may still be waiting to be read. The
+                // reader relays those, and then meets the same error.
+                (State::Broken, ..) => {
+                    sleep(self.stall_timeout).await;
+                    return Outcome::Lost;
                 }
-                State::Open | State::Closing => {}
-            }
-            match self.write_some(socket, &mut batch) {
-                Ok(()) => {
-                    stalled_since = None;
-                    consume_budget().await;
-                }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    let stalled_for = stalled_since.get_or_insert_with(Instant::now).elapsed();
-                    let patience = self.stall_timeout.saturating_sub(stalled_for);
-                    let is_at_risk = state == State::Closing || unsent_frames > self.max_stalled_frames;
+                (State::Closing, 0, _) => return Outcome::Closed,
+                (State::Open, 0, _) => self.needs_attention.notified().await,
+                (_, _, None) => consume_budget().await,
+                (_, _, Some(since)) => {
+                    let patience = self.stall_timeout.saturating_sub(since.elapsed());
+                    let is_at_risk = state == State::Closing || frames > self.max_stalled_frames;
                     if is_at_risk && patience.is_zero() {
                         return Outcome::TooSlow;
                     }
                     tokio::select! {
-                        _ = socket.writable() => {}
-                        () = self.changed.notified() => {}
+                        () = poll_fn(|context| self.queue.lock().poll_writable(context)) => {}
+                        () = self.needs_attention.notified() => {}
                         () = sleep(patience), if is_at_risk => {}
                     }
-                }
-                // The client is gone, but its last frames may still be waiting to be read. The
-                // reader relays those, and then meets the same error.
-                Err(_) => {
-                    sleep(self.stall_timeout).await;
-                    return Outcome::Lost;
                 }
             }
         }
     }
 
-    fn write_some(&self, socket: &TcpStream, batch: &mut VecDeque<Bytes>) -> io::Result<()> {
-        let frames_before = batch.len();
-        let slices: Vec<_> =
-            batch.iter().take(MAX_FRAMES_PER_WRITE).map(|bytes| IoSlice::new(bytes)).collect();
-        let written = match &slices[..] {
-            [only] => socket.try_write(only)?,
-            several => socket.try_write_vectored(several)?,
-        };
-
-        let mut unaccounted = written;
-        while let Some(sent) = batch.pop_front_if(|bytes| bytes.len() <= unaccounted) {
-            unaccounted -= sent.len();
-        }
-        if let Some(partly_sent) = batch.front_mut() {
-            partly_sent.advance(unaccounted);
-        }
-        let frames_sent = frames_before - batch.len();
+    /// Gives the socket back. Nothing is written or queued after this.
+    pub(super) fn take_socket(&self) -> Option<OwnedWriteHalf> {
         let mut queue = self.queue.lock();
-        queue.unsent_frames -= frames_sent;
-        queue.unsent_bytes -= written + frames_sent * FRAME_OVERHEAD;
-        Ok(())
+        queue.state = State::Broken;
+        queue.socket.take()
+    }
+}
+
+impl Queue {
+    /// Makes at most one system call, with many frames if there are many.
+    fn write(&mut self) {
+        if self.waiting.is_empty() || matches!(self.state, State::Overflowed | State::Broken) {
+            return;
+        }
+        match self.offer() {
+            Ok(written) => self.forget(written),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                self.stalled_since.get_or_insert_with(Instant::now);
+            }
+            Err(_) => self.state = State::Broken,
+        }
+    }
+
+    fn offer(&self) -> io::Result<usize> {
+        let socket = self.socket.as_ref().ok_or(ErrorKind::NotConnected)?;
+        if self.waiting.len() == 1 {
+            return socket.try_write(&self.waiting[0]);
+        }
+        let frames = self.waiting.iter().take(MAX_FRAMES_PER_WRITE);
+        socket.try_write_vectored(&frames.map(|bytes| IoSlice::new(bytes)).collect::<Vec<_>>())
+    }
+
+    fn forget(&mut self, mut written: usize) {
+        self.stalled_since = None;
+        self.bytes -= written;
+        while let Some(sent) = self.waiting.pop_front_if(|bytes| bytes.len() <= written) {
+            written -= sent.len();
+            self.bytes -= FRAME_OVERHEAD;
+        }
+        match self.waiting.front_mut() {
+            Some(partly_sent) => partly_sent.advance(written),
+            None => self.waiting.shrink_to(KEPT_CAPACITY),
+        }
+    }
+
+    /// A failure counts as ready, since the next write reports it.
+    fn poll_writable(&self, context: &mut Context<'_>) -> Poll<()> {
+        self.socket
+            .as_ref()
+            .map_or(Poll::Ready(()), |socket| socket.as_ref().poll_write_ready(context).map(drop))
     }
 }

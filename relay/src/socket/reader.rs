@@ -2,12 +2,13 @@
 
 use std::future::poll_fn;
 use std::io::Cursor;
-use std::pin::pin;
+use std::mem::MaybeUninit;
+use std::pin::Pin;
 use std::task::{Poll, ready};
 
 use selvage_protocol::wire::MAX_FRAME_BYTES;
-use tokio::io::AsyncReadExt;
-use tokio::net::tcp::ReadHalf;
+use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
+use tokio::net::tcp::OwnedReadHalf;
 use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
@@ -46,18 +47,19 @@ impl FrameReader {
     }
 
     /// Waits for more bytes, and says whether the connection is still open. Safe to cancel.
-    pub(super) async fn fill(&mut self, input: &mut ReadHalf<'_>) -> bool {
+    pub(super) async fn fill(&mut self, input: &mut OwnedReadHalf) -> bool {
         self.discard_consumed();
-        poll_fn(|context| {
-            if ready!(input.as_ref().poll_read_ready(context)).is_err() {
-                return Poll::Ready(false);
-            }
+        if !self.buffer.is_empty() {
             self.buffer.reserve(READ_BYTES);
-            let read = pin!(input.read_buf(&mut self.buffer)).poll(context);
-            if self.buffer.is_empty() {
-                self.buffer = Vec::new();
-            }
-            read.map(|read| matches!(read, Ok(1..)))
+            return matches!(input.read_buf(&mut self.buffer).await, Ok(1..));
+        }
+        // Most reads bring one small frame, and the allocator is slow to lend 16 KiB for that.
+        poll_fn(|context| {
+            let mut space = [MaybeUninit::uninit(); READ_BYTES];
+            let mut space = ReadBuf::uninit(&mut space);
+            let outcome = ready!(Pin::new(&mut *input).poll_read(context, &mut space));
+            self.buffer.extend_from_slice(space.filled());
+            Poll::Ready(outcome.is_ok() && !self.buffer.is_empty())
         })
         .await
     }

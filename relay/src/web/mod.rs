@@ -66,7 +66,7 @@ pub(crate) async fn serve_metrics(mut stream: TcpStream, shared: Arc<Shared>) {
         };
         request.answer(&mut stream, response).await;
     };
-    shared.stopping.run_until_cancelled(answering).await;
+    shared.lobby.stay(shared.stopping.run_until_cancelled(answering)).await;
 }
 
 fn switching_protocols(key: &[u8]) -> String {
