@@ -19,6 +19,7 @@ use rustix::{
     net,
 };
 pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::disk::Stat;
 
@@ -51,14 +52,32 @@ pub fn leave_terminal() {
 /// Starts listening for Ctrl-C and SIGTERM, and gives a future that ends at the first of them.
 /// Call it inside a runtime.
 pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    either_signal(SignalKind::interrupt(), SignalKind::terminate())
+}
+
+/// Like [`stop_requested`], for the signals that come from the keyboard.
+pub fn interrupted() -> io::Result<impl Future<Output = ()>> {
+    either_signal(SignalKind::interrupt(), SignalKind::quit())
+}
+
+/// Like [`stop_requested`], for SIGTERM and the terminal's closing.
+pub fn terminated() -> io::Result<impl Future<Output = ()>> {
+    either_signal(SignalKind::terminate(), SignalKind::hangup())
+}
+
+fn either_signal(one: SignalKind, other: SignalKind) -> io::Result<impl Future<Output = ()>> {
+    let (mut one, mut other) = (signal(one)?, signal(other)?);
     Ok(async move {
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = one.recv() => {}
+            _ = other.recv() => {}
         }
     })
+}
+
+/// Does what Ctrl-Z does, and returns when the shell lets this job go on.
+pub fn suspend() -> io::Result<()> {
+    Ok(rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?)
 }
 
 /// Raises this process's limit on open files to the highest allowed, or to `wanted` where there is

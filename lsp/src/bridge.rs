@@ -271,9 +271,9 @@ impl Bridge {
                 self.typed_in(&change.path);
             }
             News::Pushed(pushed) => {
-                if let Some(Alert { message }) = pushed.read() {
+                if let Some(Alert { message, is_proposal }) = pushed.read() {
                     // A proposal is told of in our own words, which name the code actions.
-                    if !message.contains("`selvage approve ") {
+                    if !is_proposal {
                         self.client.warn(message);
                     }
                 } else if let Some(Proposals { pending, .. }) = pushed.read() {

@@ -167,7 +167,7 @@ impl Seat {
                 self.outbox.tell(format!("{} left", printable(&who.author.name)));
             }
             News::Pushed(pushed) => {
-                if let Some(Alert { message }) = pushed.read() {
+                if let Some(Alert { message, .. }) = pushed.read() {
                     self.outbox.warn(printable(&message));
                 } else if let Some(Proposals { pending, .. }) = pushed.read() {
                     self.proposals = pending;

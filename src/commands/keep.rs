@@ -11,7 +11,8 @@ use anyhow::{Context, Result, bail};
 use selvage_folder::{
     Keeper, Local,
     disk::LeftOut,
-    messages::{GetStatus, LeftOutGroup, Links, Subscribe},
+    grants::ListProposals,
+    messages::{Alert, GetStatus, LeftOutGroup, Links, Subscribe},
     os,
 };
 use selvage_protocol::{Ending, Event, Events, Status, text::printable};
@@ -116,15 +117,22 @@ async fn report(keeper: &Keeper, manner: &Manner) -> Result<()> {
             Some(pushed) = pushes.next() => {
                 if let Some(links) = pushed.read().filter(|_| !manner.background) {
                     print_links(&links).unwrap_or_else(warn);
+                } else if let Some(Alert { message, is_proposal: true }) = pushed.read() {
+                    warn(printable(&message));
                 }
             }
         }
     }
 }
 
-/// Prints what has gone wrong so far, but for a pause that has been answered, and gives what follows.
+/// Prints what has gone wrong so far, but for a pause that has been answered, and how many proposals
+/// wait. Gives what follows.
 async fn warn_of_problems(keeper: &Keeper) -> Result<Events> {
     let is_paused = keeper.local().ask(&GetStatus {}).await?.question.is_some();
+    let waiting = keeper.local().ask(&ListProposals {}).await.unwrap_or_default().len();
+    if waiting > 0 {
+        warn(format!("proposals waiting: {waiting}; `selvage approve` lists them"));
+    }
     let seat = keeper.room().lock();
     seat.problems()
         .filter(|problem| is_paused || !problem.starts_with("paused: "))

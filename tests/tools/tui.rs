@@ -1,6 +1,6 @@
 //! The real binary's viewer on a real terminal, while other seats type.
 
-use std::{fs, os::unix::fs::OpenOptionsExt, process::Command};
+use std::{collections::BTreeSet, fs, os::unix::fs::OpenOptionsExt, process::Command};
 
 use rustix::{
     fs::OFlags,
@@ -17,7 +17,8 @@ use selvage_protocol::{Options, Role, Room, SeatKind, Start};
 
 use crate::{
     support::{
-        DEADLINE, Finished, Sandbox, block_on, expect_file, host, open, replace, room_path, seat, wait_until,
+        DEADLINE, Finished, Sandbox, block_on, expect_file, host, open, replace, room_path, seat, wait_for,
+        wait_until,
     },
     tmux::Terminal,
 };
@@ -205,7 +206,8 @@ fn proposals_are_rejected_and_approved() {
         let id = block_on(access.propose(Changeset::new("one more", vec![change]))).unwrap();
         terminal.wait_for_text("claude asks to change cart.rs");
         terminal.press(&["P"]);
-        assert!(terminal.wait_for_text(&format!("+ fn {name}")).contains("one more"));
+        let screen = terminal.wait_for_text(&format!("+ fn {name}"));
+        assert!(screen.contains("one more") && !screen.contains("problem"), "{screen}");
         terminal.type_text(keys);
         let answer = block_on(access.wait_for_answer(&id, DEADLINE)).unwrap();
         terminal.wait_for_screen("the banner goes", |screen| !screen.contains("asks to change"));
@@ -239,4 +241,113 @@ fn a_paused_mirror_asks_and_says_why_the_room_ended() {
     Finished::run(&mut in_shop(&theirs, &["close"])).success();
     assert_eq!(terminal.wait_for_exit(), 0);
     assert!(terminal.tmux(["capture-pane", "-p", "-S", "-"]).contains("the host closed the room"));
+}
+
+#[test]
+fn four_people_share_the_screen_and_the_wheel_takes_one_file() {
+    const NAMES: [&str; 4] = ["ada", "bob", "cyd", "dee"];
+    let sandbox = Sandbox::new();
+    for name in NAMES {
+        let lines: String = (1..=200).map(|number| format!("{name}'s line {number};\n")).collect();
+        sandbox.write(&format!("shop/{name}.txt"), lines);
+    }
+    let host = host(&sandbox, "shop", &[]);
+    let people = NAMES.map(|name| (seat(&host.link, name), format!("{name}.txt")));
+    people.iter().for_each(|(room, path)| drop(open(room, path)));
+    let terminal = Terminal::open(&sandbox, &in_shop(&sandbox, &["tui"]), 140, 40);
+    terminal.wait_for_text("● live");
+
+    // Where the text is, as a column and a row counted from one.
+    let place_of = |screen: &str, text: &str| {
+        let mut lines = screen.lines().zip(1..);
+        lines.find_map(|(line, row)| Some((line.split_once(text)?.0.chars().count() + 1, row)))
+    };
+    // Only those who keep typing keep their part.
+    let places = wait_for("each has a part of the screen", || {
+        people.iter().for_each(|(room, path)| replace(room, path, "line 100;", "line 100;"));
+        let screen = terminal.screen();
+        NAMES.iter().map(|name| place_of(&screen, &format!("{name}'s line 100;"))).collect::<Option<Vec<_>>>()
+    });
+    let quarters: BTreeSet<_> = places.iter().map(|(column, row)| (*column > 87, *row > 15)).collect();
+    assert_eq!(quarters.len(), 4, "{places:?}");
+
+    let turn_wheel = |button: u8, times| {
+        terminal.type_text(&format!("\u{1b}[<{button};{};{}M", places[2].0, places[2].1).repeat(times));
+    };
+    turn_wheel(65, 100);
+    let screen = terminal.wait_for_text("cyd's line 200;");
+    assert!(!screen.contains("ada's line") && !screen.contains("following"), "{screen}");
+    turn_wheel(64, 100);
+    terminal.wait_for_text("cyd's line 1;");
+    turn_wheel(65, 1);
+    terminal.wait_for_screen("three lines have gone by", |screen| {
+        screen.contains("cyd's line 4;") && !screen.contains("cyd's line 3;")
+    });
+}
+
+#[test]
+fn a_suspended_viewer_gives_the_terminal_back_and_catches_up() {
+    let sandbox = shop();
+    let host = host(&sandbox, "shop", &[]);
+    let ada = seat(&host.link, "ada");
+    open(&ada, "cart.rs");
+    let mut shell = sandbox.command("sh");
+    shell.arg("-i").env("PS1", "shell> ").env_remove("ENV").current_dir(sandbox.path("shop"));
+    let terminal = Terminal::open(&sandbox, &shell, 100, 30);
+    terminal.wait_for_text("shell>");
+    terminal.type_text("selvage tui\r");
+    terminal.wait_for_text("● live");
+    terminal.press(&["p", "Enter"]);
+    terminal.wait_for_text("fn one");
+
+    terminal.press(&["C-z"]);
+    terminal.wait_for_text("Stopped");
+    assert_restored(&terminal);
+    replace(&ada, "cart.rs", "one", "meanwhile");
+    terminal.resize(90, 26);
+    terminal.type_text("fg; echo \"ended with $?\"\r");
+    terminal.wait_for_text("fn meanwhile");
+    assert_eq!(terminal.variable("mouse_any_flag"), "1");
+    terminal.press(&["q"]);
+    terminal.wait_for_text("ended with 0");
+    assert_restored(&terminal);
+}
+
+/// The test runs itself on a terminal, where it shows a viewer and panics when told to.
+#[test]
+fn a_panic_is_reported_on_a_restored_terminal() {
+    const LINK_VARIABLE: &str = "SELVAGE_TEST_PANICKING_VIEWER";
+    if let Ok(link) = std::env::var(LINK_VARIABLE) {
+        let room = seat(&link, "viewer");
+        let until_typed = async |word| {
+            room.wait_for(|seat| seat.text("cart.rs")?.text.to_string().contains(word).then_some(())).await;
+        };
+        let faults = async {
+            until_typed("aside").await;
+            std::thread::spawn(|| panic!("in another thread")).join().ok();
+            replace(&room, "cart.rs", "aside", "survived");
+            until_typed("here").await;
+            panic!("in the drawing thread");
+        };
+        return block_on(async {
+            tokio::select! {
+                _ = selvage_tui::run(selvage_tui::Viewer::new(room.clone())) => {}
+                () = faults => {}
+            }
+        });
+    }
+    let sandbox = shop();
+    let host = host(&sandbox, "shop", &[]);
+    let ada = seat(&host.link, "ada");
+    open(&ada, "cart.rs");
+    let mut again = sandbox.command(std::env::current_exe().unwrap());
+    again.args(["--exact", "tui::a_panic_is_reported_on_a_restored_terminal", "--nocapture"]);
+    let terminal = start(&sandbox, again.env(LINK_VARIABLE, &host.link).env("RUST_BACKTRACE", "0"));
+    replace(&ada, "cart.rs", "one", "aside");
+    assert!(!terminal.wait_for_text("fn survived").contains("another thread"));
+    replace(&ada, "cart.rs", "two", "here");
+    assert_eq!(terminal.wait_for_exit(), 101);
+    assert_restored(&terminal);
+    let screen = terminal.wait_for_text("in the drawing thread");
+    assert!(screen.contains("in another thread") && !screen.contains("● live"), "{screen}");
 }

@@ -30,7 +30,10 @@ type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 const DIRECTORY_VARIABLE: &str = "SELVAGE_BENCH_DIRECTORY";
 const SAMPLES: usize = 100;
-const KEY_GAP: Duration = Duration::from_millis(60);
+/// It shares no beat with the typing.
+const KEY_GAP: Duration = Duration::from_millis(59);
+const TYPING_GAP: Duration = Duration::from_millis(200);
+const SETTLING_TIME: Duration = Duration::from_secs(4);
 const LINE: &str = "pub fn double(number: u64) -> u64 { number * 2 } // twice\n";
 
 fn main() -> Outcome<()> {
@@ -70,15 +73,21 @@ async fn measure(directory: &Path, others: &Handle) -> Outcome<()> {
     }
 
     let (mut bench, mut baseline) = (Bench::start(&directory.join("crowd"), &small, 0, others).await?, None);
-    report("key press, quiet room (baseline)", bench.key_presses().await, &mut baseline);
+    report("key press, nobody else here", bench.key_presses().await, &mut None);
     let mut typists = Vec::new();
     for number in 0..20 {
-        typists.push(bench.seat(&format!("typist-{number}")).await?);
+        let typist = bench.seat(&format!("typist-{number}")).await?;
+        type_at(&typist, number * LINE.len(), "x")?;
+        typists.push(typist);
     }
+    // The baseline has as much on the screen, and nothing that moves.
+    timeout(SETTLING_TIME, bench.keep_drawing()).await.ok();
+    report("key press, twenty seats at rest (baseline)", bench.key_presses().await, &mut baseline);
     for (number, typist) in typists.into_iter().enumerate() {
         others.spawn(async move {
+            sleep(TYPING_GAP * number as u32 / 20).await;
             while type_at(&typist, number * LINE.len(), "x").is_ok() {
-                sleep(Duration::from_millis(200)).await;
+                sleep(TYPING_GAP).await;
             }
         });
     }

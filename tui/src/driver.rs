@@ -4,8 +4,7 @@ use std::{io, pin::pin, task::Poll};
 
 use crossterm::event::EventStream;
 use futures_util::StreamExt;
-use rustix::process::{Signal, kill_current_process_group};
-use tokio::signal::unix::{SignalKind, signal};
+use selvage_folder::os;
 
 use crate::{
     Exit, Settings, Viewer,
@@ -18,7 +17,7 @@ use crate::{
 pub async fn run(viewer: Viewer) -> io::Result<Exit> {
     let settings = viewer.settings.clone();
     let mut app = App::new(viewer, detect_theme(&settings));
-    let mut stop = pin!(any_of([SignalKind::terminate(), SignalKind::hangup()])?);
+    let mut stop = pin!(os::terminated()?);
     loop {
         // Whatever needs the terminal to itself happens between two showings.
         let effect = tokio::select! {
@@ -36,7 +35,7 @@ pub async fn run(viewer: Viewer) -> io::Result<Exit> {
                     app.model.warn(error);
                 }
             }
-            Effect::Suspend => kill_current_process_group(Signal::TSTP)?,
+            Effect::Suspend => os::suspend()?,
             Effect::Redraw | Effect::Copy(_) | Effect::Bell => {}
         }
     }
@@ -44,7 +43,7 @@ pub async fn run(viewer: Viewer) -> io::Result<Exit> {
 
 async fn show(app: &mut App, settings: &Settings) -> io::Result<Effect> {
     // Listened for afresh each time, since a Ctrl-C in the user's editor is not meant for us.
-    let mut interrupted = pin!(any_of([SignalKind::interrupt(), SignalKind::quit()])?);
+    let mut interrupted = pin!(os::interrupted()?);
     let mut screen = Screen::take(settings)?;
     let mut inputs = EventStream::new();
     loop {
@@ -72,14 +71,4 @@ async fn show(app: &mut App, settings: &Settings) -> io::Result<Effect> {
             }
         }
     }
-}
-
-fn any_of([one, other]: [SignalKind; 2]) -> io::Result<impl Future<Output = ()>> {
-    let (mut one, mut other) = (signal(one)?, signal(other)?);
-    Ok(async move {
-        tokio::select! {
-            _ = one.recv() => {}
-            _ = other.recv() => {}
-        }
-    })
 }

@@ -22,7 +22,7 @@ use crate::{
     Local,
     keeper::service::{Applied, Context, Incoming, Responder, Service},
     local::call_once,
-    messages::{Changeset, FileChange},
+    messages::{Alert, Changeset, FileChange},
     store::{FolderState, StoreError},
 };
 
@@ -74,10 +74,6 @@ impl Approvals {
         let approvals = Self { grants, book, auditor, waiters: Vec::new(), results: mpsc::channel() };
         approvals.admit_own_agents(context);
         approvals.book.at(&Stage::Approved).iter().for_each(|proposal| approvals.submit(context, proposal));
-        match approvals.book.at(&Stage::Waiting).len() {
-            0 => {}
-            count => context.alert(format!("proposals waiting: {count}; `selvage approve` lists them")),
-        }
         Ok(approvals)
     }
 
@@ -119,12 +115,13 @@ impl Approvals {
         })?;
         self.audit(context, &proposal, Action::Proposal, &proposal.message);
         // Agents' seats hear alerts too, so this one names no path.
-        context.alert(format!(
+        let message = format!(
             "{} proposes a change (+{} -{}); see it with `selvage approve {id} --diff`",
             printable(&proposal.author.name),
             proposal.added,
             proposal.removed
-        ));
+        );
+        context.push(&Alert { message, is_proposal: true });
         self.push(context);
         Ok(id)
     }

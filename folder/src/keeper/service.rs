@@ -84,7 +84,7 @@ impl Context {
     pub(crate) fn alert(&self, message: impl Into<String>) {
         let message = message.into();
         self.room.lock().report(message.clone());
-        self.push(&Alert { message });
+        self.push(&Alert { message, is_proposal: false });
     }
 }
 

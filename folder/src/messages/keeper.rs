@@ -99,6 +99,8 @@ pub struct Seated {
 pub struct Alert {
     /// A sentence, which may quote text from the room.
     pub message: String,
+    /// Whether it only tells of a new proposal. Every other alert is also one of the seat's problems.
+    pub is_proposal: bool,
 }
 
 impl Notice for Alert {

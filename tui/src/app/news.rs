@@ -14,10 +14,15 @@ use selvage_protocol::{
 use tokio::time::sleep_until;
 
 use super::{App, Effect, Pane};
-use crate::{jobs::compute, model::Summary, overlays::Overlay, panes::diff::Subject};
+use crate::{
+    jobs::compute,
+    model::{Model, Summary},
+    overlays::Overlay,
+    panes::diff::Subject,
+};
 
 /// However busy the room, frames are at least this far apart, which leaves time for keys.
-const FRAME_GAP: Duration = Duration::from_millis(4);
+const FRAME_GAP: Duration = Duration::from_millis(8);
 const MOST_LOOKUPS: usize = 8;
 
 impl App {
@@ -117,8 +122,12 @@ impl App {
 
     fn take_notice(&mut self, heard: &Heard, now: Instant) {
         if let Some(behind) = heard.read::<DiskBehind>() {
-            if heard.role == Role::Host || heard.from.id == self.model.me.id {
-                self.model.disks.insert(heard.from.id.clone(), behind);
+            let Model { disks, me, .. } = &mut self.model;
+            if heard.role == Role::Host {
+                disks.retain(|id, _| *id == me.id);
+            }
+            if heard.role == Role::Host || heard.from.id == me.id {
+                disks.insert(heard.from.id.clone(), behind);
             }
             return;
         }

@@ -92,7 +92,7 @@ async fn listen(folder: PathBuf, updates: &Updates) -> Result<(), Refusal> {
                 app.model.keeper.shared_link = Some(links.shared);
             } else if let Some(proposals) = pushed.read::<Proposals>() {
                 take_proposals(app, proposals.pending);
-            } else if let Some(alert) = pushed.read::<Alert>() {
+            } else if let Some(alert) = pushed.read::<Alert>().filter(|alert| !alert.is_proposal) {
                 app.model.report(alert.message);
                 app.model.keeper.standing.want();
             }

@@ -29,6 +29,8 @@ use crate::{
 };
 
 const KEPT_PROBLEMS: usize = 50;
+/// More than the feed and a full room show together. Past it, authors are met afresh.
+const KEPT_AUTHORS: usize = 16 << 10;
 const TOAST_TIME: Duration = Duration::from_secs(4);
 /// Without colours, these tell authors apart.
 const SHAPES: [&str; 20] =
@@ -141,6 +143,9 @@ impl Model {
     }
 
     fn note_colour(&mut self, author: &Author, colour: u32) {
+        if self.met.len() >= KEPT_AUTHORS {
+            self.met.clear();
+        }
         let rank = self.met.len();
         self.met.entry(author.id.clone()).or_insert((colour, rank));
     }

@@ -1,5 +1,7 @@
 //! Short texts: names, paths, counts and times.
 
+use std::borrow::Cow;
+
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::{
@@ -9,16 +11,24 @@ use super::{
 
 /// How many cells one line takes.
 pub(crate) fn width(text: &str) -> usize {
-    glyphs(text).map(|glyph| glyph.width).sum()
+    if is_plain(text) { text.len() } else { glyphs(text).map(|glyph| glyph.width).sum() }
 }
 
 /// One line, cut to `width` cells by dropping its end.
-pub(crate) fn fit_end(text: &str, width: usize) -> String {
+pub(crate) fn fit_end(text: &str, width: usize) -> Cow<'_, str> {
+    if text.len() <= width && is_plain(text) {
+        return text.into();
+    }
     let mut kept: Vec<Glyph> = glyphs(text).take_while(|glyph| glyph.column <= width).collect();
     let is_cut = kept.last().is_some_and(|glyph| glyph.column + glyph.width > width);
     kept.retain(|glyph| !is_cut || glyph.column + glyph.width < width);
     let ellipsis = (is_cut && width > 0).then_some("…".into());
-    kept.into_iter().map(|glyph| glyph.symbol).chain(ellipsis).collect()
+    Cow::Owned(kept.into_iter().map(|glyph| glyph.symbol).chain(ellipsis).collect())
+}
+
+/// Whether each byte is drawn as itself, in one cell. Nearly all of a frame is such text.
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 /// One line, cut to `width` cells by dropping its start, as suits a path.

@@ -19,6 +19,9 @@ use crate::{
     widgets::{self, List, Spans, frame, heading, placeholder, put_ends, scrollbar},
 };
 
+/// Following someone unfolds directories. Past this many, all are as they were at first.
+const KEPT_FOLDS: usize = 10_000;
+
 #[derive(Default)]
 pub(crate) struct Files {
     pub list: List,
@@ -119,6 +122,9 @@ impl Files {
     fn reveal(&mut self, path: &RoomPath, model: &Model) {
         self.revealed = Some(path.clone());
         if self.nodes.iter().any(|node| node.is_open == Some(false) && node.covers(path.as_str())) {
+            if self.folds.len() > KEPT_FOLDS {
+                self.folds.clear();
+            }
             let directories = path.as_str().match_indices('/').map(|(slash, _)| &path.as_str()[..=slash]);
             self.folds.extend(directories.map(|directory| (directory.to_owned(), true)));
             self.rebuild(model);
