@@ -9,8 +9,10 @@ use std::{
 use serde_json::json;
 
 use crate::{
-    memory, milliseconds, node, percentile, report, source_text,
+    figure::{Target, figure, percentile},
+    node,
     support::{Agent, Process, Sandbox, host},
+    usage::memory,
 };
 
 const RUNS: usize = 11;
@@ -19,8 +21,10 @@ pub(super) fn start_and_join() {
     let sandbox = Sandbox::new();
     let (node_time, node_memory) = start(&mut node("baseline-mcp.mjs"));
     let (time, idle) = start(&mut sandbox.selvage(&["mcp"]));
-    report("to the answer to initialize", time, "ms", Some(("Node", node_time)));
-    report("memory when idle", idle, "MiB", Some(("Node", node_memory)));
+    figure("`selvage mcp`, to its answer to `initialize`", time, "ms")
+        .beside("Node", node_time)
+        .print(Target::TimesAtMost(0.1));
+    figure("… memory when idle", idle, "MiB").beside("Node", node_memory).print(Target::TimesAtMost(0.2));
 
     (0..RUNS).for_each(|run| drop(sandbox.write(&format!("project/{run}.txt"), "text\n")));
     let hosted = host(&sandbox, "project", &[]);
@@ -31,35 +35,9 @@ pub(super) fn start_and_join() {
         started.elapsed()
     };
     let times: Vec<_> = (0..RUNS).map(join_and_read).collect();
-    report(
-        "joining and reading a first file",
-        percentile(&times, 50),
-        "ms",
-        Some(("Node's start", node_time)),
-    );
-}
-
-pub(super) fn large_edits() {
-    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
-    for (file, matches) in [("some.txt", 10_000), ("many.txt", 100_000)] {
-        sandbox.write(&format!("project/{file}"), "a old b\n".repeat(matches));
-    }
-    sandbox.write("project/large.txt", source_text(&mut random, 1 << 20));
-    let hosted = host(&sandbox, "project", &[]);
-    let mut agent = Agent::join(&sandbox, &hosted.link, "agent");
-    let mut timed = |tool, arguments: serde_json::Value| {
-        agent.ok("read_file", json!({ "path": arguments["path"] }));
-        let started = Instant::now();
-        agent.ok(tool, arguments);
-        milliseconds(started.elapsed())
-    };
-    let replace_all =
-        |path| json!({ "path": path, "old_string": "old", "new_string": "new", "replace_all": true });
-    let usual = timed("edit_file", replace_all("some.txt"));
-    report("replace_all with 10,000 matches, to the host's disk", usual, "ms", None);
-    report("with 100,000", timed("edit_file", replace_all("many.txt")), "ms", Some(("10,000", usual)));
-    let rewrite = json!({ "path": "large.txt", "content": source_text(&mut random, 1 << 20) });
-    report("rewriting a 1 MiB file", timed("write_file", rewrite), "ms", None);
+    figure("… joining and reading a first file", percentile(&times, 50), "ms")
+        .beside("Node's start", node_time)
+        .print(Target::AtMost(100.0));
 }
 
 /// The median time to initialize, and the memory afterwards.

@@ -4,34 +4,59 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use selvage_protocol::{
-    Options, Room, SeatKind, Start,
+    Room, Start,
     text::{CharOffset, Delta},
 };
 
 use crate::{
-    report,
+    figure::{Target, figure},
+    pair::options,
     support::{block_on, room_path, serve},
+    usage::processor_seconds,
 };
 
-const SEATS: usize = 100;
-const TYPISTS: usize = 20;
+/// One seat in so many types.
+const SEATS_A_TYPIST: usize = 5;
 const KEYS: usize = 50;
 const KEY_GAP: Duration = Duration::from_millis(100);
-const CLOCK_TICKS_A_SECOND: f64 = 100.0;
+const TYPING_SECONDS: f64 = KEY_GAP.as_secs_f64() * KEYS as f64;
 
-pub(super) fn hundred_seats() {
-    let (relay, path) = (serve(&[]), room_path("a"));
-    let enter =
-        |start| block_on(Room::enter(start, Options::new("seat", SeatKind::Editor).unwrap())).unwrap();
+struct Cost {
+    seating: f64,
+    converging: f64,
+    /// Processor time, for each seat.
+    seconds_used: f64,
+}
+
+/// Every seat verifies every keystroke, so a thousand seats would need twenty cores. The growth is
+/// taken from ten seats to a hundred instead.
+pub(super) fn measure() {
+    let (few, many) = (crowd(10), crowd(100));
+    figure("Seating 100, one after another", many.seating, "s").print(Target::None);
+    figure("20 of them type 10 keys a second, until all converge", many.converging, "s")
+        .beside("the typing", TYPING_SECONDS)
+        .print(Target::None);
+    figure("… what a seat uses of a core", many.seconds_used / TYPING_SECONDS * 100.0, "%")
+        .print(Target::AtMost(10.0));
+    let a_key = |cost: &Cost, seats| cost.seconds_used * 1e6 / (KEYS * seats / SEATS_A_TYPIST) as f64;
+    figure("… what a seat uses for each keystroke", a_key(&many, 100), "µs")
+        .beside("among 10 seats", a_key(&few, 10))
+        .print(Target::TimesAtMost(2.0));
+}
+
+fn crowd(seats: usize) -> Cost {
+    let (relay, path, typists) = (serve(&[]), room_path("a"), seats / SEATS_A_TYPIST);
+    let enter = |start| block_on(Room::enter(start, options())).unwrap();
     let mut rooms = vec![enter(Start::Mint(relay.addr.into()))];
-    rooms[0].lock().seed(&path, &"\n".repeat(TYPISTS));
+    rooms[0].lock().seed(&path, &"\n".repeat(typists));
     let link = rooms[0].lock().link().unwrap().clone();
     let started = Instant::now();
-    rooms.extend((1..SEATS).map(|_| enter(Start::Join(link.clone()))));
-    report("seating 100, one after another", started.elapsed().as_secs_f64(), "s", None);
+    rooms.extend((1..seats).map(|_| enter(Start::Join(link.clone()))));
+    let seating = started.elapsed().as_secs_f64();
+    wait_for_quiet();
 
-    let (started, used) = (Instant::now(), processor_seconds());
-    let typing = rooms[..TYPISTS].iter().enumerate().map(async |(line, room)| {
+    let (started, used) = (Instant::now(), processor_seconds(std::process::id()));
+    let typing = rooms[..typists].iter().enumerate().map(async |(line, room)| {
         let mut keys = tokio::time::interval(KEY_GAP);
         for _ in 0..KEYS {
             keys.tick().await;
@@ -41,27 +66,24 @@ pub(super) fn hundred_seats() {
         }
     });
     block_on(join_all(typing));
-    let expected = format!("{}\n", "x".repeat(KEYS)).repeat(TYPISTS);
+    let expected = format!("{}\n", "x".repeat(KEYS)).repeat(typists);
     block_on(join_all(
         rooms.iter().map(|room| room.wait_for(|seat| (seat.text("a")?.text == expected).then_some(()))),
     ));
-    let typed_for = KEY_GAP.as_secs_f64() * KEYS as f64;
-    report(
-        "20 type 10 keys a second, until all converge",
-        started.elapsed().as_secs_f64(),
-        "s",
-        Some(("the typing", typed_for)),
-    );
-    report(
-        "a seat's share of a core meanwhile",
-        (processor_seconds() - used) / typed_for / SEATS as f64 * 100.0,
-        "%",
-        None,
-    );
+    let seconds_used = (processor_seconds(std::process::id()) - used) / seats as f64;
+    let converging = started.elapsed().as_secs_f64();
+    block_on(join_all(rooms.iter().map(Room::leave)));
+    Cost { seating, converging, seconds_used }
 }
 
-fn processor_seconds() -> f64 {
-    let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
-    let user_and_system = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
-    user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / CLOCK_TICKS_A_SECOND
+/// The seats go on greeting each other after the last is in, which is no cost of typing.
+fn wait_for_quiet() {
+    const GLANCE: Duration = Duration::from_millis(300);
+    for _ in 0..100 {
+        let used = processor_seconds(std::process::id());
+        std::thread::sleep(GLANCE);
+        if processor_seconds(std::process::id()) - used < GLANCE.as_secs_f64() / 10.0 {
+            return;
+        }
+    }
 }

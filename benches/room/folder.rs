@@ -6,11 +6,13 @@ use std::{
 };
 
 use crate::{
-    memory, milliseconds, percentile, report, source_text,
-    support::{Finished, Kept, Sandbox, host, join, open, seat, serve},
+    figure::{Target, figure, milliseconds, percentile},
+    source_text,
+    support::{Finished, Kept, Sandbox, block_on, host, join, open, seat, serve},
+    usage::memory,
 };
 
-const SAVES: usize = 30;
+const SAVES: usize = 15;
 const POLL: Duration = Duration::from_micros(300);
 /// Longer than the gap that a keeper leaves between two writes of one live file.
 const BETWEEN_SAVES: Duration = Duration::from_millis(120);
@@ -34,21 +36,14 @@ pub(super) fn save() {
         };
         percentile(&(0..SAVES).map(save).collect::<Vec<_>>(), 50)
     };
-    let first = saves(&hosted, &mirrored, "cold.rs");
-    report("host's disk to mirror's, median", first, "ms", None);
-    report("mirror's to host's", saves(&mirrored, &hosted, "cold.rs"), "ms", Some(("the first", first)));
-    report(
-        "host's to mirror's, in a live file",
-        saves(&hosted, &mirrored, "live.rs"),
-        "ms",
-        Some(("the first", first)),
-    );
-    report(
-        "mirror's to host's, in a live file",
-        saves(&mirrored, &hosted, "live.rs"),
-        "ms",
-        Some(("the first", first)),
-    );
+    for (state, path) in [("cold", "cold.rs"), ("live", "live.rs")] {
+        for (way, from, to) in
+            [("host to mirror", &hosted, &mirrored), ("mirror to host", &mirrored, &hosted)]
+        {
+            figure(format!("A save of a {state} file, {way}"), saves(from, to, path), "ms")
+                .print(Target::AtMost(100.0));
+        }
+    }
 }
 
 pub(super) fn listing() {
@@ -62,21 +57,14 @@ pub(super) fn listing() {
     let baseline = percentile(&(0..3).map(ripgrep).collect::<Vec<_>>(), 50);
     let started = Instant::now();
     let hosted = host(&sandbox, "project", &[]);
-    report(
-        "100,000 files, from start to the links",
-        milliseconds(started.elapsed()),
-        "ms",
-        Some(("rg --files", baseline)),
-    );
+    figure("100,000 files, from `host` to its links", milliseconds(started.elapsed()), "ms")
+        .beside("`rg --files`", baseline)
+        .print(Target::TimesAtMost(2.0));
     let room = seat(&hosted.link, "reader");
-    crate::support::block_on(room.ask(&selvage_folder::messages::GetManifest {})).unwrap();
-    report(
-        "until all are read and hashed",
-        milliseconds(started.elapsed()),
-        "ms",
-        Some(("rg --files", baseline)),
-    );
-    report("the host's peak memory", memory(hosted.process.id(), "VmHWM"), "MiB", None);
+    block_on(room.ask(&selvage_folder::messages::GetManifest {})).unwrap();
+    figure("… until all are read and hashed", milliseconds(started.elapsed()), "ms").print(Target::None);
+    figure("… the host's peak memory", memory(hosted.process.id(), "VmHWM"), "MiB")
+        .print(Target::AtMost(200.0));
 }
 
 pub(super) fn mirror() {
@@ -90,12 +78,9 @@ pub(super) fn mirror() {
     for ordinal in ["first", "second", "third"] {
         let (there, started) = (Sandbox::new(), Instant::now());
         let mirrored = join(&there, &hosted.link, "mirror", &[]);
-        report(
-            &format!("10,000 files of 5 kB, the {ordinal} mirror"),
-            milliseconds(started.elapsed()),
-            "ms",
-            Some(("cp -r", baseline)),
-        );
+        figure(format!("10,000 files of 5 kB, the {ordinal} mirror"), milliseconds(started.elapsed()), "ms")
+            .beside("`cp -r`", baseline)
+            .print(Target::AtMost(5000.0));
         mirrors.push((mirrored, there));
     }
     for kept in mirrors.iter().map(|(mirrored, _)| mirrored).chain([&hosted]) {

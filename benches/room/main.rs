@@ -1,61 +1,65 @@
-//! Each figure beside its baseline, from one run. `cargo bench --bench room -- NAME…` runs only
-//! some parts. It needs Node, with `npm ci` run in `tests/node`, and ripgrep.
+//! Each figure beside its baseline and its target, from one run, as the table of
+//! `docs/performance.md`. `cargo bench --bench room -- NAME…` runs only some parts. It needs Linux,
+//! ripgrep, and Node with `npm ci` run in `tests/node`.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
 mod agent;
 mod crowd;
+mod figure;
 mod floor;
 mod folder;
+mod keystroke;
+mod lasting;
 mod pair;
+mod relay;
+mod rewrite;
 #[path = "../../tests/cli/support/mod.rs"]
 mod support;
-mod typing;
+mod traces;
+mod usage;
 
-use std::{path::Path, process::Command, time::Duration};
+use std::{
+    path::Path,
+    process::{Command, ExitCode},
+    time::Instant,
+};
 
-const PARTS: [(&str, fn()); 8] = [
-    ("keystroke", typing::keystroke),
-    ("traces", typing::traces),
+const PARTS: [(&str, fn()); 12] = [
+    ("keystroke", keystroke::in_a_fresh_room),
+    ("large", keystroke::in_large_rooms),
+    ("traces", traces::measure),
     ("agent", agent::start_and_join),
-    ("rewrite", agent::large_edits),
+    ("rewrite", rewrite::measure),
+    ("crowd", crowd::measure),
+    ("relay", relay::measure),
+    ("idle", lasting::idle),
+    ("long", lasting::long),
     ("save", folder::save),
     ("listing", folder::listing),
     ("mirror", folder::mirror),
-    ("crowd", crowd::hundred_seats),
 ];
 
-fn main() {
+fn main() -> ExitCode {
     let asked: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    for (name, run) in
-        PARTS.iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|asked| asked == name))
-    {
-        println!("\n{name}");
-        run();
+    let names = PARTS.map(|(name, _)| name);
+    if let Some(unknown) = asked.iter().find(|asked| !names.contains(&asked.as_str())) {
+        eprintln!("there is no part `{unknown}`; choose from {}", names.join(", "));
+        return ExitCode::from(2);
     }
-}
-
-/// Prints a figure, and its ratio to a baseline in the same unit.
-fn report(what: &str, value: f64, unit: &str, baseline: Option<(&str, f64)>) {
-    let ratio = baseline.map(|(name, baseline)| format!("  {:.2}× {name}", value / baseline));
-    println!("  {what:<52} {value:>10.2} {unit:<7}{}", ratio.unwrap_or_default());
-}
-
-/// In milliseconds.
-fn percentile(times: &[Duration], percent: usize) -> f64 {
-    let mut sorted = times.to_vec();
-    sorted.sort();
-    milliseconds(sorted[(sorted.len() - 1) * percent / 100])
-}
-
-fn milliseconds(time: Duration) -> f64 {
-    time.as_secs_f64() * 1000.0
-}
-
-/// A field of a process's status, such as `VmRSS`, in MiB.
-fn memory(process: u32, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    println!("{}", figure::HEADING);
+    let mut status = ExitCode::SUCCESS;
+    for (name, run) in PARTS {
+        if asked.is_empty() || asked.iter().any(|asked| asked == name) {
+            println!("| **{name}** | | | |");
+            let started = Instant::now();
+            if std::panic::catch_unwind(run).is_err() {
+                println!("| the rest of this part | **failed** | | |");
+                status = ExitCode::FAILURE;
+            }
+            eprintln!("({name} took {:.0?})", started.elapsed());
+        }
+    }
+    status
 }
 
 fn node(script: &str) -> Command {
