@@ -20,9 +20,9 @@ const SERVER_VARIABLE: &str = "SELVAGE_SERVER_URL";
 pub struct Config<Viewer: Default = IgnoredAny> {
     /// This user's name in a room.
     #[serde(deserialize_with = "fit_name")]
-    pub name: Option<String>,
+    pub(crate) name: Option<String>,
     /// The relay to host on.
-    pub server: Option<Server>,
+    pub(crate) server: Option<Server>,
     /// The viewer's theme and keys.
     pub viewer: Viewer,
 }

@@ -34,7 +34,7 @@ pub fn person(name: Option<&str>, kind: SeatKind) -> Result<Options, KeeperError
 }
 
 /// The lasting key with this label, made on first use.
-pub fn identity(state: &StateDir, label: &str) -> Result<SecretKey, StoreError> {
+pub(crate) fn identity(state: &StateDir, label: &str) -> Result<SecretKey, StoreError> {
     let path = state.path("keys").join(format!("{}.json", TextHash::of(label)));
     if let Some(key) = read_json(&path, FORMAT)? {
         return Ok(key);

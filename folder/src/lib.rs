@@ -1,4 +1,8 @@
 //! A Selvage room on disk: hosting, mirroring and the folder's local socket.
+//!
+//! A [`Keeper`] hosts or mirrors one folder. Other processes reach it with [`Local`], by the requests
+//! in [`messages`], or take a seat in its room with an [`Attachment`]. What a room has besides its
+//! files is in [`team`], [`history`], [`grants`], [`batch`] and [`hooks`].
 
 mod attachment;
 pub mod batch;
@@ -29,5 +33,6 @@ pub use config::{Config, ConfigError, config_path, default_server};
 pub use download::download;
 pub use earlier::NearestEarlierText;
 pub use error::KeeperError;
-pub use identity::{display_name, identity, person};
+pub(crate) use identity::identity;
+pub use identity::{display_name, person};
 pub use keeper::{HostOptions, Keeper, MirrorOptions};

@@ -105,7 +105,7 @@ pub fn is_program(path: &Path) -> bool {
 }
 
 /// The user's login name.
-pub fn login_name() -> Option<String> {
+pub(crate) fn login_name() -> Option<String> {
     let from_environment = ["USER", "LOGNAME"]
         .into_iter()
         .filter_map(|variable| std::env::var(variable).ok())
@@ -119,7 +119,7 @@ pub fn login_name() -> Option<String> {
 }
 
 /// This machine's name, without its domain.
-pub fn machine_name() -> String {
+pub(crate) fn machine_name() -> String {
     let system = rustix::system::uname();
     let name = system.nodename().to_string_lossy();
     name.split('.').next().filter(|name| !name.is_empty()).unwrap_or("localhost").to_owned()

@@ -138,13 +138,13 @@ impl Bridge {
     pub(crate) fn approve(&mut self, id: Option<&str>, always: bool) -> Result<(), String> {
         let (id, (seat, local)) = (self.proposal(id)?, self.keeper()?);
         seat.errands
-            .spawn(async move { Ok(Errand::Done(local.ask(&Approve { id, always }).await?.to_string())) });
+            .spawn(async move { Ok(Errand::Done(local.ask(&Approve::new(id, always)).await?.to_string())) });
         Ok(())
     }
 
     pub(crate) fn reject(&mut self, id: Option<&str>, reason: Option<&str>) -> Result<(), String> {
         let (id, (seat, local)) = (self.proposal(id)?, self.keeper()?);
-        let reject = Reject { id, reason: reason.map(str::to_owned) };
+        let reject = Reject::new(id, reason.map(str::to_owned));
         seat.errands.spawn(async move { Ok(Errand::Done(local.ask(&reject).await?.to_string())) });
         Ok(())
     }

@@ -14,11 +14,11 @@ pub struct Config {
     /// The relay for `session_host`; without one, the host embeds its own.
     pub server_url: Option<String>,
     /// The name that the room shows.
-    pub display_name: Option<String>,
+    pub(crate) display_name: Option<String>,
     /// Whether the room is shown where the agent reads and edits.
-    pub publish_cursor: Option<bool>,
+    pub(crate) publish_cursor: Option<bool>,
     /// Whether changes are also sent to the client as log messages.
-    pub notify_changes: Option<bool>,
+    pub(crate) notify_changes: Option<bool>,
 }
 
 impl Config {

@@ -85,9 +85,9 @@ impl Seat {
                 let local = self.local()?;
                 return self.later(id, async move {
                     let answer = match verdict {
-                        Verdict::Approve => local.ask(&Approve { id: proposal, always: false }).await?,
-                        Verdict::Always => local.ask(&Approve { id: proposal, always: true }).await?,
-                        Verdict::Reject => local.ask(&Reject { id: proposal, reason }).await?,
+                        Verdict::Approve => local.ask(&Approve::new(proposal, false)).await?,
+                        Verdict::Always => local.ask(&Approve::new(proposal, true)).await?,
+                        Verdict::Reject => local.ask(&Reject::new(proposal, reason)).await?,
                     };
                     Ok(printable(&answer.to_string()).into_owned())
                 });

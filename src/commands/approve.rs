@@ -42,7 +42,7 @@ pub(super) fn run(args: Args) -> Result<()> {
     if args.diff {
         return Ok(());
     }
-    match ask(&Approve { id: id.clone(), always: args.always })? {
+    match ask(&Approve::new(id.clone(), args.always))? {
         answer @ Answer::Approved(_) => say(format!("{id} {answer}")),
         Answer::Pending => say(format!("{id} approved; it is applied when the host answers")),
         answer => bail!("{id} was {answer}"),

@@ -45,7 +45,7 @@ pub(super) fn run(args: Args) -> Result<()> {
     let scope = if args.head { Scope::Head } else { args.since.map_or(Scope::All, Scope::Since) };
     block_on(async {
         let history = History::of_folder(&state).await?;
-        let query = Query { scope, author: args.author.map(|name| known_author(&history, name)) };
+        let query = Query::new(scope, args.author.map(|name| known_author(&history, name)));
         say_patch(&folder_patch(&state, &history, &query, is_asked).await?)
     })
 }
@@ -53,7 +53,7 @@ pub(super) fn run(args: Args) -> Result<()> {
 /// The author that `name` means, whatever its letter case. An unknown one has an empty diff.
 fn known_author(history: &History, name: String) -> String {
     let authors = history.authors();
-    let query = Query { author: Some(name.clone()), ..Query::default() };
+    let query = Query::new(Scope::All, Some(name.clone()));
     if query.names(None) || authors.iter().any(|who| query.names(Some(who))) {
         return name;
     }

@@ -101,7 +101,7 @@ async fn print_log(args: Args) -> Result<()> {
         let (room, mut history) = (entered.room(), History::follow(entered.room()));
         let outcome = if args.no_follow {
             // No entry has this id, so no file's past is fetched.
-            history.load(&Query { scope: Scope::Entry(0), author: None }).await?;
+            history.load(&Query::new(Scope::Entry(0), None)).await?;
             printer.print_all(&history).await
         } else {
             let ended = room.wait_for(|seat| match seat.status() {

@@ -17,6 +17,6 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(Args { id, reason }: Args) -> Result<()> {
-    let answer = super::approve::ask(&Reject { id: id.clone(), reason })?;
+    let answer = super::approve::ask(&Reject::new(id.clone(), reason))?;
     say(format!("{id} {answer}"))
 }

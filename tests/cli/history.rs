@@ -22,7 +22,7 @@ struct Project {
 }
 
 fn by(name: &str) -> Query {
-    Query { author: Some(name.to_owned()), ..Query::default() }
+    Query::new(Scope::All, Some(name.to_owned()))
 }
 
 fn follow(room: &Room) -> History {
@@ -270,7 +270,7 @@ fn a_latecomer_sees_authorship_and_reverts_one_author() {
     wait_until("the past has arrived", || names() == ["ann", "", ""]);
     project.type_over(&bob, "a.txt", "three", "3");
     wait_until("the typing shows", || names() == ["ann", "", "bob"]);
-    let head = Query { scope: Scope::Head, author: None };
+    let head = Query::new(Scope::Head, None);
     wait_until("the diff against HEAD has arrived", || history.counts(&head).len() == 6);
 
     let reverted = block_on(history.revert(&by("ann"))).unwrap();
@@ -328,7 +328,7 @@ fn a_file_that_becomes_ignored_leaves_the_history() {
     let history = follow(&project.seat("ann"));
     block_on(history.load(&Query::default())).unwrap();
     let scopes = history.entries().into_iter().map(|entry| Scope::Entry(entry.id));
-    let diffs = scopes.flat_map(|scope| history.diff(&Query { scope, author: None }));
+    let diffs = scopes.flat_map(|scope| history.diff(&Query::new(scope, None)));
     assert_eq!(diffs.map(|diff| diff.path).collect::<Vec<_>>(), [path(".gitignore")]);
     project.host.interrupt();
     assert_eq!(project.run("cat ../state/folders/*/history | grep -c hunter || true"), "0");

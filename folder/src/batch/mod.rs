@@ -19,7 +19,8 @@ use std::{
 use selvage_protocol::{Link, Refusal, Room, Seat};
 
 use self::ledger::Ledger;
-pub use self::report::{Counted, Failure, Problem, Report, Whereabouts, code};
+pub(crate) use self::report::Problem;
+pub use self::report::{Counted, Failure, Report, Whereabouts, code};
 use crate::{
     disk::Folder,
     grants::{Access, Permit},

@@ -21,17 +21,17 @@ const SHOWN_OTHER_FILES: usize = 20;
 /// The codes that only a pull or a commit gives. Those of other refusals may appear too.
 pub mod code {
     /// A file still holds the conflict markers that a pull or commit put there.
-    pub const MARKERS: &str = "conflict_markers";
+    pub(crate) const MARKERS: &str = "conflict_markers";
     /// A file is not UTF-8 text.
-    pub const NOT_UTF8: &str = "not_utf8";
+    pub(crate) const NOT_UTF8: &str = "not_utf8";
     /// The room kept changing the same lines, each time that the commit was tried.
-    pub const CONTENDED: &str = "contended";
+    pub(crate) const CONTENDED: &str = "contended";
     /// The directory has files, and was not made by a pull.
     pub const NOT_A_COPY: &str = "not_a_copy";
     /// The copy came from another room's folder.
-    pub const OTHER_ROOM: &str = "other_room";
+    pub(crate) const OTHER_ROOM: &str = "other_room";
     /// A file was left out of the copy because tools run such files without asking.
-    pub const CONFIG: &str = "config";
+    pub(crate) const CONFIG: &str = "config";
 }
 
 /// A pull or commit that went well.
@@ -45,11 +45,11 @@ pub struct Report {
     /// What the copy changed in the room.
     pub published: Vec<Counted>,
     /// What the room changed in the copy.
-    pub pulled: Vec<Counted>,
+    pub(crate) pulled: Vec<Counted>,
     /// Files that were not brought in, or not published, and why.
-    pub skipped: Vec<Problem>,
+    pub(crate) skipped: Vec<Problem>,
     /// Anything else worth knowing.
-    pub notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
     /// The copy.
     #[serde(flatten)]
     pub whereabouts: Whereabouts,
@@ -62,16 +62,16 @@ pub struct Failure {
     /// Stable, for programs. With several causes, the first file's.
     pub code: String,
     /// What happened.
-    pub message: String,
+    pub(crate) message: String,
     /// The files at fault.
-    pub files: Vec<Problem>,
+    pub(crate) files: Vec<Problem>,
     /// What to do about it.
-    pub next_step: String,
+    pub(crate) next_step: String,
     /// Whether the same call may succeed with nothing changed.
-    pub retry: bool,
+    pub(crate) retry: bool,
     /// The copy.
     #[serde(flatten)]
-    pub whereabouts: Whereabouts,
+    pub(crate) whereabouts: Whereabouts,
 }
 
 /// Where a copy is, and what may not be changed in it.
@@ -79,7 +79,7 @@ pub struct Failure {
 #[non_exhaustive]
 pub struct Whereabouts {
     /// Empty if the copy could not be opened.
-    pub directory: PathBuf,
+    pub(crate) directory: PathBuf,
     /// The files that a commit may not touch.
     pub read_only: Vec<RoomPath>,
 }
@@ -89,19 +89,19 @@ pub struct Whereabouts {
 #[non_exhaustive]
 pub struct Counted {
     /// The file.
-    pub path: RoomPath,
+    pub(crate) path: RoomPath,
     /// `created`, `changed` or `deleted`.
-    pub change: &'static str,
+    pub(crate) change: &'static str,
     /// Lines added.
-    pub added: usize,
+    pub(crate) added: usize,
     /// Lines removed.
-    pub removed: usize,
+    pub(crate) removed: usize,
 }
 
 /// What is wrong with one file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Problem {
+pub(crate) struct Problem {
     /// The file.
     pub path: RoomPath,
     /// Stable, for programs.

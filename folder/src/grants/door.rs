@@ -100,7 +100,7 @@ impl Door {
     }
 
     /// Says which folder's room the agent is in, so that its grant speaks of that room's paths.
-    pub fn enter(&self, room_root: &Path) -> Result<(), Refusal> {
+    pub(crate) fn enter(&self, room_root: &Path) -> Result<(), Refusal> {
         let inside = self.root().strip_prefix(room_root).ok().and_then(Path::to_str);
         let elsewhere = || not_granted(self.name(), &format!("has no grant for {}", room_root.display()));
         *self.0.inside.lock() = inside.ok_or_else(elsewhere)?.to_owned();

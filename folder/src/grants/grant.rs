@@ -31,6 +31,7 @@ pub struct Grant {
 /// What becomes of an agent's writes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Writes {
     /// Each waits for a person's approval.
     #[default]

@@ -40,5 +40,5 @@ pub mod code {
     /// No proposal with this id is known, or it is somebody else's.
     pub const NO_PROPOSAL: &str = "no_proposal";
     /// The proposal has been answered already.
-    pub const ANSWERED: &str = "answered";
+    pub(crate) const ANSWERED: &str = "answered";
 }

@@ -24,7 +24,7 @@ pub struct Proposal {
     /// What it is for, in the author's words; may be empty.
     pub message: String,
     /// When it was made.
-    pub time: Timestamp,
+    pub(crate) time: Timestamp,
     /// Every path that it changes.
     pub paths: Vec<RoomPath>,
     /// Lines added.
@@ -38,6 +38,7 @@ pub struct Proposal {
 /// What has become of a proposal. It displays as a sentence.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Answer {
     /// Nobody has answered, or it is approved and the host has yet to take it.
     Pending,
@@ -185,11 +186,19 @@ impl ProposalDiff {
 
 /// Merges a proposal onto the current text, as its author's. Only a person on this machine may.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Approve {
     /// The proposal.
     pub id: String,
     /// Whether its author may write these paths without asking from now on.
     pub always: bool,
+}
+
+impl Approve {
+    /// Approves the proposal `id`, and with `always`, its author's later writes to those paths.
+    pub fn new(id: String, always: bool) -> Self {
+        Self { id, always }
+    }
 }
 
 impl Request for Approve {
@@ -200,11 +209,19 @@ impl Request for Approve {
 
 /// Turns a proposal down. Only a person on this machine may.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Reject {
     /// The proposal.
     pub id: String,
     /// What to tell its author.
     pub reason: Option<String>,
+}
+
+impl Reject {
+    /// Rejects the proposal `id`.
+    pub fn new(id: String, reason: Option<String>) -> Self {
+        Self { id, reason }
+    }
 }
 
 impl Request for Reject {

@@ -56,13 +56,13 @@ use crate::{
 #[derive(Clone)]
 pub struct History {
     shared: Arc<Shared>,
-    changes: watch::Receiver<u64>,
+    changes: watch::Receiver<()>,
     following: Option<Arc<Following>>,
 }
 
 struct Shared {
     state: Mutex<State>,
-    changes: watch::Sender<u64>,
+    changes: watch::Sender<()>,
     /// Wakes the task that asks the host.
     fetcher: Notify,
     /// Each request for news starts where the last one ended, so they take turns.
@@ -97,11 +97,6 @@ impl History {
     pub async fn changed(&mut self) {
         // The sender lives as long as this handle.
         self.changes.changed().await.ok();
-    }
-
-    /// Rises with each change, for caching what was drawn from the history.
-    pub fn revision(&self) -> u64 {
-        *self.changes.borrow()
     }
 
     /// Whether the entries from before this seat came have arrived, or never will.
@@ -192,7 +187,7 @@ impl History {
     }
 
     fn of(state: State) -> Self {
-        let (sender, changes) = watch::channel(0);
+        let (sender, changes) = watch::channel(());
         let shared = Shared {
             state: Mutex::new(state),
             changes: sender,
@@ -230,7 +225,7 @@ impl Shared {
             }
             value
         });
-        self.changes.send_modify(|revision| *revision += 1);
+        self.changes.send_replace(());
         value
     }
 }

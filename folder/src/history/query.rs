@@ -12,6 +12,7 @@ use super::Counts;
 
 /// Which changes to show or revert. By default, everyone's since the room began.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Query {
     /// Since when.
     pub scope: Scope,
@@ -21,6 +22,11 @@ pub struct Query {
 }
 
 impl Query {
+    /// The changes within `scope`, by one author or by all.
+    pub fn new(scope: Scope, author: Option<String>) -> Self {
+        Self { scope, author }
+    }
+
     /// Whether it takes in the changes of this author, or with none, those credited to nobody.
     pub fn names(&self, who: Option<&Author>) -> bool {
         let Some(asked) = &self.author else { return true };
@@ -74,7 +80,7 @@ impl FileDiff {
     }
 
     /// The lines added and removed.
-    pub fn counts(&self) -> Counts {
+    pub(crate) fn counts(&self) -> Counts {
         let [old, new] = self.texts().map(Option::unwrap_or_default);
         let (added, removed) = line_counts(&old, &new);
         Counts { added, removed }

@@ -33,25 +33,25 @@ impl Request for GetBriefing {
 #[non_exhaustive]
 pub struct Briefing {
     /// Who asked.
-    pub me: Teammate,
+    pub(crate) me: Teammate,
     /// Who else is here.
-    pub others: Vec<Teammate>,
+    pub(crate) others: Vec<Teammate>,
     /// Everyone's claims.
-    pub claims: Vec<Claim>,
+    pub(crate) claims: Vec<Claim>,
     /// Everyone's standing scopes.
-    pub scopes: Vec<Scope>,
+    pub(crate) scopes: Vec<Scope>,
     /// The latest decisions, newest first.
-    pub decisions: Vec<Decision>,
+    pub(crate) decisions: Vec<Decision>,
     /// What the asker has yet to hear.
-    pub news: News,
+    pub(crate) news: News,
     /// What is wrong with the files of scopes and decisions.
-    pub warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 /// One member, however many seats it has.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Teammate {
+pub(crate) struct Teammate {
     /// Who, under a name that no other member goes by.
     pub author: Author,
     /// Absent until the host has let it in.
@@ -66,7 +66,7 @@ pub struct Teammate {
 
 impl Briefing {
     /// Drops every mention of a path outside a read grant.
-    pub fn limit_to(&mut self, readable: &[Glob]) {
+    pub(crate) fn limit_to(&mut self, readable: &[Glob]) {
         let sight = Sight(Some(readable));
         for teammate in self.others.iter_mut().chain([&mut self.me]) {
             teammate.path.take_if(|path| !sight.has_path(path.as_str()));

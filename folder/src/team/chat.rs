@@ -21,7 +21,7 @@ pub(super) const MAX_NONCE_CHARS: usize = 64;
 #[non_exhaustive]
 pub struct Say {
     /// Up to 4,000 characters. `@name` addresses someone.
-    pub text: String,
+    pub(crate) text: String,
     /// How soon it needs attention.
     pub urgency: Urgency,
     /// Whom it is for, by name, label or id. Everyone can still read it.
@@ -99,7 +99,7 @@ pub struct Quote {
     /// Counted from one; zero names only the file.
     pub first_line: usize,
     /// The last line that is included.
-    pub last_line: usize,
+    pub(crate) last_line: usize,
     /// The lines, cut to 4,000 characters.
     pub text: String,
 }
@@ -116,7 +116,7 @@ impl Quote {
     }
 
     /// Such as `src/main.rs:3-5`.
-    pub fn place(&self) -> String {
+    pub(crate) fn place(&self) -> String {
         match self.first_line {
             0 => self.path.to_string(),
             first if self.last_line > first => format!("{}:{first}-{}", self.path, self.last_line),
@@ -200,9 +200,9 @@ pub struct Delivery {
     /// Who has it, by label.
     pub delivered: Vec<String>,
     /// Who is here, and has yet to see it.
-    pub waiting: Vec<String>,
+    pub(crate) waiting: Vec<String>,
     /// Who is addressed, and will get it on returning.
-    pub away: Vec<String>,
+    pub(crate) away: Vec<String>,
 }
 
 impl Delivery {

@@ -52,9 +52,9 @@ impl fmt::Display for Claim {
 #[non_exhaustive]
 pub struct TakeClaim {
     /// As [`Glob::new`] reads them.
-    pub paths: Vec<String>,
+    pub(crate) paths: Vec<String>,
     /// Up to 300 characters.
-    pub reason: String,
+    pub(crate) reason: String,
     /// How long it lasts after its owner's last activity: 30 by default, and at most 1,440.
     pub ttl_minutes: Option<f64>,
     /// Whether it outlasts its owner's leaving, as one made from a shell does.
@@ -80,7 +80,7 @@ pub struct Claimed {
     /// One for each path.
     pub claims: Vec<Claim>,
     /// Other members' standing scopes that it reaches into.
-    pub scopes: Vec<Scope>,
+    pub(crate) scopes: Vec<Scope>,
 }
 
 impl fmt::Display for Claimed {
@@ -109,9 +109,9 @@ impl Request for Release {
 #[non_exhaustive]
 pub struct Released {
     /// The claims that ended.
-    pub released: Vec<Glob>,
+    pub(crate) released: Vec<Glob>,
     /// The asker's others.
-    pub kept: Vec<Glob>,
+    pub(crate) kept: Vec<Glob>,
 }
 
 impl fmt::Display for Released {
@@ -146,17 +146,17 @@ impl Request for WhoOwns {
 #[non_exhaustive]
 pub struct Ownership {
     /// What was asked about.
-    pub path: Glob,
+    pub(crate) path: Glob,
     /// The claims that reach it, the asker's too.
-    pub claims: Vec<Claim>,
+    pub(crate) claims: Vec<Claim>,
     /// The standing scopes that reach it. They inform, and never block.
-    pub scopes: Vec<Scope>,
+    pub(crate) scopes: Vec<Scope>,
     /// Whether the asker may go ahead.
     pub may_write: bool,
     /// Whether the host keeps the asker from writing there, whoever has claimed it.
-    pub is_read_only: bool,
+    pub(crate) is_read_only: bool,
     /// What is wrong with the file of standing scopes.
-    pub warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Ownership {

@@ -21,14 +21,16 @@ mod sight;
 mod slot;
 mod words;
 
-pub use briefing::{Briefing, GetBriefing, Teammate};
+pub(crate) use briefing::Teammate;
+pub use briefing::{Briefing, GetBriefing};
 pub use chat::{AwaitDelivery, Delivery, Message, Quote, Say, Sent, Urgency};
 pub use claims::{CheckWrite, Claim, Claimed, Ownership, Release, Released, TakeClaim, WhoOwns};
 pub use follow::{Team, TeamEvent, TeamEvents};
 
 pub(crate) use host::start;
-pub use memory::{Decision, DecisionsFor, Memory, Recall, Recalled, Remember, Reminder};
-pub use news::{News, TakeNews};
+pub use memory::{Decision, Memory, Recall, Recalled, Remember};
+pub(crate) use memory::{DecisionsFor, Reminder};
+pub use news::News;
 pub use overhear::Overheard;
 pub(crate) use overhear::Overhearing;
 pub use scopes::Scope;

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use jiff::Timestamp;
-use selvage_protocol::{Glob, Request, RoomPath, SeatKind};
+use selvage_protocol::{Glob, RoomPath, SeatKind};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -16,23 +16,14 @@ use super::{
 const MAX_MESSAGES: usize = 20;
 const MAX_BYTES: usize = 10_000;
 
-/// Takes the asker's [`News`], which marks the messages in it read.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct TakeNews {}
-
-impl Request for TakeNews {
-    const NAME: &'static str = "team.news";
-    type Reply = News;
-}
-
 /// The oldest unread messages, as many as suit one answer, and what happened during an absence.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct News {
     /// Oldest first.
-    pub messages: Vec<Arc<Message>>,
+    pub(crate) messages: Vec<Arc<Message>>,
     /// How many unread ones come after these.
-    pub more: usize,
+    pub(crate) more: usize,
     pub(super) absence: Option<Absence>,
     reader: String,
 }
@@ -70,7 +61,7 @@ impl News {
     }
 
     /// Drops every mention of a path outside a read grant.
-    pub fn limit_to(&mut self, readable: &[Glob]) {
+    pub(crate) fn limit_to(&mut self, readable: &[Glob]) {
         let sight = Sight(Some(readable));
         self.messages = self.messages.iter().map(|message| sight.message(message)).collect();
         self.absence = self.absence.take().and_then(|absence| absence.within(sight));

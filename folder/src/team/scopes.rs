@@ -28,9 +28,9 @@ const MAX_WARNINGS: usize = 5;
 #[non_exhaustive]
 pub struct Scope {
     /// A display name.
-    pub owner: String,
+    pub(crate) owner: String,
     /// The paths.
-    pub glob: Glob,
+    pub(crate) glob: Glob,
 }
 
 impl Scope {

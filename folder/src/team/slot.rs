@@ -104,7 +104,7 @@ impl AgentSlot {
     }
 
     /// Such as `claude-2`.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 

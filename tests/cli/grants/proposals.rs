@@ -107,7 +107,7 @@ async fn no_agent_and_nothing_from_the_room_can_answer_or_overhear() {
     let host = Machine::host(&[("poem.md", POEM)], &[]);
     let (agent, other) = (host.agent("claude", &[]).await, host.agent("codex", &[]).await);
     let id = agent.propose("poem.md", POEM, "mine\n").await;
-    let (approve, local) = (Approve { id: id.clone(), always: true }, agent.access().await.local.unwrap());
+    let (approve, local) = (Approve::new(id.clone(), true), agent.access().await.local.unwrap());
     let (me, person) = (agent.room.lock().me(), guest(&host.link, "ada", SeatKind::Editor).await);
     let as_person = person.lock().me();
 
@@ -116,7 +116,7 @@ async fn no_agent_and_nothing_from_the_room_can_answer_or_overhear() {
         local.ask_as(&as_person, &approve).await,
         agent.room.ask(&approve).await,
         person.ask(&approve).await,
-        person.ask(&Reject { id: id.clone(), reason: None }).await,
+        person.ask(&Reject::new(id.clone(), None)).await,
     ] {
         assert_eq!(outcome.unwrap_err().code, code::DENIED);
     }

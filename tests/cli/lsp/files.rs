@@ -144,7 +144,7 @@ fn what_the_editors_undo_removed_can_be_reverted() {
     let removal = crate::support::wait_for("the removal is on record", || {
         history.entries().into_iter().find(|entry| entry.name() == "Ada" && !entry.files.is_empty())
     });
-    block_on(history.revert(&Query { scope: Scope::Entry(removal.id), author: None })).unwrap();
+    block_on(history.revert(&Query::new(Scope::Entry(removal.id), None))).unwrap();
     editor.settle_on("one by Grace\n");
 }
 

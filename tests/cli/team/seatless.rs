@@ -3,7 +3,7 @@
 use selvage_folder::{
     Local,
     store::StateDir,
-    team::{CheckWrite, GetBriefing, Say, TakeNews, Team, code},
+    team::{CheckWrite, GetBriefing, Say, Team, code},
 };
 use selvage_protocol::{Author, Refusal, SeatKind};
 
@@ -29,11 +29,9 @@ fn a_program_on_a_mirrors_machine_hears_and_is_refused_as_its_agent() {
     assert_eq!((write(false).unwrap_err().code.as_str(), write(true)), (code::CLAIMED, Ok(())));
 
     let sent = block_on(owner.say(Say::new("@claude-1 please do not"))).unwrap();
-    assert_has(
-        &block_on(local.ask_as(&agent, &TakeNews {})).unwrap().to_string(),
-        &["to you", "please do not"],
-    );
-    assert!(block_on(local.ask_as(&agent, &TakeNews {})).unwrap().is_empty());
+    let brief = || block_on(local.ask_as(&agent, &GetBriefing { marks_read: true })).unwrap().to_string();
+    assert_has(&brief(), &["to you", "please do not"]);
+    assert_has(&brief(), &["No unread messages"]);
     wait_until("it is delivered", || owner.delivery(&sent.message).delivered == ["claude-1"]);
 }
 

@@ -175,7 +175,7 @@ impl App {
         let when = clock(entry.time, &self.model.today);
         let question =
             format!("At {when} {} {}.\nEveryone else's edits are kept.", entry.name(), entry.summary());
-        let query = Query { scope: Scope::Entry(entry.id), author: None };
+        let query = Query::new(Scope::Entry(entry.id), None);
         self.confirm_revert(
             Dialog::new("Revert", question).answer('y', "revert it", |app| app.revert(query)),
         );
@@ -183,7 +183,7 @@ impl App {
 
     pub(super) fn revert_author(&mut self) {
         let by = |author: &Author, scope| {
-            let query = Query { scope, author: Some(author.id.clone()) };
+            let query = Query::new(scope, Some(author.id.clone()));
             |app: &mut Self| app.revert(query)
         };
         let ago = |minutes| Scope::Since(Timestamp::now() - SignedDuration::from_mins(minutes));

@@ -48,7 +48,7 @@ impl Prompt {
             },
             Purpose::Reason(id) if is_entered => {
                 let reason = Some(text.trim().to_owned()).filter(|reason| !reason.is_empty());
-                review::answer(Reject { id: id.clone(), reason }, app);
+                review::answer(Reject::new(id.clone(), reason), app);
             }
             _ => {}
         }

@@ -48,7 +48,7 @@ impl Review {
     pub(super) fn input(mut self: Box<Self>, event: &Event, app: &mut App) {
         let (id, is) = (self.proposal.id.clone(), |character| is_key(event, KeyCode::Char(character)));
         if is('y') || (is('A') && self.proposal.is_local) {
-            return answer(Approve { id, always: is('A') }, app);
+            return answer(Approve::new(id, is('A')), app);
         } else if is('n') {
             return Prompt::show(Purpose::Reason(id), app);
         }

@@ -22,7 +22,7 @@ use self::{
 };
 use super::{
     AwaitDelivery, Briefing, CheckWrite, DecisionsFor, GetBriefing, News, Recall, Release, Remember, Say,
-    TakeClaim, TakeNews, Teammate, WhoOwns,
+    TakeClaim, Teammate, WhoOwns,
     board::{GetBoard, Report},
     briefing::MAX_DECISIONS,
     code,
@@ -212,8 +212,6 @@ impl Host {
                 presence.take_report(context, ledger, &report, &call.from.id);
                 Ok(())
             })
-        } else if call.is::<TakeNews>() {
-            call.serve(|_: TakeNews, call| Ok(self.news(context, &call.from.id, true)))
         } else if call.is::<GetBriefing>() {
             call.serve(|request: GetBriefing, call| Ok(self.briefing(context, call, request.marks_read)))
         } else {

@@ -26,15 +26,15 @@ const SUMMARY_CHARS: usize = 300;
 #[non_exhaustive]
 pub struct Decision {
     /// Tells it from the others; empty if its line has none.
-    pub id: String,
+    pub(crate) id: String,
     /// When it was made, if its line says.
-    pub timestamp: Option<Timestamp>,
+    pub(crate) timestamp: Option<Timestamp>,
     /// A display name.
     pub author: String,
     /// A [`Glob`] of the paths that it concerns; empty for the whole project.
-    pub scope: String,
+    pub(crate) scope: String,
     /// Keywords.
-    pub tags: Vec<String>,
+    pub(crate) tags: Vec<String>,
     /// What was decided, and why.
     pub content: String,
 }
@@ -70,9 +70,9 @@ impl fmt::Display for Decision {
 #[non_exhaustive]
 pub struct Remember {
     /// Up to 4,000 characters.
-    pub content: String,
+    pub(crate) content: String,
     /// A [`Glob`] of the paths that it concerns; empty for the whole project.
-    pub scope: String,
+    pub(crate) scope: String,
     /// Up to 16 keywords.
     pub tags: Vec<String>,
     /// Makes it one decision, even if it is sent again after the host's restart.
@@ -96,14 +96,14 @@ impl Request for Remember {
 #[non_exhaustive]
 pub struct Recall {
     /// Words in any script. Without any, the latest decisions are answered.
-    pub query: String,
+    pub(crate) query: String,
     /// The most to answer: 10 by default, and at most 50.
     pub limit: usize,
     /// Only decisions that concern this file or folder.
     pub scope: Option<String>,
     /// A read grant, outside which none is answered.
     #[serde(default, deserialize_with = "crate::grants::read_sight")]
-    pub within: Option<Vec<Glob>>,
+    pub(crate) within: Option<Vec<Glob>>,
 }
 
 impl Recall {
@@ -145,7 +145,7 @@ impl fmt::Display for Recalled {
 
 /// For an agent that edits a file: the decisions about it that the agent has not yet been told.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct DecisionsFor {
+pub(crate) struct DecisionsFor {
     /// The file.
     pub path: RoomPath,
 }
@@ -158,7 +158,7 @@ impl Request for DecisionsFor {
 /// Decisions whose scope holds a file.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Reminder {
+pub(crate) struct Reminder {
     /// The file.
     pub path: RoomPath,
     /// The latest few, newest first.

@@ -111,7 +111,7 @@ impl Diff {
         let (id, subject, history) = (self.id, self.subject.clone(), model.record.history.clone());
         let (mut query, wrap) = (model.record.query.clone(), self.wrap);
         if let Subject::Entry(entry) = &subject {
-            query = Query { scope: Scope::Entry(entry.id), author: None };
+            query = Query::new(Scope::Entry(entry.id), None);
         }
         let (earlier, is_first) = (self.sheets.clone().unwrap_or_default(), self.sheets.is_none());
         let work = async move {
