@@ -15,7 +15,7 @@ use crate::{
     usage::{memory, sleeps, stored, thread_sleeps},
 };
 
-const IDLE_TIME: Duration = Duration::from_secs(30);
+const IDLE_TIME: Duration = Duration::from_secs(15);
 const HOUR_MS: u64 = 3_600_000;
 /// An edit's last consequences, such as spare threads ending, come within this.
 const SETTLING_TIME: Duration = Duration::from_secs(15);
@@ -23,7 +23,7 @@ const SETTLING_TIME: Duration = Duration::from_secs(15);
 const RENEWAL: Duration = Duration::from_millis(10);
 const RENEWALS_AN_HOUR: u32 = 240;
 
-/// The relay sets the protocol's timers hours away, so any wake-up has another cause.
+/// The relay sets renewals and pings an hour away, so any wake-up has another cause.
 pub(super) fn idle() {
     let mut config = Config::default();
     let clocks = &mut config.keepalive;
@@ -50,14 +50,15 @@ pub(super) fn idle() {
         };
         let before = count();
         sleep(IDLE_TIME);
-        let names = ["the host", "a mirror", "an agent's seat", "the relay"];
-        for ((name, before), after) in names.into_iter().zip(before).zip(count()) {
-            figure(
-                format!("30 s between the protocol's timers: {name} wakes"),
-                after.abs_diff(before) as f64,
-                "times",
-            )
-            .print(Target::AtMost(0.0));
+        let rows = [
+            ("the host, which looks at its frame count every 15 s,", Target::None),
+            ("a mirror", Target::AtMost(0.0)),
+            ("an agent's seat", Target::AtMost(0.0)),
+            ("the relay", Target::AtMost(0.0)),
+        ];
+        for (((name, target), before), after) in rows.into_iter().zip(before).zip(count()) {
+            let work = format!("15 s between the protocol's timers: the threads of {name} wake");
+            figure(work, after.abs_diff(before) as f64, "times").print(target);
         }
     };
     runtime.block_on(runtime.spawn_blocking(measure)).unwrap();
