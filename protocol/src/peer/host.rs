@@ -22,6 +22,8 @@ use crate::{
 pub(super) const ABSENCE_CHARGE: u64 = 1 << 21;
 /// More states than one run can publish within the frame budget.
 const ISSUED_RESERVE: u64 = 1 << 32;
+/// A stored frame count is rounded up to this, so that an idle room seldom has a new one to store.
+const FRAME_COUNT_STEP: u64 = 1 << 16;
 /// A listing this long is worth holding back until the joiner has announced, to send it once.
 const LONG_LISTING: usize = 2000;
 const ANNOUNCEMENT_WAIT: Duration = Duration::from_millis(300);
@@ -45,7 +47,7 @@ fn spent() -> u64 {
 }
 
 impl HostRecord {
-    /// How many frames the room had carried when this was taken.
+    /// At least as many frames as the room had carried when this was taken.
     pub fn frame_count(&self) -> u64 {
         self.frame_count
     }
@@ -158,7 +160,8 @@ impl Peer {
         let host = self.host.as_ref()?;
         let (link, key) = (self.link()?.clone(), host.key.clone());
         let issued = (host.issued / ISSUED_RESERVE + 2) * ISSUED_RESERVE;
-        Some(HostRecord { link, key, issued, frame_count: self.frame_count })
+        let frame_count = self.frame_count.checked_next_multiple_of(FRAME_COUNT_STEP).unwrap_or(u64::MAX);
+        Some(HostRecord { link, key, issued, frame_count })
     }
 
     pub(crate) fn set_listing(&mut self, mut paths: Vec<RoomPath>) {
