@@ -115,6 +115,15 @@ impl Seat {
             {
                 (None, Origin::History)
             }
+            // Our host names no authors until it knows of a seat that reads them, as just after a restart.
+            Source::Update { signer, tail }
+                if tail.is_empty()
+                    && self.charter.is_some()
+                    && self.role_of(&signer) == Some(Role::Host)
+                    && self.peer.session().is_some_and(|session| session.granted.is_none()) =>
+            {
+                (None, Origin::History)
+            }
             Source::Local { tail } if tail.is_empty() => (Some(self.me()), Origin::Own),
             Source::Local { tail } => self.credit(None, &tail),
             Source::Update { signer, tail } => self.credit(Some(signer), &tail),
