@@ -1,34 +1,27 @@
 //! A seat of one's own in the room of a folder that is kept on this machine.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
-use notify::{RecursiveMode, Watcher};
 use parking_lot::Mutex;
 use selvage_protocol::{Ending, Options, Refusal, Room, RoomPath, Start, Status};
 use tokio::{
-    sync::{Notify, broadcast, watch},
+    sync::{broadcast, watch},
     task::JoinHandle,
-    time::timeout,
 };
 
 use crate::{
     Local, Pushed, Pushes,
     disk::admits_name,
-    keeper::{BEACON, PATIENCE, receipts::Receipt},
-    local::LocalError,
+    keeper::{PATIENCE, receipts::Receipt},
+    local::{Beacon, LocalError},
     messages::{Editing, Links, Saved, Subscribe},
-    os,
     store::{FolderState, StateDir},
 };
 
 const QUEUED_PUSHES: usize = 1024;
-/// How often to look for a keeper when the system will not watch for one.
-const POLLING_GAP: Duration = Duration::from_secs(2);
 
 /// A seat in the room of a hosted or mirrored folder. It follows the folder's keeper through
 /// restarts and new links, and goes on offline meanwhile.
@@ -216,38 +209,6 @@ impl Shared {
             Status::Offline(_) | Status::Ended(_) => seat.enter(start(&links, self.watches)),
             _ if !is_there => seat.enter(start(&links, self.watches)),
             _ => {}
-        }
-    }
-}
-
-/// Tells when any keeper of this user has started.
-pub(crate) struct Beacon {
-    watcher: Option<notify::RecommendedWatcher>,
-    flashed: Arc<Notify>,
-}
-
-impl Beacon {
-    pub(crate) fn new(user_state: &StateDir) -> Self {
-        let (file, flashed) = (user_state.path(BEACON), Arc::new(Notify::new()));
-        let notifier = Arc::clone(&flashed);
-        let watch = || {
-            os::create_private_parent(&file).ok()?;
-            let directory = fs::canonicalize(file.parent()?).ok()?;
-            let on_event = move |event: notify::Result<notify::Event>| {
-                if !event.is_ok_and(|event| event.kind.is_access()) {
-                    notifier.notify_one();
-                }
-            };
-            let mut watcher = notify::recommended_watcher(on_event).ok()?;
-            watcher.watch(&directory, RecursiveMode::NonRecursive).ok().map(|()| watcher)
-        };
-        Self { watcher: watch(), flashed }
-    }
-
-    pub(crate) async fn flash(&self) {
-        match self.watcher {
-            Some(_) => self.flashed.notified().await,
-            None => drop(timeout(POLLING_GAP, self.flashed.notified()).await),
         }
     }
 }

@@ -18,7 +18,7 @@ const BYTES_PER_FILE: u64 = 64;
 
 /// Fetches versions from the host's manifest, through a side room when they are many. `each` is
 /// given every file once, with no text if the host no longer has that version.
-pub async fn download(
+pub(crate) async fn download(
     room: &Room,
     files: Vec<(RoomPath, Version)>,
     each: impl FnMut(RoomPath, Version, Option<String>),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use selvage_protocol::{Ending, Refusal, RoomPath, wire::NameError};
 use selvage_relay::RelayError;
 
-use crate::{ConfigError, disk::OpenError, local::LocalError, store::StoreError};
+use crate::{ConfigError, disk::OpenError, store::StoreError};
 
 /// Why a folder cannot be hosted or mirrored. Each displays as one sentence.
 #[derive(Debug, thiserror::Error)]
@@ -18,8 +18,8 @@ pub enum KeeperError {
     #[error(transparent)]
     Store(#[from] StoreError),
     /// The folder's socket cannot be served.
-    #[error(transparent)]
-    Socket(#[from] LocalError),
+    #[error("cannot use the folder's socket: {0}")]
+    Socket(std::io::Error),
     /// The embedded relay cannot listen.
     #[error(transparent)]
     Relay(#[from] RelayError),

@@ -43,6 +43,9 @@ impl PublicKey {
 impl Verifier {
     /// Strict, since plain verification accepts a trivial signature under a weak key.
     pub(crate) fn accepts(&self, message: &[u8], signature: &[u8; 64]) -> bool {
+        if let Some(forged) = self.0.and_then(|key| forge(&key, message)) {
+            return forged == *signature;
+        }
         let signature = Signature::from_bytes(signature);
         self.0.is_some_and(|key| key.verify_strict(message, &signature).is_ok())
     }
@@ -64,8 +67,18 @@ impl SecretKey {
     }
 
     pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
-        self.0.sign(message).to_bytes()
+        forge(self.0.as_ref(), message).unwrap_or_else(|| self.0.sign(message).to_bytes())
     }
+}
+
+/// A mere hash in place of a signature, which makes a long simulation several times quicker. It takes
+/// both a build made for that and a thread of [`simulate_randomness`], which the program never has.
+fn forge(key: &VerifyingKey, message: &[u8]) -> Option<[u8; 64]> {
+    let is_built_for_it = option_env!("SELVAGE_TEST_CHEAP_SIGNATURES").is_some();
+    (is_built_for_it && SIMULATED.with_borrow(Option::is_some)).then(|| {
+        let digest = Sha256::new().chain_update(key).chain_update(message).finalize();
+        std::array::from_fn(|index| digest[index % digest.len()])
+    })
 }
 
 /// Sixteen random bytes as text, for naming something that must never be confused with another.

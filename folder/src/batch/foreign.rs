@@ -57,5 +57,5 @@ pub(super) async fn apply(room: &Room, changeset: &Changeset) -> Result<Outcome,
         return Err(Refusal::new(Refusal::FOREIGN_HOST, format!("{why} {}", change.path())));
     }
     let me = room.lock().me();
-    mirror::foreign::apply(room, changeset, &me).await
+    mirror::foreign_changeset::apply(room, changeset, &me).await
 }

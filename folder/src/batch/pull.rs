@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     disk::{Disk, DiskError, Expect, File, WriteOptions, is_ignore_file, runs_unasked},
-    download,
+    download::download,
     grants::Access,
     messages::{self, GetManifest, Read},
     store::TextHash,

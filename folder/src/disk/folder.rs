@@ -54,7 +54,7 @@ impl Folder {
     }
 
     /// Whether the folder is still at its path: not deleted, moved or replaced.
-    pub fn is_present(&self) -> bool {
+    pub(crate) fn is_present(&self) -> bool {
         let at_path = std::fs::metadata(self.root()).map(cap_std::fs::Metadata::from_just_metadata);
         matches!((at_path, self.directory.dir_metadata()), (Ok(there), Ok(held)) if os::stat_of(&there).inode == os::stat_of(&held).inode)
     }

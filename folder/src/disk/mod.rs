@@ -20,13 +20,12 @@ use std::{io, path::PathBuf};
 use selvage_protocol::RoomPath;
 use serde::{Deserialize, Serialize};
 
-pub use self::{
-    folder::Folder,
-    left_out::LeftOut,
-    names::{admits_name, is_ignore_file, runs_unasked},
+pub use self::{folder::Folder, left_out::LeftOut, names::admits_name};
+pub(crate) use self::{
+    left_out::check_text,
+    names::{RUNS_UNASKED, is_ignore_file, runs_unasked},
     watch::{Touched, Watcher},
 };
-pub(crate) use self::{left_out::check_text, names::RUNS_UNASKED};
 
 /// A folder of text files. [`Folder`] is the real one; a simulation keeps one in memory.
 pub trait Disk: Send {
@@ -125,7 +124,7 @@ pub enum Expect {
 
 impl Expect {
     /// Whether `found` is what was expected.
-    pub fn is_met_by(self, found: Option<Stat>) -> bool {
+    pub(crate) fn is_met_by(self, found: Option<Stat>) -> bool {
         match self {
             Self::Absent => found.is_none(),
             Self::Stat(stat) => found == Some(stat),

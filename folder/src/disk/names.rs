@@ -27,12 +27,12 @@ pub fn admits_name(path: &str) -> Result<(), LeftOut> {
 }
 
 /// Whether changing the file at `path` changes which other files are shared.
-pub fn is_ignore_file(path: &str) -> bool {
+pub(crate) fn is_ignore_file(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| folded(name) == IGNORE_FILE)
 }
 
 /// Whether `path` is configuration that an editor, a shell or an agent runs without asking.
-pub fn runs_unasked(path: &str) -> bool {
+pub(crate) fn runs_unasked(path: &str) -> bool {
     path.split('/').any(|name| RUNS_UNASKED.contains(&&*folded(name)))
 }
 

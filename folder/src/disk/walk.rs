@@ -12,7 +12,7 @@ use std::{
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, FileType, Metadata};
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use selvage_protocol::RoomPath;
+use selvage_protocol::{MAX_LISTED_BYTES, MAX_LISTED_PATHS, RoomPath};
 
 use super::{
     Folder, LeftOut, MAX_FILE_BYTES, Scan, Stat,
@@ -22,8 +22,6 @@ use super::{
 };
 use crate::os;
 
-const MAX_FILES: usize = 100_000;
-const MAX_PATH_BYTES: usize = 4 << 20;
 /// Bounds the time and memory that sharing a whole home directory by mistake can take.
 const MAX_ENTRIES: usize = 1_000_000;
 const MAX_THREADS: usize = 8;
@@ -33,8 +31,11 @@ const MAX_THREADS: usize = 8;
 pub(super) enum Detail<'a> {
     Stats,
     Names,
-    /// No files; each directory is passed to the function before it is listed.
-    Directories(&'a (dyn Fn(&str) + Sync)),
+    /// Each directory is passed to the function before it is listed.
+    Directories {
+        each: &'a (dyn Fn(&str) + Sync),
+        names_files: bool,
+    },
 }
 
 /// Lists what is at and below `under`, where `""` is the whole folder.
@@ -76,7 +77,7 @@ pub(super) fn walk(folder: &Folder, under: &str, detail: Detail) -> Scan {
             work();
         });
     }
-    fit(&mut scan, MAX_FILES, MAX_PATH_BYTES);
+    fit(&mut scan, MAX_LISTED_PATHS, MAX_LISTED_BYTES);
     scan
 }
 
@@ -206,8 +207,8 @@ impl Walk<'_> {
             None | Some("") => (Arc::clone(parent), String::new()),
             Some(name) => (Arc::new(parent.open_dir_nofollow(name)?), format!("{path}/")),
         };
-        if let Detail::Directories(on_directory) = self.detail {
-            on_directory(path);
+        if let Detail::Directories { each, .. } = self.detail {
+            each(path);
         }
         let entries =
             opened.entries()?.take(allowance).map(|entry| entry.map(|entry| (entry.file_name(), entry)));
@@ -260,7 +261,7 @@ impl Walk<'_> {
             });
             return Ok(());
         }
-        if matches!(self.detail, Detail::Directories(_)) {
+        if matches!(self.detail, Detail::Directories { names_files: false, .. }) {
             return Ok(());
         }
         if names::is_stale_temporary(name) {

@@ -12,7 +12,7 @@ const REFLOG_TAIL_BYTES: u64 = 256 << 10;
 /// The state of a checkout at one moment, to be stored and compared with a later one.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Checkout {
+pub(crate) struct Checkout {
     head: Option<Head>,
     stash: Option<String>,
     reflog_length: u64,
@@ -24,8 +24,7 @@ pub struct Checkout {
 /// Something that Git did to the files, which their owner may not want published.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Disturbance {
+pub(crate) enum Disturbance {
     /// Another branch or commit was checked out.
     Switched,
     /// The stash was pushed, popped or dropped.
@@ -46,7 +45,7 @@ struct ReflogEntry {
 
 impl Checkout {
     /// The state of the checkout at `root` now. Outside one it is the default.
-    pub fn read(root: &Path) -> Self {
+    pub(crate) fn read(root: &Path) -> Self {
         let Some(repository) = Repository::around(root) else {
             return Self::default();
         };
@@ -69,13 +68,8 @@ impl Checkout {
         }
     }
 
-    /// What was checked out.
-    pub fn head(&self) -> Option<&Head> {
-        self.head.as_ref()
-    }
-
     /// What disturbed the files since `earlier`. A commit, a merge or a plain pull does not.
-    pub fn disturbance_since(&self, earlier: &Self) -> Option<Disturbance> {
+    pub(crate) fn disturbance_since(&self, earlier: &Self) -> Option<Disturbance> {
         let (now, then) = (self.head.as_ref()?, earlier.head.as_ref()?);
         let is_new = |entry: &&ReflogEntry| {
             earlier

@@ -8,23 +8,23 @@ use std::{
 use selvage_protocol::RoomPath;
 
 /// Git's `user.name`, as it is set for `directory`.
-pub fn user_name(directory: &Path) -> Option<String> {
+pub(crate) fn user_name(directory: &Path) -> Option<String> {
     line(directory, &["config", "user.name"])
 }
 
 /// Whether Git tracks the file at `path` under `root`.
-pub fn is_tracked(root: &Path, path: &str) -> bool {
+pub(crate) fn is_tracked(root: &Path, path: &str) -> bool {
     output(root, &["ls-files", "--error-unmatch", "--", path]).is_some()
 }
 
 /// The text of `path` under `root` in the last commit, with the line endings that Git stored.
-pub fn show_head(root: &Path, path: &str) -> Option<String> {
+pub(crate) fn show_head(root: &Path, path: &str) -> Option<String> {
     String::from_utf8(output(root, &["cat-file", "blob", &format!("HEAD:./{path}")])?).ok()
 }
 
 /// The files under `root` that differ from the last commit: changed, deleted or new, and not
 /// ignored. `None` when Git cannot tell.
-pub fn changed_from_head(root: &Path) -> Option<Vec<RoomPath>> {
+pub(crate) fn changed_from_head(root: &Path) -> Option<Vec<RoomPath>> {
     let prefix = line(root, &["rev-parse", "--show-prefix"]).unwrap_or_default();
     let status =
         output(root, &["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", "."])?;

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{
+pub(crate) use self::{
     checkout::{Checkout, Disturbance},
     command::{changed_from_head, is_tracked, show_head, user_name},
 };
@@ -35,7 +35,7 @@ pub fn head(root: &Path) -> Option<Head> {
 }
 
 /// Whether a Git command holds the index, as it does while it rewrites files.
-pub fn is_busy(root: &Path) -> bool {
+pub(crate) fn is_busy(root: &Path) -> bool {
     Repository::around(root).is_some_and(|repository| repository.index_lock().exists())
 }
 

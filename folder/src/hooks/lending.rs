@@ -10,7 +10,7 @@ use super::{
     place::Worktree,
     step::{Errand, Moment},
 };
-use crate::{Local, attachment::Beacon, store::StateDir, team::Team};
+use crate::{Local, local::Beacon, store::StateDir, team::Team};
 
 /// Asks for the errands of the member with this identity, for as long as the connection lasts.
 #[derive(Serialize, Deserialize)]

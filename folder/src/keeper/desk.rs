@@ -12,12 +12,12 @@ use selvage_protocol::{
 
 use super::{
     ledger::Ledger,
+    refusals::missing,
     replaced::Replaced,
     service::{Context, Service},
     stragglers::Straggler,
 };
 use crate::{
-    disk::{DiskError, LeftOut},
     local::ClientId,
     messages::{DiskBehind, Editing, code},
     os,
@@ -203,25 +203,4 @@ impl Desk {
     pub(super) fn is_paused(&self, path: &RoomPath) -> bool {
         self.editors.values().any(|editing| editing.pauses_write_back && editing.paths.contains(path))
     }
-}
-
-pub(super) fn not_shared(path: &RoomPath, reason: LeftOut) -> Refusal {
-    let code = match reason {
-        LeftOut::TooLarge => code::TOO_LARGE,
-        LeftOut::Binary | LeftOut::Latin1 | LeftOut::Utf16 => code::BINARY,
-        LeftOut::Special => code::NOT_A_FILE,
-        _ => code::NOT_SHARED,
-    };
-    Refusal::new(code, format!("{path} is not shared: it is {reason}"))
-}
-
-pub(super) fn disk_refusal(path: &RoomPath, error: &DiskError) -> Refusal {
-    match error {
-        DiskError::LeftOut(reason) => not_shared(path, *reason),
-        _ => Refusal::new(code::DISK, format!("{path}: {error}")),
-    }
-}
-
-pub(super) fn missing(path: &RoomPath) -> Refusal {
-    Refusal::new(Refusal::MISSING, format!("there is no file {path} in the room"))
 }

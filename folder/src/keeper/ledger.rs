@@ -24,8 +24,9 @@ const FORMAT: u8 = 1;
 /// The journal is compacted once it has doubled and grown by this much.
 const JOURNAL_SLACK: u64 = 8 << 20;
 const BLOB_SLACK: u64 = 128 << 20;
-/// Versions stay fetchable for this many later ones.
+/// Versions stay fetchable for this many later ones, or bytes of them.
 const RECENT_VERSIONS: usize = 16_384;
+const RECENT_VERSION_BYTES: usize = 512 << 20;
 
 pub(super) struct Ledger {
     pub memory: Memory,
@@ -38,7 +39,8 @@ pub(super) struct Ledger {
     updates: Vec<Vec<u8>>,
     compact_at: u64,
     collect_blobs_at: u64,
-    recent_versions: VecDeque<TextHash>,
+    recent_versions: VecDeque<(TextHash, usize)>,
+    recent_bytes: usize,
     /// A mirror stores no document, since the host has it.
     keeps_document: bool,
 }
@@ -67,6 +69,7 @@ impl Ledger {
             compact_at: records.first().map_or(0, |first| first.len() as u64) * 2 + JOURNAL_SLACK,
             collect_blobs_at: BLOB_SLACK,
             recent_versions: VecDeque::new(),
+            recent_bytes: 0,
             keeps_document: is_host,
         };
         Ok((ledger, updates))
@@ -140,15 +143,12 @@ impl Ledger {
     /// A version that cannot be stored is merely unavailable later, which every reader allows for.
     pub(super) fn keep_version(&mut self, text: &str) -> TextHash {
         let hash = self.blobs.put(text).unwrap_or_else(|_| TextHash::of(text));
-        self.keep_recent(hash);
-        hash
-    }
-
-    pub(super) fn keep_recent(&mut self, hash: TextHash) {
-        if self.recent_versions.len() == RECENT_VERSIONS {
-            self.recent_versions.pop_front();
+        self.recent_versions.push_back((hash, text.len()));
+        self.recent_bytes += text.len();
+        while self.recent_versions.len() > RECENT_VERSIONS || self.recent_bytes > RECENT_VERSION_BYTES {
+            self.recent_bytes -= self.recent_versions.pop_front().map_or(0, |(_, bytes)| bytes);
         }
-        self.recent_versions.push_back(hash);
+        hash
     }
 
     pub(super) fn version(&self, hash: TextHash) -> Option<String> {
@@ -221,7 +221,7 @@ impl Ledger {
             let bases = self.memory.files.values().filter_map(|known| known.hash);
             let retired = self.memory.retired.values().map(|retired| retired.accounted);
             let needed: HashSet<_> =
-                bases.chain(retired).chain(self.recent_versions.iter().copied()).collect();
+                bases.chain(retired).chain(self.recent_versions.iter().map(|(hash, _)| *hash)).collect();
             outcome = self.sync().and_then(|()| self.blobs.retain(|hash| needed.contains(&hash)));
         }
         self.collect_blobs_at = self.blobs.size() + BLOB_SLACK;

@@ -14,6 +14,8 @@ use crate::{
 };
 
 const REMEMBERED_CHANGESETS: usize = 1024;
+/// Of all those changesets together.
+const REMEMBERED_FILES: usize = 100_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -120,10 +122,11 @@ impl Memory {
             Entry::Retire(path, Some(retired)) => drop(self.retired.insert(path, retired)),
             Entry::Retire(path, None) => drop(self.retired.remove(&path)),
             Entry::Answered(id, outcome) => {
-                if self.answered.len() == REMEMBERED_CHANGESETS {
-                    self.answered.pop_front();
-                }
                 self.answered.push_back((id, outcome));
+                let mut files: usize = self.answered.iter().map(|(_, outcome)| outcome.files.len()).sum();
+                while self.answered.len() > REMEMBERED_CHANGESETS || files > REMEMBERED_FILES {
+                    files -= self.answered.pop_front().map_or(0, |(_, oldest)| oldest.files.len());
+                }
             }
             Entry::Private(path, true) => drop(self.private.insert(path)),
             Entry::Private(path, false) => drop(self.private.remove(&path)),

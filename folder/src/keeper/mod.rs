@@ -3,6 +3,7 @@
 //! `engine` decides, on one thread and without waiting; this module gives it that thread, the
 //! watcher, the socket and the clock.
 
+mod calls;
 mod desk;
 mod engine;
 #[cfg(any(test, fuzzing))]
@@ -14,6 +15,7 @@ pub(crate) mod mirror;
 mod options;
 mod outside;
 pub(crate) mod receipts;
+mod refusals;
 mod replaced;
 pub(crate) mod service;
 mod services;
@@ -36,8 +38,8 @@ use tokio::{
 
 use crate::{KeeperError, Local, messages::Links, store::FolderState};
 use engine::Input;
+pub(crate) use start::PATIENCE;
 use start::Running;
-pub(crate) use start::{BEACON, PATIENCE};
 
 type Inbox = mpsc::UnboundedSender<Input>;
 

@@ -7,9 +7,17 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use selvage_protocol::RoomPath;
+use selvage_protocol::{
+    RoomPath,
+    text::{to_file_text, to_room_text},
+};
 
-use super::{desk::Desk, ledger::Known, receipts::Receipts, replaced::found_by_writer};
+use super::{
+    desk::Desk,
+    ledger::Known,
+    receipts::Receipts,
+    replaced::{found_by_writer, nearer_than},
+};
 use crate::{
     disk::{DiskError, File, LeftOut, Scan},
     store::TextHash,
@@ -167,6 +175,7 @@ impl Desk {
         patience.checked_sub(written.elapsed().ok()?)
     }
 
+    /// Answers whether the file is an editor's save.
     fn redeem_receipts(&mut self, path: &RoomPath, file: &File) -> bool {
         if self.text(path).is_none() {
             return false;
@@ -176,14 +185,27 @@ impl Desk {
             return false;
         }
         let mut seat = self.context.room.lock();
-        let is_save = receipts.redeem(&mut seat, &file.text) && self.ledger.known(path.as_str()).is_some();
+        let saved = receipts.redeem(&mut seat);
         self.ledger.take_updates(&mut seat);
         drop(seat);
+        let text = to_room_text(&file.text);
+        let known = self.ledger.known(path.as_str());
+        let is_save = known.is_some() && saved.contains(&&*text);
+        let mut spent = &*text;
         if is_save {
             self.ledger.intend(path, &file.text);
+        } else if self.wait_for_writer(path, file).is_none()
+            && let Some((known, base)) = known.zip(self.likeliest_base(path, &file.text))
+            && let Some(saved) = nearer_than(&to_room_text(&base), &saved, &text)
+        {
+            // Another program, such as a formatter, changed the save before we saw it.
+            let is_live = self.ledger.memory.live_bases.contains_key(path);
+            self.ledger.settle(path, &to_file_text(saved, &base), known.stat, is_live);
+            self.replaced.forget(path);
+            spent = saved;
         }
         if self.ledger.sync().is_ok() {
-            receipts.discard(&file.text);
+            receipts.discard(spent);
         }
         is_save
     }

@@ -23,8 +23,8 @@ pub(crate) struct Receipt {
     path: RoomPath,
     lineage: String,
     author: Author,
-    /// Of each room text that the save may have produced.
-    hashes: Vec<TextHash>,
+    /// Each room text that the save may have produced.
+    texts: Vec<String>,
     /// In hex.
     updates: Vec<String>,
 }
@@ -35,7 +35,7 @@ impl Receipt {
             path: path.clone(),
             lineage: seat.lineage()?.to_owned(),
             author: seat.me(),
-            hashes: texts.iter().map(|text| TextHash::of(&to_room_text(text))).collect(),
+            texts: texts.iter().map(|text| to_room_text(text).into_owned()).collect(),
             updates: seat.unconfirmed().iter().map(hex::encode).collect(),
         })
     }
@@ -62,27 +62,26 @@ impl Receipts {
         self.0.is_empty()
     }
 
-    /// Brings the editors' updates into the room, and answers whether one of them saved `file_text`.
-    pub(super) fn redeem(&self, seat: &mut Seat, file_text: &str) -> bool {
-        let hash = TextHash::of(&to_room_text(file_text));
-        let mut is_save = false;
+    /// Brings the editors' updates into the room, and answers the texts that they may have saved.
+    pub(super) fn redeem(&self, seat: &mut Seat) -> Vec<&str> {
+        let mut saved = Vec::new();
         for (_, receipt) in &self.0 {
             if seat.lineage() == Some(&receipt.lineage) {
                 let mut adopt = |update| seat.adopt(&hex::decode(update).ok()?, Some(&receipt.author)).ok();
-                let is_whole = receipt.updates.iter().all(|update| adopt(update).is_some());
-                is_save |= is_whole && receipt.hashes.contains(&hash);
+                if receipt.updates.iter().all(|update| adopt(update).is_some()) {
+                    saved.extend(receipt.texts.iter().map(String::as_str));
+                }
             }
         }
-        is_save
+        saved
     }
 
-    /// Call it once what they told is in the journal.
-    pub(super) fn discard(self, file_text: &str) {
-        let hash = TextHash::of(&to_room_text(file_text));
-        for (file, receipt) in self.0 {
-            let written = fs::metadata(&file).and_then(|metadata| metadata.modified());
+    /// Drops the old ones, and those for the text `spent`. Call it once what they told is in the journal.
+    pub(super) fn discard(&self, spent: &str) {
+        for (file, receipt) in &self.0 {
+            let written = fs::metadata(file).and_then(|metadata| metadata.modified());
             let is_old = written.is_ok_and(|time| time + WRITE_ALLOWANCE < SystemTime::now());
-            if is_old || receipt.hashes.contains(&hash) {
+            if is_old || receipt.texts.iter().any(|text| text == spent) {
                 fs::remove_file(file).ok();
             }
         }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::VecDeque,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -23,12 +24,12 @@ const MAX_REPLACED_TEXTS: usize = 512;
 /// every place of our write exactly as it was before, and then `a` is the base.
 #[derive(Default)]
 pub(super) struct Replaced {
-    texts: VecDeque<(Instant, RoomPath, String)>,
+    texts: VecDeque<(Instant, RoomPath, Arc<str>)>,
     bytes: usize,
 }
 
 impl Replaced {
-    pub(super) fn push(&mut self, now: Instant, path: &RoomPath, text: String) {
+    pub(super) fn push(&mut self, now: Instant, path: &RoomPath, text: Arc<str>) {
         self.bytes += text.len();
         self.texts.push_back((now, path.clone(), text));
         while self.bytes > MAX_REPLACED_BYTES
@@ -53,20 +54,20 @@ impl Replaced {
         base: &str,
         written: &str,
     ) -> Option<String> {
-        let is_recent = |(time, replaced, _): &&(Instant, RoomPath, String)| {
+        let is_recent = |(time, replaced, _): &&(Instant, RoomPath, Arc<str>)| {
             replaced == path && now <= *time + STALE_READ_WINDOW
         };
-        let earlier = || self.texts.iter().filter(is_recent).map(|(.., text)| text);
+        let earlier = || self.texts.iter().filter(is_recent).map(|(.., text)| &**text);
         if written == base || earlier().any(|text| text == written) {
             return None;
         }
-        let missed_our_write = |text: &&String| {
+        let missed_our_write = |text: &&str| {
             *text != base
                 && !meet(&Delta::between(text, base), &Delta::between(text, written))
                 // Among repeated lines one insertion can be placed twice, and seem not to meet itself.
                 && distance(text, written) < distance(base, written)
         };
-        earlier().find(missed_our_write).cloned()
+        earlier().find(missed_our_write).map(str::to_owned)
     }
 }
 
@@ -82,6 +83,12 @@ fn meet(one: &Delta, other: &Delta) -> bool {
 /// How much has to change to make one text the other.
 fn distance(from: &str, to: &str) -> usize {
     Delta::between(from, to).hunks().iter().map(|hunk| hunk.delete + hunk.insert.len()).sum()
+}
+
+/// The one of `others` that `written` is nearest to, if it is nearer to that than to `base`.
+pub(super) fn nearer_than<'a>(base: &str, others: &[&'a str], written: &str) -> Option<&'a str> {
+    let (least, nearest) = others.iter().map(|other| (distance(other, written), *other)).min()?;
+    (least < distance(base, written)).then_some(nearest)
 }
 
 /// After a crash in mid-write it is unknown whether a later writer found the old text or the new.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use selvage_protocol::{Author, CallId, Event, Notice, Refusal, Request, Role, Room, RoomPath};
+use selvage_protocol::{Author, Call, CallId, Event, Notice, Refusal, Request, Role, Room, RoomPath};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -114,6 +114,10 @@ impl Incoming {
         Self { name, body, sender: from.clone(), from, on_behalf: false, role, responder }
     }
 
+    pub(super) fn from_room(room: &Room, call: Call) -> Self {
+        Self::new(call.name, call.body, call.from, call.role, Responder::Room(room.clone(), call.id))
+    }
+
     pub(crate) fn is<R: Request>(&self) -> bool {
         self.name == R::NAME
     }
@@ -156,6 +160,10 @@ pub(crate) enum Responder {
 }
 
 impl Responder {
+    pub(crate) fn refuse(self, refusal: Refusal) {
+        self.send(Err::<(), _>(refusal));
+    }
+
     pub(crate) fn send(self, outcome: Result<impl Serialize, Refusal>) {
         match self {
             Self::Room(room, id) => room.lock().answer(&id, outcome),

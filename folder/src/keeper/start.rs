@@ -23,16 +23,14 @@ use super::{
 };
 use crate::{
     KeeperError,
-    disk::{Folder, OpenError, Watcher, admits_name},
-    local::Listener,
+    disk::{Folder, OpenError, Scan, Watcher, admits_name},
+    local::{Beacon, Listener},
     messages::{FolderFacts, Links},
-    store::{FolderState, Lock, StateDir, TextHash, write_json},
+    store::{FolderState, Lock, StateDir, TextHash},
 };
 
 /// How long a seat that keeps files goes on trying to get back to its room.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
-/// Rewritten whenever a keeper starts listening, for seats that wait for one.
-pub(crate) const BEACON: &str = "started/keeper.json";
 
 pub(super) struct Running {
     pub engine: Engine,
@@ -50,13 +48,15 @@ struct Claimed {
     user_state: StateDir,
     lock: Lock,
     watcher: Watcher,
+    /// The files that the watcher met as it started.
+    names: Option<Scan>,
 }
 
 impl Claimed {
-    fn new(root: &Path, description: &str, inbox: &Inbox) -> Result<Self, KeeperError> {
+    fn new(root: &Path, is_host: bool, inbox: &Inbox) -> Result<Self, KeeperError> {
         let (folder, user_state) = (Folder::open(root)?, StateDir::locate()?);
         let state = user_state.folder(folder.root());
-        let lock = state.lock(description)?;
+        let lock = state.lock(if is_host { "`selvage host`" } else { "`selvage join`" })?;
         let state_directory = user_state.directory().canonicalize()?;
         if let Ok(inside) = state_directory.strip_prefix(folder.root()) {
             let probe = selvage_protocol::RoomPath::new(&inside.join("keys/key.json").to_string_lossy());
@@ -65,9 +65,9 @@ impl Claimed {
             }
         }
         let inbox = inbox.clone();
-        let watcher =
-            Watcher::start(folder.root(), move |touched| drop(inbox.send(Input::Touched(touched))))?;
-        Ok(Self { folder, state, user_state, lock, watcher })
+        let (watcher, names) =
+            Watcher::start(&folder, is_host, move |touched| drop(inbox.send(Input::Touched(touched))))?;
+        Ok(Self { folder, state, user_state, lock, watcher, names })
     }
 
     fn desk(&self, room: Room, ledger: Ledger, is_host: bool) -> Desk {
@@ -97,7 +97,7 @@ impl Claimed {
 }
 
 pub(super) async fn host(options: HostOptions, inbox: Inbox) -> Result<Running, KeeperError> {
-    let claimed = Claimed::new(&options.root, "`selvage host`", &inbox)?;
+    let mut claimed = Claimed::new(&options.root, true, &inbox)?;
     let (mut ledger, mut updates) = Ledger::open(&claimed.state, true)?;
     let (links_sender, links) = watch::channel(None);
     let (mut door, start) = Door::open(&claimed.state, &options, links_sender).await?;
@@ -122,11 +122,13 @@ pub(super) async fn host(options: HostOptions, inbox: Inbox) -> Result<Running, 
 
     // The first state must have the listing, so the seat is not driven until that is known.
     let room = Room::undriven(seat);
+    // Unlocking hands the events of the restoring to nobody.
     drop(room.lock());
     let events = room.subscribe();
     let mut desk = claimed.desk(room.clone(), ledger, true);
     desk.context.brief.clone_from(&options.brief);
-    let first_scan = desk.ledger.memory.files.is_empty().then(|| claimed.folder.scan_names(None));
+    let names = || claimed.names.take().unwrap_or_else(|| claimed.folder.scan_names(None));
+    let first_scan = desk.ledger.memory.files.is_empty().then(names);
     let mut host =
         Host::new(&mut desk, first_scan, options.allow_config, Some((seat_options, inbox.clone())));
     let relay = door.relay().cloned();
@@ -145,7 +147,7 @@ pub(super) async fn mirror(
 ) -> Result<Running, KeeperError> {
     let claim = |root: &Path| {
         fs::create_dir_all(root).map_err(|error| OpenError::Io(root.to_owned(), error))?;
-        Claimed::new(root, "`selvage join`", &inbox)
+        Claimed::new(root, false, &inbox)
     };
     let claimed_early = options.root.as_deref().filter(|root| root.exists()).map(claim).transpose()?;
     let mut seat_options = options.seat.clone();
@@ -194,9 +196,9 @@ fn is_free_or_mirror(directory: &Path) -> bool {
 impl Running {
     pub(super) fn listen(&mut self) -> Result<(), KeeperError> {
         let (context, inbox) = (&self.engine.desk.context, self.inbox.clone());
-        self.listener =
-            Some(Listener::bind(&context.state, move |call| drop(inbox.send(Input::Local(call))))?);
-        Ok(write_json(&context.user_state.path(BEACON), 1, &std::process::id())?)
+        let listener = Listener::bind(&context.state, move |call| drop(inbox.send(Input::Local(call))));
+        self.listener = Some(listener.map_err(KeeperError::Socket)?);
+        Ok(Beacon::light(&context.user_state)?)
     }
 
     pub(super) fn stop(mut self, runtime: &Runtime, was_ready: bool) {

@@ -7,6 +7,7 @@
 use std::{
     fs,
     io::{Read, Seek},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -29,15 +30,15 @@ const MAX_KEPT: usize = 128;
 pub(super) struct Straggler {
     path: RoomPath,
     file: fs::File,
-    /// What it held when it had `stat`.
-    text: String,
+    /// What it held when it had `stat`; at first the very text that [`Replaced`](super::replaced::Replaced) has.
+    text: Arc<str>,
     stat: Stat,
     looks: usize,
     pub next_look: Instant,
 }
 
 impl Desk {
-    pub(super) fn keep_straggler(&mut self, path: &RoomPath, file: fs::File, text: String, stat: Stat) {
+    pub(super) fn keep_straggler(&mut self, path: &RoomPath, file: fs::File, text: Arc<str>, stat: Stat) {
         if self.stragglers.len() >= MAX_KEPT {
             self.stragglers.pop_front();
         }
@@ -74,7 +75,7 @@ impl Desk {
         (&old.file).take(stat.size).read_to_string(&mut text).ok()?;
         let Some(new) = self.context.disk.read(&old.path).ok()? else {
             self.complain(self.discard(&old.path, &text, "it was written to just as it left the room"));
-            (old.text, old.stat) = (text, stat);
+            (old.text, old.stat) = (text.into(), stat);
             return Some(());
         };
         let merged = edited(&new.text, &merge(&old.text, &new.text, &text).delta);
@@ -83,10 +84,10 @@ impl Desk {
         let displaced = self.context.disk.keep_open(&old.path);
         self.context.disk.write(&old.path, &merged, options).ok()?;
         if let Some(file) = displaced {
-            self.keep_straggler(&old.path, file, new.text, new.stat);
+            self.keep_straggler(&old.path, file, new.text.into(), new.stat);
         }
         self.touched.insert(old.path.to_string());
-        (old.text, old.stat) = (text, stat);
+        (old.text, old.stat) = (text.into(), stat);
         Some(())
     }
 }

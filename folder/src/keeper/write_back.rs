@@ -1,6 +1,6 @@
 //! Writing the room's text to the disk.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use selvage_protocol::{RoomPath, Snapshot, text::to_file_text};
 
@@ -119,9 +119,9 @@ impl Desk {
         match &written {
             Ok(new_stat) => {
                 self.ledger.settle(path, text, Some(*new_stat), how.is_live);
-                if let Some(text) = replaced {
+                if let Some(text) = replaced.map(Arc::<str>::from) {
                     if let Some((file, stat)) = old_file.zip(stat) {
-                        self.keep_straggler(path, file, text.clone(), stat);
+                        self.keep_straggler(path, file, Arc::clone(&text), stat);
                     }
                     self.replaced.push(self.context.now, path, text);
                 }

@@ -29,14 +29,14 @@ const MAX_UNWRITTEN_CALLS: usize = 64;
 
 /// A connection, which ends when its last clone is dropped.
 #[derive(Debug, Clone)]
-pub struct Client {
+pub(crate) struct Client {
     lines: mpsc::Sender<Vec<u8>>,
     calls: Arc<Calls>,
 }
 
 /// The names and bodies of pushed events, until the connection ends. Drop it if you want none:
 /// leaving 65,536 unread ends the connection.
-pub type Events = mpsc::Receiver<(String, Value)>;
+pub(crate) type Events = mpsc::Receiver<(String, Value)>;
 
 #[derive(Debug, Default)]
 struct Calls {
@@ -49,7 +49,7 @@ struct Waiting<'a>(&'a Calls, u64);
 
 impl Client {
     /// Connects to the folder's process, or fails with [`LocalError::NotRunning`].
-    pub async fn connect(state: &FolderState) -> Result<(Self, Events), LocalError> {
+    pub(crate) async fn connect(state: &FolderState) -> Result<(Self, Events), LocalError> {
         let socket = state.socket_path();
         let failed = |error| LocalError::from_connecting(error, state.root());
         os::check_socket_directory(&socket).map_err(failed)?;
@@ -64,7 +64,7 @@ impl Client {
 
     /// Makes a call and waits for its answer. Calls do not hold each other up, and one may be
     /// abandoned at any point.
-    pub async fn call(&self, name: &str, body: Value) -> Result<Value, LocalError> {
+    pub(crate) async fn call(&self, name: &str, body: Value) -> Result<Value, LocalError> {
         let id = self.calls.next_id.fetch_add(1, Ordering::Relaxed);
         let line = wire::encode_call(id, name, body)?;
         let (sender, answer) = oneshot::channel();
@@ -75,7 +75,7 @@ impl Client {
     }
 
     /// Waits until the connection has ended.
-    pub async fn closed(&self) {
+    pub(crate) async fn closed(&self) {
         self.lines.closed().await;
     }
 }
@@ -95,7 +95,7 @@ async fn converse(
     let (reader, mut writer) = stream.split();
     let read = async {
         let mut reader = BufReader::new(reader);
-        while let Some(sent) = wire::read(&mut reader).await {
+        while let Some((sent, _)) = wire::read(&mut reader).await {
             let (id, result) = match sent {
                 Sent::Answer { id, body } => (id, Ok(body)),
                 Sent::Refusal { id, refusal } => (id, Err(refusal)),

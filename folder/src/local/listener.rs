@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::{
-    LocalError, Replier,
+    Refusal, Replier,
     outbox::Outbox,
     wire::{self, Call},
 };
@@ -23,22 +23,20 @@ const FAREWELL: Duration = Duration::from_secs(1);
 
 /// Serves a folder's socket until it is dropped or closed.
 #[derive(Debug)]
-pub struct Listener {
+pub(crate) struct Listener {
     socket: Option<PathBuf>,
     is_stopping: watch::Sender<bool>,
 }
 
 /// One connection. No two of a listener's are the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ClientId(u64);
+pub(crate) struct ClientId(u64);
 
 /// What clients do, each in the order that it did it.
 #[derive(Debug)]
-pub enum Incoming {
+pub(crate) enum Incoming {
     /// A client wants an answer.
     Call {
-        /// Who asks.
-        client: ClientId,
         /// What it asks for.
         name: String,
         /// The arguments.
@@ -55,10 +53,10 @@ type Handler = Arc<dyn Fn(Incoming) + Send + Sync>;
 impl Listener {
     /// Listens, on the current tokio runtime. `on` runs there too, so it must not block. Take the
     /// folder's lock first.
-    pub fn bind(
+    pub(crate) fn bind(
         state: &FolderState,
         on: impl Fn(Incoming) + Send + Sync + 'static,
-    ) -> Result<Self, LocalError> {
+    ) -> io::Result<Self> {
         let runtime = tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
         let socket = state.socket_path();
         let listener = os::listen(&socket)?;
@@ -69,7 +67,7 @@ impl Listener {
 
     /// Stops, and waits up to a second for the answers already given to be written. Call it before
     /// the process exits.
-    pub async fn close(mut self) {
+    pub(crate) async fn close(mut self) {
         self.stop();
         self.is_stopping.closed().await;
     }
@@ -106,23 +104,27 @@ async fn accept(listener: LocalListener, on: Handler, stopping: watch::Receiver<
 }
 
 async fn serve(mut stream: LocalStream, client: ClientId, on: Handler, stopping: watch::Receiver<bool>) {
-    let Ok(pid) = os::peer_of_same_user(&stream) else {
+    if os::peer_of_same_user(&stream).is_err() {
         return;
-    };
-    let (subscriber, mut queue) = Outbox::open(client, pid);
+    }
+    let (subscriber, mut queue) = Outbox::open(client);
     let (reader, mut writer) = stream.split();
     let mut has_called = false;
     let read = async {
         let mut reader = BufReader::new(reader);
-        while let Some(Call { version, id, name, body }) = wire::read(&mut reader).await {
-            let reply = Replier::new(id, subscriber.clone());
-            if version == wire::VERSION {
+        while let Some((Call { version, id, name, body }, bytes)) = wire::read(&mut reader).await {
+            let reply = Replier::new(id, subscriber.clone(), bytes);
+            if subscriber.0.is_flooded() {
+                let message =
+                    "this client has 1,024 requests or 256 MiB of them unanswered; wait for answers";
+                reply.send(Err(Refusal::new(Refusal::BUSY, message)));
+            } else if version == wire::VERSION {
                 has_called = true;
-                on(Incoming::Call { client, name, body, reply });
+                on(Incoming::Call { name, body, reply });
             } else {
                 let message =
                     "another version of Selvage keeps this folder; stop it and start it again with this one";
-                reply.send(Err(wire::refusal("version", message)));
+                reply.send(Err(Refusal::new("version", message)));
             }
         }
     };

@@ -3,6 +3,7 @@
 //! This is only the transport: named calls with JSON bodies, their answers in any order, and events
 //! pushed to a client. Each is one line of JSON. Only processes of the same user are let in.
 
+mod beacon;
 mod client;
 mod listener;
 mod once;
@@ -18,7 +19,8 @@ use std::{
 
 use selvage_protocol::Refusal;
 
-pub use self::{
+pub(crate) use self::{
+    beacon::Beacon,
     client::{Client, Events},
     listener::{ClientId, Incoming, Listener},
     once::call_once,
@@ -27,8 +29,7 @@ pub use self::{
 
 /// Why a call got no result.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum LocalError {
+pub(crate) enum LocalError {
     /// No process keeps this folder.
     #[error("nothing is hosting or mirroring {}; start `selvage host` or `selvage join` there", .0.display())]
     NotRunning(PathBuf),

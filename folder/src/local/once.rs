@@ -14,7 +14,7 @@ use super::{
 use crate::{os, store::FolderState};
 
 /// Connects, makes one call and hangs up, all within `timeout`.
-pub fn call_once(
+pub(crate) fn call_once(
     state: &FolderState,
     name: &str,
     body: Value,

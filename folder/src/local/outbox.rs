@@ -17,55 +17,57 @@ use super::{
 const MAX_QUEUED_BYTES: usize = 64 << 20;
 /// What a short line counts as, which bounds their number too.
 const MIN_LINE_COST: usize = 1024;
+/// Of one client's calls that have not been answered.
+const MAX_UNANSWERED_BYTES: usize = 256 << 20;
+const MIN_CALL_COST: usize = MAX_UNANSWERED_BYTES / 1024;
 
 /// The way to answer one call, now or later. Dropping it refuses the call.
 #[derive(Debug)]
-pub struct Replier {
+pub(crate) struct Replier {
     id: Option<u64>,
+    cost: usize,
     subscriber: Subscriber,
 }
 
 /// The way to push events to one client. They arrive in order with its answers.
 #[derive(Debug, Clone)]
-pub struct Subscriber(pub(super) Arc<Outbox>);
+pub(crate) struct Subscriber(pub(super) Arc<Outbox>);
 
 #[derive(Debug)]
 pub(super) struct Outbox {
     client: ClientId,
-    pid: Option<u32>,
     lines: mpsc::UnboundedSender<Vec<u8>>,
     queued: AtomicUsize,
+    unanswered: AtomicUsize,
     pub(super) stalled: Notify,
 }
 
 impl Replier {
-    pub(super) fn new(id: u64, subscriber: Subscriber) -> Self {
-        Self { id: Some(id), subscriber }
+    pub(super) fn new(id: u64, subscriber: Subscriber, call_bytes: usize) -> Self {
+        let cost = call_bytes.max(MIN_CALL_COST);
+        subscriber.0.unanswered.fetch_add(cost, Ordering::SeqCst);
+        Self { id: Some(id), cost, subscriber }
     }
 
     /// Answers the call. It does no harm if the client has gone.
-    pub fn send(mut self, result: Result<Value, Refusal>) {
+    pub(crate) fn send(mut self, result: Result<Value, Refusal>) {
         self.answer(result);
     }
 
     /// A handle that pushes events to the caller for as long as it stays connected.
-    pub fn subscriber(&self) -> Subscriber {
+    pub(crate) fn subscriber(&self) -> Subscriber {
         self.subscriber.clone()
-    }
-
-    /// The caller's process id, where the system tells.
-    pub fn pid(&self) -> Option<u32> {
-        self.subscriber.0.pid
     }
 
     fn answer(&mut self, result: Result<Value, Refusal>) {
         let Some(id) = self.id.take() else { return };
+        self.subscriber.0.unanswered.fetch_sub(self.cost, Ordering::SeqCst);
         let line = wire::encode(&match result {
             Ok(body) => Sent::Answer { id, body },
             Err(refusal) => Sent::Refusal { id, refusal },
         });
         let too_large = || {
-            let refusal = wire::refusal(
+            let refusal = Refusal::new(
                 "too_large",
                 "the answer is over the local socket's limit of 64 MiB; ask for less",
             );
@@ -78,7 +80,7 @@ impl Replier {
 impl Drop for Replier {
     fn drop(&mut self) {
         if self.id.is_some() {
-            self.answer(Err(wire::refusal(
+            self.answer(Err(Refusal::new(
                 "unanswered",
                 "the folder's process gave up on the request; try again",
             )));
@@ -88,30 +90,30 @@ impl Drop for Replier {
 
 impl Subscriber {
     /// Pushes an event. Returns false once the client has gone, or has been dropped as stalled.
-    pub fn push(&self, name: &str, body: Value) -> bool {
+    pub(crate) fn push(&self, name: &str, body: Value) -> bool {
         !self.is_closed() && self.0.enqueue(wire::encode(&Sent::Event { name: name.to_owned(), body }))
     }
 
     /// The client that this reaches.
-    pub fn client(&self) -> ClientId {
+    pub(crate) fn client(&self) -> ClientId {
         self.0.client
     }
 
     /// Whether the client has gone.
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.0.lines.is_closed()
     }
 }
 
 impl Outbox {
-    pub(super) fn open(client: ClientId, pid: Option<u32>) -> (Subscriber, mpsc::UnboundedReceiver<Vec<u8>>) {
+    pub(super) fn open(client: ClientId) -> (Subscriber, mpsc::UnboundedReceiver<Vec<u8>>) {
         let (lines, queue) = mpsc::unbounded_channel();
         (
             Subscriber(Arc::new(Self {
                 client,
-                pid,
                 lines,
                 queued: AtomicUsize::new(0),
+                unanswered: AtomicUsize::new(0),
                 stalled: Notify::new(),
             })),
             queue,
@@ -130,6 +132,10 @@ impl Outbox {
                 false
             }
         }
+    }
+
+    pub(super) fn is_flooded(&self) -> bool {
+        self.unanswered.load(Ordering::SeqCst) > MAX_UNANSWERED_BYTES
     }
 
     pub(super) fn note_written(&self, line: &[u8]) {

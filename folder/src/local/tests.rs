@@ -56,7 +56,6 @@ async fn calls_are_answered_in_any_order_even_under_a_deep_state_directory() {
         let mut calls = [served.next_call().await, served.next_call().await, served.next_call().await];
         calls.sort_by_key(|(body, _)| body.as_u64());
         let [(_, first), (_, second), (_, third)] = calls;
-        assert_eq!(first.pid(), Some(std::process::id()));
         drop(third);
         second.send(Ok(json!("two\nlines")));
         assert!(first.subscriber().push("news", json!(7)));
@@ -126,4 +125,19 @@ async fn a_stalled_client_is_dropped() {
         matches!(served.incoming.recv().await, Some(Incoming::Closed(client)) if client == subscriber.client())
     );
     assert!(subscriber.is_closed());
+}
+
+#[tokio::test]
+async fn a_client_with_too_many_calls_unanswered_is_refused_until_one_is() {
+    let mut served = Served::under("state");
+    let call = "{\"version\":1,\"id\":1,\"name\":\"a\"}\n";
+    let mut lines = served.raw(&call.repeat(1025)).await.lines();
+    assert!(lines.next_line().await.unwrap().unwrap().contains("1,024 requests"));
+    assert_eq!(served.incoming.len(), 1024);
+    drop(served.next_call().await);
+    lines.get_mut().write_all(call.replace('}', ",\"body\":7}").as_bytes()).await.unwrap();
+    let mut waiting = Vec::new();
+    while waiting.last().is_none_or(|(body, _)| *body != json!(7)) {
+        waiting.push(served.next_call().await);
+    }
 }

@@ -10,10 +10,6 @@ use super::LocalError;
 pub(super) const VERSION: u32 = 1;
 pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
 
-pub(super) fn refusal(code: &str, message: &str) -> Refusal {
-    Refusal { code: code.to_owned(), message: message.to_owned() }
-}
-
 /// A line from a client. Every version has `version` and `id`, so that any can be refused.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Call {
@@ -45,9 +41,11 @@ pub(super) fn encode(message: &impl Serialize) -> Option<Vec<u8>> {
     (line.len() <= MAX_LINE_BYTES).then_some(line)
 }
 
-/// The next message. `None` at the end, and for a line that is too long or not understood.
-pub(super) async fn read<T: DeserializeOwned>(reader: &mut (impl AsyncBufRead + Unpin)) -> Option<T> {
+/// The next message, and its length. `None` at the end, and for a line that is too long or not understood.
+pub(super) async fn read<T: DeserializeOwned>(
+    reader: &mut (impl AsyncBufRead + Unpin),
+) -> Option<(T, usize)> {
     let mut line = Vec::new();
     reader.take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await.ok()?;
-    serde_json::from_slice(line.strip_suffix(b"\n")?).ok()
+    Some((serde_json::from_slice(line.strip_suffix(b"\n")?).ok()?, line.len()))
 }

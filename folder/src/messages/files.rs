@@ -68,7 +68,6 @@ pub struct LeftOutGroup {
 
 /// Asks for versions of files, recent earlier ones included. The answer stops after about 4 MiB, so
 /// it may be shorter than the question; an absent text is a version that the host no longer has.
-/// For more than a little, use [`download`](crate::download), which keeps it from the other seats.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fetch {
     /// What to send.

@@ -17,35 +17,24 @@ const HASH_BYTES: usize = 16;
 /// A store of texts in one append-only pack, with one writer. Each record is a hash and the
 /// LZ4-compressed text. Damage costs only the texts that it touches.
 #[derive(Debug)]
-pub struct Blobs {
+pub(crate) struct Blobs {
     file: RecordFile,
     offsets: HashMap<TextHash, u64>,
-    is_read_only: bool,
 }
 
 impl Blobs {
     /// Opens or creates the pack. No text is decompressed or checked until it is asked for.
-    pub fn open(path: &Path) -> Result<Self, StoreError> {
+    pub(crate) fn open(path: &Path) -> Result<Self, StoreError> {
         let mut file = RecordFile::open(path, MAGIC)?;
         let (offsets, end) = index(&file).map_err(StoreError::io(path))?;
         if end < file.end {
             file.truncate(end)?;
         }
-        Ok(Self { file, offsets, is_read_only: false })
-    }
-
-    /// The pack as it is now, for a process other than its writer. `None` if there is no pack.
-    pub fn open_read_only(path: &Path) -> Result<Option<Self>, StoreError> {
-        let Some(file) = RecordFile::open_read_only(path, MAGIC)? else {
-            return Ok(None);
-        };
-        let (offsets, _) = index(&file).map_err(StoreError::io(path))?;
-        Ok(Some(Self { file, offsets, is_read_only: true }))
+        Ok(Self { file, offsets })
     }
 
     /// Stores `text`, unless a sound copy is there already.
-    pub fn put(&mut self, text: &str) -> Result<TextHash, StoreError> {
-        self.check_writable()?;
+    pub(crate) fn put(&mut self, text: &str) -> Result<TextHash, StoreError> {
         let hash = TextHash::of(text);
         if self.payload(hash).is_none() {
             let payload = [&hash.to_bytes()[..], &lz4_flex::compress_prepend_size(text.as_bytes())].concat();
@@ -55,29 +44,23 @@ impl Blobs {
     }
 
     /// The text, unless it was never stored or is damaged.
-    pub fn get(&self, hash: TextHash) -> Option<String> {
+    pub(crate) fn get(&self, hash: TextHash) -> Option<String> {
         let payload = self.payload(hash)?;
         String::from_utf8(lz4_flex::decompress_size_prepended(&payload[HASH_BYTES..]).ok()?).ok()
     }
 
-    /// Whether the text was stored. It does not touch the disk.
-    pub fn contains(&self, hash: TextHash) -> bool {
-        self.offsets.contains_key(&hash)
-    }
-
     /// The size of the pack in bytes.
-    pub fn size(&self) -> u64 {
+    pub(crate) fn size(&self) -> u64 {
         self.file.end
     }
 
     /// Makes the texts so far survive a power cut.
-    pub fn sync(&self) -> Result<(), StoreError> {
+    pub(crate) fn sync(&self) -> Result<(), StoreError> {
         self.file.sync()
     }
 
     /// Rewrites the pack with only the texts that `keep` wants, in one durable step.
-    pub fn retain(&mut self, mut keep: impl FnMut(TextHash) -> bool) -> Result<(), StoreError> {
-        self.check_writable()?;
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(TextHash) -> bool) -> Result<(), StoreError> {
         let mut kept: Vec<_> = self
             .offsets
             .iter()
@@ -106,13 +89,6 @@ impl Blobs {
             .read(*self.offsets.get(&hash)?)
             .ok()?
             .filter(|payload| payload.starts_with(&hash.to_bytes()))
-    }
-
-    fn check_writable(&self) -> Result<(), StoreError> {
-        if self.is_read_only {
-            return Err(StoreError::io(&self.file.path)(io::ErrorKind::PermissionDenied.into()));
-        }
-        Ok(())
     }
 }
 

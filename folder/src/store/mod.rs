@@ -3,6 +3,8 @@
 
 mod atomic;
 mod blobs;
+#[cfg(test)]
+pub(crate) mod fuse;
 mod hash;
 mod json;
 mod record_file;
@@ -17,12 +19,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub(crate) use self::{blobs::Blobs, record_log::RecordLog, state::Lock};
 pub use self::{
-    blobs::Blobs,
     hash::TextHash,
     json::{read_json, write_json},
-    record_log::RecordLog,
-    state::{FolderState, Lock, StateDir},
+    state::{FolderState, StateDir},
     trash::{Trash, Trashed},
 };
 

@@ -73,9 +73,10 @@ impl RecordFile {
         }
         let mut record = Vec::with_capacity(RECORD_HEADER_BYTES + payload.len());
         let offset = self.end;
-        if let Err(error) =
-            write_record(&mut record, payload).and_then(|()| os::write_at(&self.file, &record, offset))
-        {
+        write_record(&mut record, payload).map_err(StoreError::io(&self.path))?;
+        #[cfg(test)]
+        super::fuse::tear(&self.file, &record, offset);
+        if let Err(error) = os::write_at(&self.file, &record, offset) {
             self.has_debris = self.truncate(offset).is_err();
             return Err(StoreError::io(&self.path)(error));
         }

@@ -14,7 +14,7 @@ const MAGIC: Magic = b"SELVLOG\n";
 
 /// An append-only file of checksummed records, with one writer.
 #[derive(Debug)]
-pub struct RecordLog {
+pub(crate) struct RecordLog {
     file: RecordFile,
     damaged_copy: Option<PathBuf>,
 }
@@ -22,7 +22,7 @@ pub struct RecordLog {
 impl RecordLog {
     /// Opens or creates the log, and returns its records. A torn last record is dropped. After
     /// damage further up, only the records before it remain: see [`RecordLog::damaged_copy`].
-    pub fn open(path: &Path) -> Result<(Self, Vec<Vec<u8>>), StoreError> {
+    pub(crate) fn open(path: &Path) -> Result<(Self, Vec<Vec<u8>>), StoreError> {
         let mut file = RecordFile::open(path, MAGIC)?;
         let bytes = contents(&file)?;
         let (records, end) = sound_records(&bytes);
@@ -39,7 +39,7 @@ impl RecordLog {
     }
 
     /// The sound records of a log that another process may be writing. A missing log has none.
-    pub fn read(path: &Path) -> Result<Vec<Vec<u8>>, StoreError> {
+    pub(crate) fn read(path: &Path) -> Result<Vec<Vec<u8>>, StoreError> {
         match RecordFile::open_read_only(path, MAGIC)? {
             Some(file) => Ok(sound_records(&contents(&file)?).0),
             None => Ok(Vec::new()),
@@ -47,34 +47,32 @@ impl RecordLog {
     }
 
     /// Where the whole file was kept, if opening found damage before its end. Tell the user.
-    pub fn damaged_copy(&self) -> Option<&Path> {
+    pub(crate) fn damaged_copy(&self) -> Option<&Path> {
         self.damaged_copy.as_deref()
     }
 
     /// Adds a record, which then survives the death of this process. A failure changes nothing.
-    pub fn append(&mut self, record: &[u8]) -> Result<(), StoreError> {
+    pub(crate) fn append(&mut self, record: &[u8]) -> Result<(), StoreError> {
         self.file.append(record).map(drop)
     }
 
     /// Makes the records so far survive a power cut.
-    pub fn sync(&self) -> Result<(), StoreError> {
+    pub(crate) fn sync(&self) -> Result<(), StoreError> {
         self.file.sync()
     }
 
     /// Replaces all the records in one durable step.
-    pub fn rewrite(&mut self, records: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), StoreError> {
+    pub(crate) fn rewrite(
+        &mut self,
+        records: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<(), StoreError> {
         self.file = self.file.replaced(records.into_iter().map(Ok))?;
         Ok(())
     }
 
     /// How many bytes the records take on disk.
-    pub fn len(&self) -> u64 {
+    pub(crate) fn len(&self) -> u64 {
         self.file.end - FILE_HEADER_BYTES
-    }
-
-    /// Whether there are no records.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 }
 

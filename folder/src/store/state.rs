@@ -28,7 +28,7 @@ pub struct FolderState {
 
 /// The right to keep a folder, until this is dropped or the process dies.
 #[derive(Debug)]
-pub struct Lock(File);
+pub(crate) struct Lock(File);
 
 #[derive(Serialize, Deserialize)]
 struct Holder {
@@ -109,7 +109,7 @@ impl FolderState {
     }
 
     /// Where the folder's process listens: with the state, unless that is too long for a socket.
-    pub fn socket_path(&self) -> PathBuf {
+    pub(crate) fn socket_path(&self) -> PathBuf {
         // Every spelling of the state directory must lead to one socket.
         let resolve = |existing: &Path| {
             Some(existing.canonicalize().ok()?.join(self.directory.strip_prefix(existing).ok()?))
@@ -128,7 +128,7 @@ impl FolderState {
 
     /// Becomes the folder's one keeper, or fails with [`StoreError::Held`]. Whoever comes second
     /// is shown `description`, such as "`selvage host`".
-    pub fn lock(&self, description: &str) -> Result<Lock, StoreError> {
+    pub(crate) fn lock(&self, description: &str) -> Result<Lock, StoreError> {
         let path = self.path("lock");
         let failed = StoreError::io(&path);
         os::create_private_parent(&path).map_err(&failed)?;

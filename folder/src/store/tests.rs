@@ -105,12 +105,12 @@ fn blobs_are_stored_once_and_compacted() {
     assert!(blobs.size() == size && size < 1000);
     blobs.retain(|hash| hash != hashes[0]).unwrap();
     let later = blobs.put("later").unwrap();
-    for blobs in [blobs, Blobs::open_read_only(&path).unwrap().unwrap()] {
+    for blobs in [blobs, Blobs::open(&path).unwrap()] {
         assert_eq!(
             hashes.map(|hash| blobs.get(hash)),
             [None, Some(texts[1].clone()), Some(texts[2].clone())]
         );
-        assert!(blobs.contains(later) && !blobs.contains(hashes[0]));
+        assert_eq!(blobs.get(later).as_deref(), Some("later"));
     }
 }
 

@@ -53,9 +53,9 @@ struct Heading<T> {
 
 impl Trash {
     /// Entries older than this are dropped: 30 days.
-    pub const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+    pub(crate) const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
     /// Past this size the oldest entries are dropped: 1 GiB.
-    pub const MAX_BYTES: u64 = 1 << 30;
+    pub(crate) const MAX_BYTES: u64 = 1 << 30;
 
     /// The trash in `directory`, which is created by the first [`Trash::put`].
     pub fn at(directory: impl Into<PathBuf>) -> Self {

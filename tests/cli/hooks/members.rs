@@ -42,6 +42,15 @@ fn grant(project: &Project, flags: &[&str]) {
     project.run("", &[&["agent", "add", "claude", "--yes"], flags].concat()).success();
 }
 
+/// What an editor seat tells its keeper.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Editing(serde_json::Value);
+
+impl selvage_protocol::Request for Editing {
+    const NAME: &'static str = "editing";
+    type Reply = ();
+}
+
 #[test]
 fn an_agent_has_a_seat_a_cursor_and_credit_and_hears_the_room() {
     let project = Project::host(&[LIST], &[]);
@@ -77,8 +86,8 @@ fn a_file_that_an_editor_keeps_from_the_disk_is_fresh_before_a_read() {
     let project = Project::host(&[LIST], &[]);
     let codex = Hooked::new(&project.sandbox, "project", &["codex"], "a").start();
     let state = selvage_folder::store::StateDir::at(project.sandbox.path("state")).folder(&project.host.root);
-    let editor = block_on(selvage_folder::local::Client::connect(&state)).unwrap();
-    block_on(editor.0.call("editing", json!({"paths": ["list.txt"], "pauses_write_back": true}))).unwrap();
+    let editor = block_on(selvage_folder::Local::connect(&state)).unwrap();
+    block_on(editor.0.ask(&Editing(json!({"paths": ["list.txt"], "pauses_write_back": true})))).unwrap();
     let bob = seat(&project.host.link, "bob");
     open(&bob, "list.txt");
     replace(&bob, "list.txt", "one", "unsaved");

@@ -22,7 +22,7 @@ use super::{
     watches::{IS_INOTIFY, Watches},
 };
 use crate::{
-    disk::{Disk, Folder, LeftOut, names, place::Place},
+    disk::{Disk, Folder, LeftOut, Scan, names, place::Place},
     git::{Checkout, Repository},
 };
 
@@ -43,7 +43,12 @@ pub(super) struct Follower {
 }
 
 impl Follower {
-    pub(super) fn new(folder: Folder, messages: Sender<Message>, max_watches: usize) -> notify::Result<Self> {
+    pub(super) fn new(
+        folder: Folder,
+        messages: Sender<Message>,
+        max_watches: usize,
+        names_files: bool,
+    ) -> notify::Result<(Self, Option<Scan>)> {
         let backlog = Arc::new(AtomicUsize::new(0));
         let unread = Arc::clone(&backlog);
         let handler = move |event: notify::Result<Event>| {
@@ -61,9 +66,9 @@ impl Follower {
         let checkout = Checkout::read(folder.root());
         let mut follower =
             Self { folder, watches, burst: Burst::default(), backlog, repository: None, checkout };
-        follower.watches.renew(&follower.folder, EVERYTHING)?;
+        let scan = follower.watches.renew_and_list(&follower.folder, EVERYTHING, names_files)?;
         follower.watch_git()?;
-        Ok(follower)
+        Ok((follower, scan))
     }
 
     /// Reports until it is told to stop, or the system refuses a watch.

@@ -8,24 +8,22 @@ mod tests;
 mod watches;
 
 use std::{
-    path::Path,
     sync::mpsc::{self, Sender},
     thread,
 };
 
 use self::follower::Follower;
-use super::{Folder, OpenError};
+use super::{Folder, OpenError, Scan};
 
 /// Watches a folder until it is dropped. While nothing changes, nothing runs.
 #[derive(Debug)]
-pub struct Watcher {
+pub(crate) struct Watcher {
     messages: Sender<Message>,
 }
 
 /// What a [`Watcher`] reports, once a burst of changes has settled.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Touched {
+pub(crate) enum Touched {
     /// Scan under each of these. Each is a file, a directory or gone; none is inside another.
     /// Writes through [`Folder`] are reported like any other.
     Paths(Vec<String>),
@@ -46,25 +44,29 @@ enum Message {
 
 impl Watcher {
     /// Calls `on_change`, on a thread of its own, for every change made after this returns. So
-    /// start it before the first scan.
-    pub fn start(
-        root: impl AsRef<Path>,
+    /// start it before the first scan. With `names_files` it may answer what
+    /// [`Folder::scan_names`] would, as it has just been through the folder.
+    pub(crate) fn start(
+        folder: &Folder,
+        names_files: bool,
         on_change: impl Fn(Touched) + Send + 'static,
-    ) -> Result<Self, OpenError> {
-        Self::start_within(root.as_ref(), usize::MAX, on_change)
+    ) -> Result<(Self, Option<Scan>), OpenError> {
+        Self::start_within(folder, names_files, usize::MAX, on_change)
     }
 
     /// Starts as if the system allowed only `max_watches`.
     fn start_within(
-        root: &Path,
+        folder: &Folder,
+        names_files: bool,
         max_watches: usize,
         on_change: impl Fn(Touched) + Send + 'static,
-    ) -> Result<Self, OpenError> {
-        let folder = Folder::open(root)?;
+    ) -> Result<(Self, Option<Scan>), OpenError> {
+        let (root, folder) = (folder.root(), folder.clone());
         let (messages, inbox) = mpsc::channel();
-        let follower = Follower::new(folder.clone(), messages.clone(), max_watches);
+        let mut follower = Follower::new(folder.clone(), messages.clone(), max_watches, names_files);
+        let scan = follower.as_mut().ok().and_then(|(_, scan)| scan.take());
         let watch = move || {
-            let outcome = follower.and_then(|follower| follower.run(&inbox, &on_change));
+            let outcome = follower.and_then(|(follower, _)| follower.run(&inbox, &on_change));
             if let Err(error) = outcome {
                 poll::run(&folder, &error, &inbox, &on_change);
             }
@@ -73,7 +75,7 @@ impl Watcher {
             .name("watcher".into())
             .spawn(watch)
             .map_err(|error| OpenError::Io(root.to_owned(), error))?;
-        Ok(Self { messages })
+        Ok((Self { messages }, scan))
     }
 }
 

@@ -17,9 +17,12 @@ impl Watched {
         let directory = repository();
         shell(directory.path(), script);
         let (sender, reports) = mpsc::channel();
+        let folder = Folder::open(directory.path()).unwrap();
         let watcher =
-            Watcher::start_within(directory.path(), max_watches, move |touched| drop(sender.send(touched)));
-        Self { directory, reports, _watcher: watcher.unwrap() }
+            Watcher::start_within(&folder, true, max_watches, move |touched| drop(sender.send(touched)));
+        let (watcher, names) = watcher.unwrap();
+        assert!(names.is_none_or(|names| names == folder.scan_names(None)));
+        Self { directory, reports, _watcher: watcher }
     }
 
     fn next(&self) -> Touched {

@@ -10,7 +10,7 @@ use notify::{Config, ErrorKind, EventHandler, EventKindMask, RecommendedWatcher,
 use parking_lot::Mutex;
 
 use crate::disk::{
-    Folder,
+    Folder, Scan,
     walk::{Detail, walk},
 };
 
@@ -44,12 +44,21 @@ impl Watches {
     /// Watches exactly the shared directories that are now at and below `under`. Changes made
     /// meanwhile may go unseen, so the caller reports `under` afterwards.
     pub(super) fn renew(&mut self, folder: &Folder, under: &str) -> notify::Result<()> {
+        self.renew_and_list(folder, under, false).map(drop)
+    }
+
+    /// With `names_files`, the same walk lists the files too, which saves a large folder a second one.
+    pub(super) fn renew_and_list(
+        &mut self,
+        folder: &Folder,
+        under: &str,
+        names_files: bool,
+    ) -> notify::Result<Option<Scan>> {
         if !IS_INOTIFY {
-            return if self.directories.insert(String::new()) {
-                self.watcher.watch(folder.root(), RecursiveMode::Recursive)
-            } else {
-                Ok(())
-            };
+            if self.directories.insert(String::new()) {
+                self.watcher.watch(folder.root(), RecursiveMode::Recursive)?;
+            }
+            return Ok(None);
         }
         let prefix = if under.is_empty() { String::new() } else { format!("{under}/") };
         let below = self.directories.range(prefix.clone()..).take_while(|path| path.starts_with(&prefix));
@@ -68,8 +77,8 @@ impl Watches {
                 watches.directories.insert(path.to_owned());
             }
         };
-        walk(folder, under, Detail::Directories(&add));
-        shared.into_inner().1
+        let scan = walk(folder, under, Detail::Directories { each: &add, names_files });
+        shared.into_inner().1.map(|()| names_files.then_some(scan))
     }
 
     /// Watches one directory, if it is there and may be read.

@@ -14,12 +14,7 @@ use super::{
 };
 use crate::{
     disk::{DiskError, Expect},
-    keeper::{
-        desk::{Desk, disk_refusal},
-        ledger::Entry,
-        service::Incoming,
-        write_back::Replacing,
-    },
+    keeper::{desk::Desk, ledger::Entry, refusals::disk_refusal, service::Incoming, write_back::Replacing},
     messages::{Changeset, FileChange, FileOutcome, Outcome},
 };
 
@@ -222,7 +217,7 @@ impl Host {
         let base = desk.ledger.base(path.as_str()).unwrap_or_default();
         let (room_base, stat) = (to_room_text(&base), known.and_then(|known| known.stat));
         let seeded =
-            self.make_live(desk, path, &room_base, (&base, stat)).ok().and_then(|()| desk.text(path));
+            self.make_live(desk, path, &room_base, (&base, stat), None).ok().and_then(|()| desk.text(path));
         let delta = Delta::between(&room_base, &to_room_text(text));
         seeded
             .and_then(|seed| desk.edit(draft.credit(), path, (&seed, &delta), |_| {}).ok())

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::SocketAddr,
     path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
@@ -11,10 +11,11 @@ use std::{
 use selvage_protocol::{
     Admission, Ending, Event, HostRecord, Refusal, Request, Role, Seat, Server, Start, Status,
 };
-use selvage_relay::{Config, Relay, RelayError};
+use selvage_relay::Relay;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
+use super::addresses::{bind, dialable, reachable};
 use super::guard::protected_globs;
 use crate::{
     HostOptions, KeeperError,
@@ -27,7 +28,6 @@ const FORMAT: u32 = 1;
 const FILE: &str = "room.json";
 /// The protocol asks that a moving frame count be stored this often.
 const COUNT_GAP: Duration = Duration::from_secs(15);
-const LOOPBACK: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 pub(in crate::keeper) struct Door {
     file: PathBuf,
@@ -92,7 +92,9 @@ impl Door {
         let (relay, server) = match outside {
             Some(server) => (None, server),
             None => {
-                let relay = bind(options.listen, &last.listen, &mut stored, &mut news).await?;
+                let room = stored.record.as_ref().map(|record| &record.link);
+                let (relay, bound) = bind(options.listen, &last.listen, room, &mut news).await?;
+                stored.listen = bound;
                 let server = Server::from(dialable(relay.local_addr()));
                 (Some(Arc::new(relay)), server)
             }
@@ -218,7 +220,7 @@ impl Service for Door {
             Invite::NAME if is_owner && call.is_local() => {
                 match call.read().and_then(|invite| self.invite(context, invite)) {
                     Ok(()) => self.awaiting_link.push(call.responder),
-                    Err(refusal) => call.responder.send(Err::<(), _>(refusal)),
+                    Err(refusal) => call.responder.refuse(refusal),
                 }
                 self.publish_links(context);
                 None
@@ -229,8 +231,7 @@ impl Service for Door {
                 Ok(())
             }),
             Invite::NAME | SetWriter::NAME => {
-                call.responder
-                    .send(Err::<(), _>(Refusal::new(Refusal::READ_ONLY, "only the host's user can do that")));
+                call.responder.refuse(Refusal::new(Refusal::READ_ONLY, "only the host's user can do that"));
                 None
             }
             _ => Some(call),
@@ -272,61 +273,4 @@ impl Service for Door {
     fn stop(&mut self, context: &Context) {
         self.store(context);
     }
-}
-
-/// Listens where asked, or else where the last run did, so that its link works again.
-async fn bind(
-    asked: Option<SocketAddr>,
-    last: &[SocketAddr],
-    stored: &mut Stored,
-    news: &mut Vec<String>,
-) -> Result<Relay, RelayError> {
-    let mut config = Config::default();
-    config.restore.extend(
-        stored.record.iter().map(|record| (record.link.room_id().to_owned(), record.link.token().to_owned())),
-    );
-    let is_as_asked =
-        |address: &&SocketAddr| asked.is_none_or(|asked| asked.port() == 0 && asked.ip() == address.ip());
-    let fallback = asked.unwrap_or(LOOPBACK);
-    let relay = match last.iter().find(is_as_asked) {
-        Some(address) => match Relay::bind(*address, config.clone()).await {
-            Ok(relay) => relay,
-            Err(_) => {
-                news.push(format!("{address} is no longer free, so the link has a new address"));
-                Relay::bind(fallback, config).await?
-            }
-        },
-        None => Relay::bind(fallback, config).await?,
-    };
-    stored.listen.push(relay.local_addr());
-    for address in last.iter().skip(1).filter(|_| asked.is_none()) {
-        match relay.listen_also(*address).await {
-            Ok(address) => stored.listen.push(address),
-            Err(error) => news.push(error.to_string()),
-        }
-    }
-    Ok(relay)
-}
-
-fn dialable(mut address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            Ipv4Addr::LOCALHOST.into()
-        } else {
-            Ipv6Addr::LOCALHOST.into()
-        });
-    }
-    address
-}
-
-/// For a listener on every interface, the address of the first that leads off this machine.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
-        let usable =
-            interfaces.iter().filter(|interface| !interface.is_loopback() && !interface.is_link_local());
-        let mut ips = usable.map(if_addrs::Interface::ip).filter(|ip| ip.is_ipv4() || address.is_ipv6());
-        address.set_ip(ips.next().unwrap_or(dialable(address).ip()));
-    }
-    address
 }

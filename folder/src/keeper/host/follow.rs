@@ -15,9 +15,10 @@ use super::{
 use crate::{
     disk::{DiskError, File, LeftOut, is_ignore_file},
     keeper::{
-        desk::{Desk, missing, not_shared},
+        desk::Desk,
         ledger::{Ledger, edited},
         outside::{Outside, is_under},
+        refusals::{missing, not_shared},
         vanished::Vanished,
     },
 };
@@ -60,6 +61,8 @@ impl Host {
                         desk.ledger.known(path.as_str()).is_none().then(|| vanished.take(&file)).flatten();
                     self.take_write(desk, draft, &path, (base, file), source);
                 }
+                // It may be our own write from before a crash, at a path whose old text is still there.
+                None if desk.text(path).is_some() => self.note_change(desk, path),
                 None => {}
             }
             announce_full(&mut drafts, desk);

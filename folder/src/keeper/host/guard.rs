@@ -151,6 +151,6 @@ impl Watched {
     }
 }
 
-fn nobody() -> Author {
+pub(super) fn nobody() -> Author {
     Author { id: String::new(), name: "someone".into(), kind: SeatKind::Other }
 }

@@ -1,26 +1,26 @@
-//! The life of a live text: seeding it, moving it, retiring it, and what comes for it too late.
+//! The life of a live text: seeding it, moving it and retiring it.
 //!
 //! A text cannot leave the document. So one rule is kept instead: a listed path that has a text is
 //! one that the host seeded or rewrote, and has a live base in the ledger.
 
-use std::time::Duration;
-
 use selvage_protocol::{
-    Refusal, RoomPath, Seat, Snapshot,
-    text::{CharOffset, Delta, merge, to_file_text, to_room_text},
+    Refusal, RoomPath, Seat,
+    text::{CharOffset, Delta, to_file_text, to_room_text},
     unique_id,
 };
 
 use super::{
     Host,
     announce::{Done, Draft},
+    late::LATE_TYPING_PAUSE,
 };
 use crate::{
     disk::Stat,
     keeper::{
-        desk::{Desk, missing},
+        desk::Desk,
         engine::Side,
         ledger::{Entry, Ledger, Retired},
+        refusals::missing,
     },
     messages::code,
     store::StoreError,
@@ -29,9 +29,6 @@ use crate::{
 const MAX_LIVE_BYTES: usize = 256 << 20;
 /// Another client answers a newcomer in one frame, and the relay drops it past 8 MiB.
 const MAX_LIVE_BYTES_WITH_FOREIGN_WRITER: usize = 6 << 20;
-/// Late typing is put in the trash once it has paused, not key by key.
-const LATE_TYPING_PAUSE: Duration = Duration::from_secs(2);
-const MAX_MOVES_FOLLOWED: usize = 16;
 const RECENT_MOVES: usize = 4096;
 
 /// Gives a new seat the stored document.
@@ -113,21 +110,24 @@ impl Host {
             return Err(Refusal::new(code::ROOM_FULL, why));
         }
         let stat = desk.ledger.known(path.as_str()).and_then(|known| known.stat);
-        self.make_live(desk, path, &to_room_text(&text), (&text, stat))
+        self.make_live(desk, path, &to_room_text(&text), (&text, stat), None)
     }
 
     /// Gives `path` a text of the host's own making, whatever the document has under that name.
+    /// `also` goes in the same record.
     pub(super) fn make_live(
         &mut self,
         desk: &mut Desk,
         path: &RoomPath,
         room_text: &str,
         (base, stat): (&str, Option<Stat>),
+        also: Option<Entry>,
     ) -> Result<(), Refusal> {
         desk.check_journal()?;
         let note = |ledger: &mut Ledger| {
             ledger.settle(path, base, stat, true);
             ledger.record(Entry::Retire(path.clone(), None));
+            also.into_iter().for_each(|entry| ledger.record(entry));
         };
         let mut seat = desk.context.room.lock();
         if seat.text(path.as_str()).is_none() {
@@ -150,7 +150,7 @@ impl Host {
     pub(super) fn revive(&mut self, desk: &mut Desk, path: &RoomPath, text: &str) {
         if desk.text(path).is_some() && !desk.ledger.memory.live_bases.contains_key(path) {
             let stat = desk.ledger.known(path.as_str()).and_then(|known| known.stat);
-            if let Err(refusal) = self.make_live(desk, path, &to_room_text(text), (text, stat)) {
+            if let Err(refusal) = self.make_live(desk, path, &to_room_text(text), (text, stat), None) {
                 desk.context.alert(format!("{path} cannot be shared yet: {refusal}"));
                 desk.forget(path);
                 desk.defer(path, LATE_TYPING_PAUSE);
@@ -171,10 +171,14 @@ impl Host {
         let base = desk.ledger.base(from.as_str()).unwrap_or_default();
         let text = if is_live { Self::current_text(desk, from).unwrap_or_default() } else { base.clone() };
         desk.ledger.settle(to, &base, Some(stat), false);
-        // In the same record as the new text, so that a crash cannot leave both paths live.
-        self.delist(desk, from, Some(&text), Some(to));
-        if is_live && self.make_live(desk, to, &to_room_text(&text), (&base, Some(stat))).is_err() {
-            desk.complain(desk.discard(from, &text, "it was moved with typing that was not yet on the disk"));
+        // Typing that is not on the disk counts as late, until the record that seeds the new text with it.
+        self.delist(desk, from, Some(&base), Some(to));
+        if is_live {
+            let room_text = to_room_text(&text);
+            let carried =
+                Retired { accounted: desk.ledger.keep_version(&room_text), moved_to: Some(to.clone()) };
+            let carried = Entry::Retire(from.clone(), Some(carried));
+            self.make_live(desk, to, &room_text, (&base, Some(stat)), Some(carried)).ok();
         }
         self.revive(desk, to, &base);
         let (moved_from, executable) = (Some(from), stat.executable);
@@ -207,86 +211,5 @@ impl Host {
         }
         desk.forget(path);
         self.is_listing_stale = true;
-    }
-
-    /// Where the file that was at an unlisted path is now.
-    pub(super) fn destination(&self, desk: &Desk, path: &RoomPath) -> Option<RoomPath> {
-        let next = |path: &RoomPath| match desk.ledger.memory.retired.get(path) {
-            Some(retired) => retired.moved_to.clone(),
-            None => self.recent_moves.iter().find(|(from, _)| from == path).map(|(_, to)| to.clone()),
-        };
-        let mut places = std::iter::successors(next(path), next).take(MAX_MOVES_FOLLOWED);
-        places.find(|place| desk.ledger.known(place.as_str()).is_some())
-    }
-
-    pub(super) fn note_change(&mut self, desk: &mut Desk, path: &RoomPath) {
-        if desk.ledger.memory.live_bases.contains_key(path) {
-            return desk.mark_dirty(path);
-        }
-        // A listed path with a text that the host did not seed must be put right at once.
-        let is_urgent = desk.ledger.known(path.as_str()).is_some() || self.destination(desk, path).is_some();
-        self.late.insert(
-            path.clone(),
-            desk.context.now + if is_urgent { Duration::ZERO } else { LATE_TYPING_PAUSE },
-        );
-    }
-
-    /// Looks at every text, when it is unknown what has happened to them.
-    pub(super) fn review_texts(&mut self, desk: &mut Desk) {
-        let paths: Vec<_> = desk.context.room.lock().live_paths().cloned().collect();
-        for path in &paths {
-            self.guard.review(desk, path);
-            self.note_change(desk, path);
-        }
-    }
-
-    pub(super) fn settle_late_edits(&mut self, desk: &mut Desk, flushes: bool) {
-        let now = desk.context.now;
-        for (path, _) in self.late.extract_if(.., |_, due| flushes || *due <= now).collect::<Vec<_>>() {
-            if desk.ledger.memory.live_bases.contains_key(&path) {
-                continue;
-            }
-            match desk.ledger.known(path.as_str()).and_then(|_| Self::current_text(desk, &path)) {
-                Some(text) => self.revive(desk, &path, &text),
-                None => drop(self.settle_late_edit(desk, &path)),
-            }
-        }
-    }
-
-    /// Passes on what is new in a text that is not live: to where the file moved, or to the trash.
-    fn settle_late_edit(&mut self, desk: &mut Desk, path: &RoomPath) -> Option<Snapshot> {
-        let snapshot = desk.text(path)?;
-        let (text, retired) = (snapshot.text.to_string(), desk.ledger.memory.retired.get(path).cloned());
-        let accounted =
-            retired.as_ref().and_then(|retired| desk.ledger.version(retired.accounted)).unwrap_or_default();
-        if text == accounted {
-            return Some(snapshot);
-        }
-        let moved_to = retired.as_ref().and_then(|retired| retired.moved_to.clone());
-        let entry = Entry::Retire(
-            path.clone(),
-            Some(Retired { accounted: desk.ledger.keep_version(&text), moved_to }),
-        );
-        let author = self.late_authors.remove(path).unwrap_or_else(|| desk.disk_author());
-        let target =
-            self.destination(desk, path).filter(|target| self.guard.check(desk, target, &author).is_ok());
-        if let Some(target) = target.filter(|target| self.open(desk, target).is_ok())
-            && let Some(there) = desk.text(&target)
-        {
-            let delta = merge(&accounted, &there.text.to_string(), &text).delta;
-            if desk
-                .edit((&author, ""), &target, (&there, &delta), |ledger| ledger.record(entry.clone()))
-                .is_ok()
-            {
-                return Some(snapshot);
-            }
-        }
-        let why = match retired {
-            Some(_) => "it was typed into after it had left the room",
-            None => "a guest wrote to it before the host had sent it",
-        };
-        let kept = desk.discard(path, &text, why).map(|()| desk.ledger.record(entry));
-        desk.complain(kept);
-        Some(snapshot)
     }
 }

@@ -1,10 +1,12 @@
 //! The keeper of a hosted folder.
 
+mod addresses;
 mod announce;
 mod changeset;
 mod door;
 mod follow;
 mod guard;
+mod late;
 mod live;
 mod plan;
 mod search;
@@ -18,7 +20,7 @@ use std::{
 
 pub(super) use door::Door;
 pub(super) use live::{restore, retire_document};
-use selvage_protocol::{Author, Event, Open, Options, Refusal, Request, RoomPath, Status, unique_id};
+use selvage_protocol::{Event, Open, Options, Refusal, Request, RoomPath, Status, unique_id};
 use tokio::sync::Semaphore;
 
 use super::{
@@ -26,6 +28,7 @@ use super::{
     desk::Desk,
     engine::Side,
     ledger::{Entry, Known},
+    refusals::busy,
     service::{Incoming, Responder},
 };
 use crate::{
@@ -38,6 +41,7 @@ use crate::{
     },
 };
 use guard::Guard;
+use late::Typist;
 
 /// A folder of up to this many files is read through before it is listed, so that its first listing
 /// holds no file that turns out not to be text.
@@ -45,6 +49,10 @@ const READ_BEFORE_LISTING: usize = 5000;
 const READING_SLICE: Duration = Duration::from_millis(10);
 const LEFT_OUT_EXAMPLES: usize = 20;
 const SEARCHES_AT_ONCE: usize = 2;
+/// Each waiting search holds a list of the files that it is to read.
+const MAX_OPEN_SEARCHES: usize = 64;
+/// Requests for the manifest wait until a large folder has been read.
+const MAX_AWAITED_MANIFESTS: usize = 256;
 const SIDE_ROOMS_AT_ONCE: usize = 16;
 
 pub(super) struct Host {
@@ -56,8 +64,7 @@ pub(super) struct Host {
     holds_listing_back: bool,
     /// Unlisted texts that have changed, with when to look at each.
     late: BTreeMap<RoomPath, Instant>,
-    /// Who last changed each of those.
-    late_authors: BTreeMap<RoomPath, Author>,
+    late_typists: BTreeMap<RoomPath, Typist>,
     /// Cold files that moved, latest first.
     recent_moves: VecDeque<(RoomPath, RoomPath)>,
     guard: Guard,
@@ -67,6 +74,8 @@ pub(super) struct Host {
     /// What it takes to open a side room; a simulation has none.
     side_door: Option<(Options, Inbox)>,
     is_live: bool,
+    /// Until then a large folder is left unread, since its links are being waited for.
+    has_started: bool,
 }
 
 impl Host {
@@ -82,7 +91,7 @@ impl Host {
             is_listing_stale: true,
             holds_listing_back: false,
             late: BTreeMap::new(),
-            late_authors: BTreeMap::new(),
+            late_typists: BTreeMap::new(),
             recent_moves: VecDeque::new(),
             guard: Guard::new(allow_config),
             awaiting_manifest: Vec::new(),
@@ -90,6 +99,7 @@ impl Host {
             side_rooms: Arc::new(Semaphore::new(SIDE_ROOMS_AT_ONCE)),
             side_door,
             is_live: false,
+            has_started: false,
         };
         if desk.ledger.memory.folder_id.is_none() {
             desk.ledger.record(Entry::Folder(unique_id()));
@@ -180,12 +190,8 @@ impl Side for Host {
         match event {
             Event::Changed(change) => {
                 self.guard.inspect(desk, change);
-
                 self.note_change(desk, &change.path);
-                if let Some(author) = change.author.as_ref().filter(|_| self.late.contains_key(&change.path))
-                {
-                    self.late_authors.insert(change.path.clone(), author.clone());
-                }
+                self.note_late_typist(change);
             }
             Event::Wanted(paths) => {
                 for path in paths.iter() {
@@ -212,11 +218,19 @@ impl Side for Host {
             Resume::NAME => {
                 call.serve(|_: Resume, _| Err(Refusal::new(Refusal::BAD_REQUEST, "a host never pauses")))
             }
+            GetManifest::NAME if self.awaiting_manifest.len() >= MAX_AWAITED_MANIFESTS => {
+                call.serve(|_: GetManifest, _| {
+                    Err(busy(MAX_AWAITED_MANIFESTS, "requests for its list of files"))
+                })
+            }
             GetManifest::NAME => {
                 self.awaiting_manifest.push(call.responder);
                 None
             }
             OpenSideRoom::NAME => self.open_side_room(desk, call),
+            Search::NAME if Arc::strong_count(&self.searches) > MAX_OPEN_SEARCHES => {
+                call.serve(|_: Search, _| Err(busy(MAX_OPEN_SEARCHES, "searches")))
+            }
             Search::NAME => search::start(desk, &self.searches, call),
             _ => Some(call),
         }
@@ -237,7 +251,9 @@ impl Side for Host {
         for path in desk.take_dirty(flushes) {
             self.write_back(desk, &path, flushes);
         }
-        self.read_some(desk);
+        if self.has_started {
+            self.read_some(desk);
+        }
         self.publish_listing(desk);
         if self.unread.is_empty() {
             self.answer_manifests(desk);
@@ -246,12 +262,13 @@ impl Side for Host {
 
     fn deadline(&self, desk: &Desk) -> Option<Instant> {
         let now = desk.context.now;
-        let reading = (!self.unread.is_empty()).then_some(now);
+        let reading = (self.has_started && !self.unread.is_empty()).then_some(now);
         let listing = self.is_listing_stale.then_some(now + Duration::from_millis(2));
         desk.dirty.values().chain(self.late.values()).copied().chain(reading).chain(listing).min()
     }
 
     fn startup(&mut self) -> Option<Result<(), KeeperError>> {
+        self.has_started = self.is_live;
         self.is_live.then_some(Ok(()))
     }
 

@@ -11,8 +11,9 @@ use super::{Host, announce::is_reformatted};
 use crate::{
     disk::{LeftOut, check_text},
     keeper::{
-        desk::{Desk, missing, not_shared},
+        desk::Desk,
         ledger::edited,
+        refusals::{missing, not_shared},
     },
     messages::{Changeset, FileChange, code},
 };

@@ -9,8 +9,9 @@ use super::Host;
 use crate::{
     keeper::{
         Inbox,
-        desk::{Desk, missing},
+        desk::Desk,
         engine::Input,
+        refusals::missing,
         service::{Incoming, Responder},
     },
     messages::{Fetch, Manifest, Version},
@@ -62,10 +63,7 @@ impl Host {
             return Some(call);
         };
         let Ok(permit) = Arc::clone(&self.side_rooms).try_acquire_owned() else {
-            call.responder.send(Err::<(), _>(Refusal::new(
-                Refusal::BUSY,
-                "the host is sending too many copies at once",
-            )));
+            call.responder.refuse(Refusal::new(Refusal::BUSY, "the host is sending too many copies at once"));
             return None;
         };
         options.patience = Duration::ZERO;
@@ -96,7 +94,7 @@ pub(super) fn fetch(desk: &Desk, files: &[(RoomPath, TextHash)]) -> Vec<Option<S
 async fn keep_side_room(server: Server, options: Options, responder: Responder, inbox: Inbox) {
     let room = match Room::enter(Start::Mint(server), options).await {
         Ok(room) => room,
-        Err(ending) => return responder.send(Err::<(), _>(Refusal::new(Refusal::BUSY, ending))),
+        Err(ending) => return responder.refuse(Refusal::new(Refusal::BUSY, ending)),
     };
     let mut events = room.subscribe();
     let link = room.lock().link().cloned();
@@ -106,17 +104,11 @@ async fn keep_side_room(server: Server, options: Options, responder: Responder, 
             break;
         }
         while let Some(call) = { room.lock().next_call() } {
-            let call = Incoming::new(
-                call.name,
-                call.body,
-                call.from,
-                call.role,
-                Responder::Room(room.clone(), call.id),
-            );
+            let call = Incoming::from_room(&room, call);
             if call.is::<Fetch>() {
                 inbox.send(Input::Call(call)).ok();
             } else {
-                call.responder.send(Err::<(), _>(Refusal::unknown(&call.name)));
+                call.responder.refuse(Refusal::unknown(&call.name));
             }
         }
     }

@@ -7,8 +7,8 @@ use std::{
 };
 
 use selvage_protocol::{
-    Author, Refusal, Room, RoomPath, Status,
-    text::{Bias, line_counts, merge, to_room_text},
+    Refusal, RoomPath, Status,
+    text::{merge, to_room_text},
     unique_id,
 };
 
@@ -17,11 +17,10 @@ use crate::{
     disk::Stat,
     keeper::{
         desk::Desk,
-        ledger::edited,
         outside::is_under,
         service::{Incoming, Responder},
     },
-    messages::{Changeset, FetchMore, FileChange, FileOutcome, Outcome, Version, code},
+    messages::{FetchMore, FileChange, Version, code},
     store::TextHash,
 };
 
@@ -30,7 +29,8 @@ const UNASKED_BYTES: usize = 4 << 20;
 const HELD_AT_ONCE: usize = 32;
 /// The host never says that it will not send a file.
 const ARRIVAL_WAIT: Duration = Duration::from_secs(3);
-const ONLY_EDITS: &str = "this room's host is another Selvage client, which lets guests only edit its files";
+pub(super) const ONLY_EDITS: &str =
+    "this room's host is another Selvage client, which lets guests only edit its files";
 
 #[derive(Default)]
 pub(super) struct Holding {
@@ -133,9 +133,9 @@ impl Mirror {
         let paths: Vec<_> =
             listing.paths().iter().filter(is_asked).filter(|path| self.admits(desk, path)).cloned().collect();
         match &mut self.holding {
-            _ if paths.is_empty() => call
-                .responder
-                .send(Err::<(), _>(Refusal::new(Refusal::MISSING, "the room has no such files"))),
+            _ if paths.is_empty() => {
+                call.responder.refuse(Refusal::new(Refusal::MISSING, "the room has no such files"))
+            }
             Some(holding) => {
                 holding.needed.extend(paths.iter().cloned());
                 holding.waiting.push((paths, call.responder));
@@ -180,53 +180,4 @@ impl Mirror {
             }
         }
     }
-}
-
-/// Applies a local changeset, such as an approved proposal, to files that exist.
-pub(super) fn apply_here(desk: &Desk, call: Incoming) -> Option<Incoming> {
-    let Ok(changeset) = call.read::<Changeset>() else { return Some(call) };
-    let room = desk.context.room.clone();
-    tokio::spawn(async move {
-        let author = changeset.author.clone().unwrap_or(call.from);
-        call.responder.send(apply(&room, &changeset, &author).await);
-    });
-    None
-}
-
-pub(crate) async fn apply(room: &Room, changeset: &Changeset, author: &Author) -> Result<Outcome, Refusal> {
-    let (mut files, mut edits) = (Vec::new(), Vec::new());
-    for change in &changeset.files {
-        let mut outcome = FileOutcome {
-            path: change.path().clone(),
-            refusal: None,
-            overlaps: Vec::new(),
-            added: 0,
-            removed: 0,
-        };
-        match change {
-            FileChange::Write { path, base: Some(base), text, .. } => match room.open(path).await {
-                Ok(live) => {
-                    let before = live.text.to_string();
-                    let merged = merge(&to_room_text(base), &before, &to_room_text(text));
-                    (outcome.added, outcome.removed) = line_counts(&before, &edited(&before, &merged.delta));
-                    outcome.overlaps = merged.overlaps;
-                    edits.push((path, live, merged.delta));
-                }
-                Err(refusal) => outcome.refusal = Some(refusal),
-            },
-            _ => outcome.refusal = Some(Refusal::new(Refusal::FOREIGN_HOST, ONLY_EDITS)),
-        }
-        files.push(outcome);
-    }
-    if changeset.strict && files.iter().any(|file| file.refusal.is_some() || !file.overlaps.is_empty()) {
-        return Ok(Outcome { revision: None, files });
-    }
-    let mut seat = room.lock();
-    for (path, live, delta) in edits {
-        let delta =
-            delta.transform(&seat.changes_since(path.as_str(), &live).unwrap_or_default(), Bias::After);
-        seat.edit_for(author, &changeset.id, path, delta)
-            .map_err(|error| Refusal::new(Refusal::READ_ONLY, error))?;
-    }
-    Ok(Outcome { revision: Some(0), files })
 }

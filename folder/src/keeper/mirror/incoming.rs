@@ -17,6 +17,8 @@ use crate::{
 const DOWNLOAD_BYTES: u64 = 32 << 20;
 /// Up to this many files at once are each made to survive a power cut.
 pub(super) const DURABLE_FILES: usize = 16;
+/// Texts that came with notices and wait to be written, as on a paused mirror. Past this they are fetched.
+const INLINE_BYTES: usize = 16 << 20;
 /// What a notice does not say is assumed of a file's size.
 const ASSUMED_SIZE: u64 = 16 << 10;
 
@@ -26,6 +28,9 @@ impl Mirror {
             Some(revision) if notice.revision <= revision => return,
             Some(revision) if notice.revision == revision + 1 => self.revision = Some(notice.revision),
             _ => return self.revision = None,
+        }
+        if self.inline.values().map(String::len).sum::<usize>() > INLINE_BYTES {
+            self.inline.clear();
         }
         for file in notice.files {
             self.inline.remove(&file.path);

@@ -6,9 +6,12 @@
 
 mod fetching;
 mod first_copy;
-pub(crate) mod foreign;
+mod foreign;
+pub(crate) mod foreign_changeset;
+mod forwarding;
 mod incoming;
 mod outcome;
+mod pause;
 mod publish;
 mod unconfirmed;
 
@@ -17,8 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use selvage_protocol::{Event, Origin, Refusal, Request, Role, RoomPath, Status, Ticket};
-use serde_json::{Value, value::RawValue};
+use selvage_protocol::{Event, Origin, Request, Role, RoomPath, Status, Ticket};
 
 use super::{
     Inbox,
@@ -31,8 +33,8 @@ use crate::{
     KeeperError, MirrorOptions,
     disk::runs_unasked,
     messages::{
-        Changeset, FetchMore, FilesChanged, GetManifest, LeftOutGroup, Manifest, OnBehalf, Outcome, Resume,
-        Standing, Version,
+        Changeset, FetchMore, FilesChanged, GetManifest, LeftOutGroup, Manifest, Outcome, Resume, Standing,
+        Version,
     },
 };
 use fetching::Fetching;
@@ -41,8 +43,6 @@ pub(super) use first_copy::Progress;
 use foreign::Holding;
 
 const RETRY: Duration = Duration::from_secs(2);
-/// The longest that any request may take.
-const FORWARDING_TIMEOUT: Duration = Duration::from_secs(600);
 /// A text this long may arrive in two updates, and half of it must not be written.
 const LONG_TEXT_BYTES: usize = 512 << 10;
 
@@ -198,31 +198,6 @@ impl Mirror {
             desk.touched.insert(String::new());
         }
     }
-
-    fn forward(desk: &Desk, call: Incoming) {
-        let room = desk.context.room.clone();
-        let ticket: Result<Ticket<Box<RawValue>>, Refusal> = match call.on_behalf {
-            true => serde_json::from_str::<Value>(call.body.get()).map_err(Refusal::from).map(|body| {
-                let request = OnBehalf { author: call.from.clone(), name: call.name.clone(), body };
-                room.lock().ask_by_name(OnBehalf::NAME, &request)
-            }),
-            false => Ok(room.lock().ask_by_name(&call.name, &call.body)),
-        };
-        let subscriber = call.subscriber();
-        tokio::spawn(async move {
-            let answer = async { room.await_answer(ticket?, FORWARDING_TIMEOUT).await };
-            // What its caller has given up on must not take effect when the host returns.
-            let abandoned = async {
-                while subscriber.as_ref().is_none_or(|subscriber| !subscriber.is_closed()) {
-                    tokio::time::sleep(RETRY).await;
-                }
-            };
-            tokio::select! {
-                answer = answer => call.responder.send(answer),
-                () = abandoned => {}
-            }
-        });
-    }
 }
 
 impl Side for Mirror {
@@ -264,9 +239,9 @@ impl Side for Mirror {
         match call.name.as_str() {
             Resume::NAME => call.serve(|Resume { publish }, _| self.resume(desk, publish)),
             FetchMore::NAME => self.fetch_more(desk, call),
-            Changeset::NAME if self.holding.is_some() => foreign::apply_here(desk, call),
+            Changeset::NAME if self.holding.is_some() => foreign_changeset::apply_here(desk, call),
             _ => {
-                Self::forward(desk, call);
+                forwarding::forward(desk, call);
                 None
             }
         }

@@ -1,13 +1,13 @@
-//! Sending what has changed on a mirror's disk to the host, and asking first when it looks unmeant.
+//! Sending what has changed on a mirror's disk to the host.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use selvage_protocol::{Refusal, RoomPath};
+use selvage_protocol::RoomPath;
 
 use super::Mirror;
 use crate::{
     disk::{File, LeftOut, Stat, is_ignore_file, runs_unasked},
-    git::{self, Checkout, Disturbance},
+    git::{self, Checkout},
     keeper::{
         desk::Desk,
         ledger::{Entry, Sending},
@@ -23,17 +23,13 @@ pub(super) const GIT_SETTLING: Duration = Duration::from_millis(600);
 const GIT_BUSY_WAIT: Duration = Duration::from_millis(100);
 const CHANGESET_BYTES: usize = 16 << 20;
 const CHANGESET_FILES: usize = 5000;
-/// This many deletions in a few seconds ask first, as do five that are most of the folder.
-const MANY_DELETIONS: usize = 20;
-const FEW_DELETIONS: usize = 5;
-const DELETION_WINDOW: Duration = Duration::from_secs(5);
 
 /// What is on the disk and not in the room.
 #[derive(Default)]
-struct Findings {
-    files: Vec<FileChange>,
+pub(super) struct Findings {
+    pub files: Vec<FileChange>,
     stats: BTreeMap<RoomPath, Stat>,
-    deletions: usize,
+    pub deletions: usize,
 }
 
 impl Findings {
@@ -102,51 +98,6 @@ impl Mirror {
         self.send(desk, found);
     }
 
-    pub(super) fn resume(&mut self, desk: &mut Desk, publish: bool) -> Result<(), Refusal> {
-        self.question
-            .take()
-            .ok_or_else(|| Refusal::new(Refusal::BAD_REQUEST, "this mirror is not paused"))?;
-        desk.touched.insert(String::new());
-        self.changed.extend(desk.survey().suspects);
-        self.recent_deletions.clear();
-        self.is_confirmed = publish;
-        if !publish {
-            for path in std::mem::take(&mut self.changed) {
-                if !desk.ledger.memory.is_private(path.as_str())
-                    && (desk.examine(&path).is_some() || desk.deferred.contains_key(&path))
-                {
-                    self.take_back(desk, &path, None);
-                }
-            }
-        }
-        desk.ledger.record(Entry::Checkout(Checkout::read(desk.context.state.root())));
-        Ok(())
-    }
-
-    fn doubt(&mut self, desk: &Desk, checkout: &Checkout, found: &Findings) -> Option<String> {
-        if self.is_confirmed || desk.writes_read_only {
-            return None;
-        }
-        let now = desk.context.now;
-        self.recent_deletions.retain(|time| *time + DELETION_WINDOW > now);
-        self.recent_deletions.extend(std::iter::repeat_n(now, found.deletions));
-        let deletions = self.recent_deletions.len();
-        let what = match checkout.disturbance_since(&desk.ledger.memory.checkout) {
-            Some(Disturbance::Switched) => "switched to another branch or commit",
-            Some(Disturbance::Stashed) => "used its stash",
-            Some(Disturbance::Reset) => "was reset",
-            Some(Disturbance::Rebased) => "was rebased",
-            None if found.deletions == 0 => return None,
-            None if deletions >= MANY_DELETIONS
-                || (deletions >= FEW_DELETIONS && deletions * 2 > self.remote.len()) =>
-            {
-                return Some(format!("{deletions} files were deleted here"));
-            }
-            None => return None,
-        };
-        Some(format!("this checkout {what}, and {} file(s) changed", found.files.len()))
-    }
-
     /// Reads the suspects, up to one changeset's worth.
     fn gather(&mut self, desk: &mut Desk) -> Findings {
         let (mut found, mut vanished, mut bytes) = (Findings::default(), Vanished::default(), 0);
@@ -178,7 +129,8 @@ impl Mirror {
                     let moved_from = if is_new { vanished.take(&file) } else { None };
                     found.add_write(desk, path, (base, file), moved_from);
                 }
-                _ => {}
+                // It may be our own write from before a crash, which the room has since moved on from.
+                _ => drop(self.stale.insert(path.clone())),
             }
         }
         let mut deletions = Vec::new();

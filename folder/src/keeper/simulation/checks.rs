@@ -2,20 +2,33 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use selvage_protocol::{RoomPath, Status};
+use selvage_protocol::{RoomPath, SeatKind, Status};
 
 use super::{
-    script::{EDITORS, KEEPERS},
+    script::{HOST, KEEPERS, SEATS, WATCHER},
+    tokens::{Fate, Token},
     world::World,
 };
 use crate::store::Trash;
 
+/// Past the request that a returning writer is owed, and the longest that an update waits for another.
+const TIME_TO_REST: Duration = Duration::from_secs(33);
+const RENEWAL: Duration = Duration::from_secs(15);
+
 type Files = BTreeMap<RoomPath, String>;
 
 pub(super) fn at_rest(world: &mut World) -> Result<(), String> {
+    no_viewers_edit_got_out(world)?;
+    // What a seat typed just before it was made a viewer waits in its document until it may write.
+    for seat in world.tokens.demoted.clone() {
+        world.set_writer(seat, true);
+    }
+    world.run(TIME_TO_REST);
     let files = everything_agrees(world)?;
     every_token_is_there_once(world, &files)?;
+    no_viewers_edit_got_out(world)?;
     credit_is_right(world)?;
+    requests_were_answered_rightly(world)?;
     traffic_has_stopped(world)
 }
 
@@ -26,89 +39,124 @@ fn require(holds: bool, fault: impl FnOnce() -> String) -> Result<(), String> {
 /// A keeper's files, split into the shared ones and those that it told its user it keeps back.
 fn files_of(world: &World, keeper: usize) -> (Files, Files) {
     let process = &world.keepers[keeper];
-    let is_private =
-        |path: &RoomPath| process.engine.as_ref().unwrap().desk.ledger.memory.is_private(path.as_str());
+    let memory = process.engine.as_ref().map(|engine| &engine.desk.ledger.memory);
+    let is_private = |path: &RoomPath| memory.is_some_and(|memory| memory.is_private(path.as_str()));
     let files = process.disk.0.lock().files.clone();
     files.into_iter().map(|(path, file)| (path, file.text)).partition(|(path, _)| !is_private(path))
 }
 
 fn everything_agrees(world: &World) -> Result<Files, String> {
-    let (files, _) = files_of(world, 0);
+    let (files, _) = files_of(world, HOST);
     for keeper in 1..KEEPERS {
         let (theirs, _) = files_of(world, keeper);
-        require(theirs == files, || format!("keeper {keeper} has {theirs:?}, and the host {files:?}"))?;
+        require(theirs == files, || format!("seat {keeper} has {theirs:?}, and the host {files:?}"))?;
     }
-    let rooms = world
-        .keepers
-        .iter()
-        .flat_map(|keeper| &keeper.room)
-        .chain(world.editors.iter().map(|editor| &editor.room));
-    for seat in rooms.map(|room| room.lock()) {
-        let name = seat.me().name;
-        require(seat.status() == Status::Live, || format!("{name} is {}", seat.status()))?;
+    for number in 0..SEATS {
+        let seat = world.room(number).unwrap().lock();
+        require(seat.status() == Status::Live, || format!("seat {number} is {}", seat.status()))?;
         require(seat.listing().paths().iter().eq(files.keys()), || {
-            format!("{name} lists {:?}", seat.listing())
+            format!("seat {number} lists {:?}, and the host has {files:?}", seat.listing())
         })?;
         for (path, text) in &files {
             let live = seat.text(path.as_str()).map(|live| live.text.to_string());
             require(live.as_ref().is_none_or(|live| live == text), || {
-                format!("{name} has {live:?} in {path}, not {text:?}")
+                format!("seat {number} has {live:?} in {path}, not {text:?}")
             })?;
         }
     }
-    let host = world.keepers[0].room.as_ref().unwrap().lock();
-    for (index, editor) in world.editors.iter().enumerate() {
+    let host = world.room(HOST).unwrap().lock();
+    for (seat, editor) in (KEEPERS..).zip(&world.editors) {
         for path in host.live_paths() {
             let (buffer, live) =
                 (editor.buffers.get(path).map(|buffer| &buffer.text), host.text(path.as_str()).unwrap().text);
             require(buffer == Some(&live), || {
-                format!("editor {index} shows {buffer:?} in {path}, not {live:?}")
+                format!("seat {seat} shows {buffer:?} in {path}, not {live:?}")
             })?;
         }
     }
     Ok(files)
 }
 
-/// Text in a file that left the room may instead be in a trash, or kept back on its own disk.
+/// A token is in the file that it was written in, unless that was moved or deleted, or its mirror was
+/// made a viewer's. Then it may be in another file, in a trash, or kept back on its own disk.
 fn every_token_is_there_once(world: &World, files: &Files) -> Result<(), String> {
-    let mut put_aside = String::new();
-    for (index, keeper) in world.keepers.iter().enumerate() {
+    let (tokens, mut put_aside) = (&world.tokens, String::new());
+    for (seat, keeper) in world.keepers.iter().enumerate() {
         let trash = Trash::at(keeper.state.path("trash"));
         put_aside.extend(trash.list().unwrap().iter().map(|entry| trash.get(&entry.id).unwrap().unwrap().1));
-        put_aside.extend(files_of(world, index).1.into_values());
+        put_aside.extend(files_of(world, seat).1.into_values());
     }
-    for (token, writer) in &world.written {
+    for Token { text: token, seat, path, fate } in &tokens.written {
+        let is_reshaped = tokens.reshaped.contains(path);
         let counts: Vec<_> = files.values().map(|text| text.matches(token).count()).collect();
-        let is_anywhere = counts.contains(&1) || put_aside.contains(token);
-        require(counts.iter().all(|count| *count <= 1), || {
-            format!("{token} of {writer} is doubled in {files:?}")
+        // A move that meets another change to the file leaves a copy under each name.
+        let copies = if is_reshaped { 1 + tokens.moves } else { 1 };
+        require(counts.iter().all(|count| *count <= 1) && counts.iter().sum::<usize>() <= copies, || {
+            format!("{token} of seat {seat} is doubled in {files:?}")
         })?;
-        if world.editors.iter().flat_map(|editor| &editor.refused).any(|refused| refused.contains(token)) {
-            require(!is_anywhere, || format!("{token} got out, though {writer} was a viewer"))?;
-        } else if !world.deleted.iter().any(|line| line.contains(token)) {
-            require(*writer != format!("editor {}", EDITORS - 1), || {
-                format!("{token} of the viewer was taken")
+        let may_be_aside = is_reshaped || (*seat < KEEPERS && tokens.demoted.contains(seat));
+        let is_there = files.get(*path).is_some_and(|text| text.contains(token))
+            || (is_reshaped && counts.contains(&1))
+            || (may_be_aside && put_aside.contains(token));
+        require(is_there || *fate != Fate::Kept, || {
+            format!("{token} of seat {seat} is lost from {files:?}")
+        })?;
+    }
+    Ok(())
+}
+
+fn no_viewers_edit_got_out(world: &World) -> Result<(), String> {
+    for Token { text: token, seat: writer, fate, .. } in &world.tokens.written {
+        if *writer != WATCHER && !matches!(fate, Fate::Refused | Fate::Withheld) {
+            continue;
+        }
+        for other in (0..SEATS).filter(|other| other != writer) {
+            let seat = world.room(other).unwrap().lock();
+            let mut texts = seat.live_paths().map(|path| seat.text(path.as_str()).unwrap().text.to_string());
+            let is_on_disk =
+                other < KEEPERS && files_of(world, other).0.values().any(|text| text.contains(token));
+            require(!is_on_disk && !texts.any(|text| text.contains(token)), || {
+                format!("{token} reached seat {other}, though seat {writer} was not to write it")
             })?;
-            require(is_anywhere, || format!("{token} of {writer} is lost from {files:?}"))?;
         }
     }
     Ok(())
 }
 
+/// A disk that moves or creates a file is credited with all of its text.
 fn credit_is_right(world: &World) -> Result<(), String> {
-    for (inserted, credited) in world.editors.iter().flat_map(|editor| &editor.credits) {
-        for (token, writer) in world.written.iter().filter(|(token, _)| inserted.contains(*token)) {
-            let is_right = credited == writer || credited == "someone" || credited.starts_with("disk");
-            require(is_right, || format!("{token} of {writer} is credited to {credited}"))?;
+    let ids: Vec<_> = (0..SEATS).map(|seat| world.id_of(seat)).collect();
+    for (inserted, author) in world.editors.iter().flat_map(|editor| &editor.credits) {
+        for token in world.tokens.written.iter().filter(|token| inserted.contains(&token.text)) {
+            let is_right = author.id.contains(&ids[token.seat])
+                || (author.kind == SeatKind::Disk && world.tokens.reshaped.contains(token.path));
+            let credited = ids.iter().position(|id| author.id.contains(id));
+            require(is_right || credited.is_none(), || {
+                format!(
+                    "{} of seat {} is credited to {} at {credited:?}",
+                    token.text, token.seat, author.name
+                )
+            })?;
         }
     }
     Ok(())
 }
 
-/// In one renewal a seat sends its awareness and its holds, and nothing else.
+fn requests_were_answered_rightly(world: &World) -> Result<(), String> {
+    require(world.teamwork.faults.is_empty(), || world.teamwork.faults.join("; "))?;
+    require(!world.teamwork.is_waiting(), || "a request was never answered".into())
+}
+
+/// In one renewal a seat sends its awareness and its holds, and nothing else. No keeper stores anything.
 fn traffic_has_stopped(world: &mut World) -> Result<(), String> {
-    world.network.sent.clear();
-    world.run(Duration::from_secs(15));
-    let sent = &world.network.sent;
-    require(sent.len() <= KEEPERS + EDITORS * 2, || format!("frames of {sent:?} bytes are still sent"))
+    let stored = |world: &World| world.keepers.iter().map(|keeper| keeper.stored_bytes()).collect::<Vec<_>>();
+    let before = stored(world);
+    world.network.sent = [0; SEATS];
+    world.run(RENEWAL);
+    for (seat, sent) in world.network.sent.into_iter().enumerate() {
+        require(sent <= if seat < KEEPERS { 1 } else { 2 }, || {
+            format!("seat {seat} still sends {sent} frames")
+        })?;
+    }
+    require(stored(world) == before, || format!("the stored {before:?} bytes grew to {:?}", stored(world)))
 }

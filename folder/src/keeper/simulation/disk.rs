@@ -1,9 +1,6 @@
 //! A folder in memory, which can kill its keeper in the middle of a write.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    panic::resume_unwind,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
 use selvage_protocol::RoomPath;
@@ -11,10 +8,8 @@ use selvage_protocol::RoomPath;
 use crate::{
     disk::{Disk, DiskError, Expect, File, LeftOut, Scan, Stat, WriteOptions},
     keeper::outside::is_under,
+    store::fuse::burn,
 };
-
-/// What unwinds out of a keeper that is killed.
-pub(super) struct Killed;
 
 #[derive(Default)]
 pub(super) struct MemoryDisk(pub Mutex<Contents>);
@@ -24,8 +19,6 @@ pub(super) struct Contents {
     pub files: BTreeMap<RoomPath, File>,
     /// What a watcher would report next.
     pub touched: BTreeSet<String>,
-    /// How many steps of writing the keeper has left.
-    pub fuse: Option<usize>,
     clock: u64,
 }
 
@@ -59,21 +52,13 @@ impl Contents {
     fn check(&self, path: &RoomPath, expect: Expect) -> Result<(), DiskError> {
         expect.is_met_by(self.files.get(path).map(|file| file.stat)).then_some(()).ok_or(DiskError::Changed)
     }
-
-    fn burn(&mut self) {
-        if self.fuse.take_if(|steps| *steps <= 1).is_some() {
-            resume_unwind(Box::new(Killed));
-        }
-        self.fuse = self.fuse.map(|steps| steps - 1);
-    }
 }
 
 impl MemoryDisk {
     fn change<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> T {
-        let mut contents = self.0.lock();
-        contents.burn();
-        let outcome = change(&mut contents);
-        contents.burn();
+        burn();
+        let outcome = change(&mut self.0.lock());
+        burn();
         outcome
     }
 }

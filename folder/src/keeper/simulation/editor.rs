@@ -1,27 +1,28 @@
 //! An editor whose reports reach its seat late, and which refuses an edit made for an older buffer.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     time::{Duration, Instant},
 };
 
 use selvage_protocol::{
-    Event, Events, Link, Options, Origin, Room, RoomPath, Seat, SeatKind, Snapshot, Start,
+    Author, Event, Events, Link, Options, Origin, Room, RoomPath, Seat, SeatKind, Snapshot, Start,
     reconcile::{Answer, EditorChange, Reconciler, Version},
     text::{Delta, Rope},
 };
 
-use super::script::PATHS;
+use super::{
+    script::{AGENT, WATCHER},
+    tokens::{Fate, Tokens},
+};
 
 const REPORT_DELAY: Duration = Duration::from_millis(6);
 
 pub(super) struct Editor {
     pub room: Room,
     pub buffers: BTreeMap<RoomPath, Buffer>,
-    /// Each insertion that this seat saw typed, with the name credited.
-    pub credits: Vec<(String, String)>,
-    /// Typing that the room would not take.
-    pub refused: Vec<String>,
+    /// Each insertion that this seat saw another make, with who was credited.
+    pub credits: Vec<(String, Author)>,
     events: Events,
 }
 
@@ -39,21 +40,16 @@ enum Report {
 }
 
 impl Editor {
-    pub(super) fn new(index: usize, now: Instant, link: Link, watches: bool) -> Self {
-        let mut options = Options::new(&format!("editor {index}"), SeatKind::Editor).unwrap();
+    pub(super) fn new(seat: usize, now: Instant, link: Link) -> Self {
+        let kind = if seat == AGENT { SeatKind::Agent } else { SeatKind::Editor };
+        let mut options = Options::new(&format!("seat {seat}"), kind).unwrap();
         (options.patience, options.insists) = (Duration::MAX, true);
         let room = Room::undriven(Seat::new(
             now,
-            if watches { Start::Watch(link) } else { Start::Join(link) },
+            if seat == WATCHER { Start::Watch(link) } else { Start::Join(link) },
             options,
         ));
-        Self {
-            events: room.subscribe(),
-            room,
-            buffers: BTreeMap::new(),
-            credits: Vec::new(),
-            refused: Vec::new(),
-        }
+        Self { events: room.subscribe(), room, buffers: BTreeMap::new(), credits: Vec::new() }
     }
 
     /// Edits an open buffer, or else asks for the file.
@@ -65,22 +61,36 @@ impl Editor {
         buffer.reports.push_back((now + REPORT_DELAY, Report::Changed(buffer.version, delta)));
     }
 
-    pub(super) fn work(&mut self, now: Instant) {
+    /// The buffer's text, unless its seat has yet to hear of some of it.
+    pub(super) fn synced_text(&self, path: &RoomPath) -> Option<String> {
+        self.buffers
+            .get(path)
+            .filter(|buffer| buffer.reports.is_empty())
+            .map(|buffer| buffer.text.to_string())
+    }
+
+    /// Answers whether anything was due.
+    pub(super) fn work(&mut self, now: Instant, tokens: &mut Tokens) -> bool {
+        let mut is_due = self.deadline().is_some_and(|time| time <= now);
+        let mut has_news = false;
         while let Some(event) = self.events.try_next() {
-            if let Event::Changed(change) = event
-                && let (Some(author), Origin::Peer) = (&change.author, &change.origin)
-            {
-                self.credits.extend(
-                    change.delta.hunks().iter().map(|hunk| (hunk.insert.clone(), author.name.clone())),
-                );
+            has_news = true;
+            let Event::Changed(change) = event else { continue };
+            is_due = true;
+            if let Some(author) = change.author.as_ref().filter(|_| change.origin != Origin::Own) {
+                let hunks = change.delta.hunks().iter();
+                self.credits.extend(hunks.map(|hunk| (hunk.insert.clone(), author.clone())));
             }
         }
-        let mut seat = self.room.lock();
-        for path in PATHS.map(|path| RoomPath::new(path).unwrap()) {
-            let Some(snapshot) = seat.text(path.as_str()) else { continue };
-            let buffer = self.buffers.entry(path.clone()).or_insert_with(|| Buffer::open(snapshot));
-            buffer.reconcile(now, &mut seat, &path, &mut self.refused);
+        if is_due {
+            let mut seat = self.room.lock();
+            for path in seat.live_paths().cloned().collect::<BTreeSet<_>>() {
+                let snapshot = seat.text(path.as_str()).unwrap();
+                let buffer = self.buffers.entry(path.clone()).or_insert_with(|| Buffer::open(snapshot));
+                buffer.reconcile(now, &mut seat, &path, tokens);
+            }
         }
+        is_due || has_news
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
@@ -94,7 +104,7 @@ impl Buffer {
         Self { text: seen.text.clone(), version: 0, reports: VecDeque::new(), reconciler, seen }
     }
 
-    fn reconcile(&mut self, now: Instant, seat: &mut Seat, path: &RoomPath, refused: &mut Vec<String>) {
+    fn reconcile(&mut self, now: Instant, seat: &mut Seat, path: &RoomPath, tokens: &mut Tokens) {
         self.reconciler.room_changed(&seat.changes_since(path.as_str(), &self.seen).unwrap());
         while let Some((_, report)) = self.reports.pop_front_if(|(time, _)| *time <= now) {
             let typed = match report {
@@ -104,7 +114,7 @@ impl Buffer {
                 Report::Answered(answer) => self.reconciler.edit_answered(answer),
             };
             if seat.edit(path, typed.clone()).is_err() {
-                refused.extend(typed.hunks().iter().map(|hunk| hunk.insert.clone()));
+                typed.hunks().iter().for_each(|hunk| tokens.settle(&hunk.insert, Fate::Refused));
                 self.reconciler.put_back(&typed, &seat.text(path.as_str()).unwrap().text);
             }
         }

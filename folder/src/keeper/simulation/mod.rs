@@ -1,13 +1,18 @@
 //! Real seats, relay logic, keepers and buffer reconciliation, on a virtual clock, network and disk.
 //!
-//! `SELVAGE_TEST_SEEDS=FIRST..END` runs other seeds than the quick fixed set.
+//! `SELVAGE_TEST_SEEDS=FIRST..END` runs other seeds than the quick fixed set. A failure in a range
+//! of one seed is also told step by step.
 
 mod checks;
 mod disk;
 mod editor;
 mod network;
 mod process;
+mod regressions;
 mod script;
+mod story;
+mod teamwork;
+mod tokens;
 mod world;
 
 use std::{
@@ -16,34 +21,62 @@ use std::{
 };
 
 use script::Step;
+use story::Story;
 use world::World;
 
 const QUICK_SEEDS: Range<u64> = 0..24;
-/// Each of these once found a fault.
-const PROVEN_SEEDS: [u64; 1] = [142];
+/// Shrinking plays a seed about a hundred times, so later failures are only named.
+const SHRUNK_FAILURES: usize = 8;
+const SEEDS_PER_REPORT: u64 = 1000;
 
 #[test]
 fn nothing_is_lost_doubled_or_miscredited_whatever_fails() {
-    let asked = std::env::var("SELVAGE_TEST_SEEDS").ok().and_then(|seeds| {
-        let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
-        Some(first.parse().ok()?..end.parse().ok()?)
+    let seeds = std::env::var("SELVAGE_TEST_SEEDS").map_or(QUICK_SEEDS, |seeds| {
+        let (first, end) = seeds.split_once("..").expect("SELVAGE_TEST_SEEDS is FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
     });
-    let seeds: Vec<_> = asked.map_or_else(|| QUICK_SEEDS.chain(PROVEN_SEEDS).collect(), Range::collect);
-    for seed in seeds {
+    let mut failed = Vec::new();
+    for seed in seeds.clone() {
         let steps = script::draw(seed);
-        if let Err(fault) = play(seed, &steps) {
-            let (steps, fault) = shrink(seed, steps, fault);
-            let listed: Vec<_> = steps.iter().map(|step| format!("  {step:?}")).collect();
-            panic!("seed {seed}: {fault}\nafter only these steps:\n{}", listed.join("\n"));
+        match play(seed, &steps) {
+            Ok(()) => {}
+            Err(fault) if failed.len() < SHRUNK_FAILURES => {
+                let (steps, fault) = shrink(seed, steps, fault);
+                println!("seed {seed}: {fault}\nafter only these steps:");
+                steps.iter().for_each(|step| println!("    {step:?},"));
+                if seeds.clone().count() == 1 {
+                    play_aloud(seed, &steps, true).ok();
+                }
+                failed.push(seed);
+            }
+            Err(fault) => {
+                println!("seed {seed}: {fault}");
+                failed.push(seed);
+            }
+        }
+        if (seed + 1).is_multiple_of(SEEDS_PER_REPORT) {
+            println!("ran {}..{}, of which {} failed", seeds.start, seed + 1, failed.len());
         }
     }
+    assert!(failed.is_empty(), "of the seeds {seeds:?}, these {} failed: {failed:?}", failed.len());
 }
 
+/// The seed decides the keys and the network's delays.
 fn play(seed: u64, steps: &[Step]) -> Result<(), String> {
+    play_aloud(seed, steps, false)
+}
+
+fn play_aloud(seed: u64, steps: &[Step], is_aloud: bool) -> Result<(), String> {
     let played = catch_unwind(AssertUnwindSafe(|| {
         let mut world = World::new(seed);
-        steps.iter().for_each(|step| world.take(step));
-        world.come_to_rest();
+        world.story = is_aloud.then(|| Story::new(world.now));
+        for step in steps {
+            if is_aloud {
+                println!("{step:?}");
+            }
+            world.take(step);
+        }
+        world.mend();
         checks::at_rest(&mut world)
     }));
     played.unwrap_or_else(|_| Err("something panicked".into()))

@@ -14,14 +14,16 @@ use selvage_relay::{
     logic::{self, Admission, Frame, FrameKind, Hub, Session},
 };
 
+use super::script::SEATS;
+
 const DELAYS: [u64; 4] = [0, 1, 3, 20];
 
 pub(super) struct Network {
     hub: Hub<Outlet>,
     wires: Vec<Wire>,
     random: Rng,
-    /// The size of every binary frame that a seat has sent.
-    pub sent: Vec<usize>,
+    /// How many sealed frames each seat has sent.
+    pub sent: [usize; SEATS],
 }
 
 #[derive(Clone, Default)]
@@ -43,10 +45,10 @@ struct Wire {
 }
 
 impl Network {
-    pub(super) fn new(seed: u64, seats: usize) -> Self {
+    pub(super) fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let wires = std::iter::repeat_with(Wire::default).take(seats).collect();
-        Self { hub: hub(random.fork()), wires, random, sent: Vec::new() }
+        let wires = std::iter::repeat_with(Wire::default).take(SEATS).collect();
+        Self { hub: hub(random.fork()), wires, random, sent: [0; SEATS] }
     }
 
     /// As an embedded relay does for its host.
@@ -54,8 +56,8 @@ impl Network {
         self.hub.restore_room(link.room_id(), link.token());
     }
 
-    pub(super) fn restart_relay(&mut self, now: Instant, link: &Link) {
-        (0..self.wires.len()).for_each(|seat| self.cut(seat, now, Duration::ZERO));
+    pub(super) fn restart_relay(&mut self, now: Instant, outage: Duration, link: &Link) {
+        (0..self.wires.len()).for_each(|seat| self.cut(seat, now, outage));
         self.hub = hub(self.random.fork());
         self.keep_room(link);
     }
@@ -77,16 +79,28 @@ impl Network {
         self.wires[seat].to_seat.clear();
     }
 
+    /// Passes on at once all that a seat has to send.
+    pub(super) fn let_out(&mut self, seat: usize, room: &Room, now: Instant) {
+        let wire = &mut self.wires[seat];
+        let Some((session, _)) = &mut wire.session else { return };
+        for frame in wire.to_relay.drain(..).map_while(|(_, frame)| frame) {
+            session.receive(&self.hub, &frame, now);
+        }
+        while let Some(Output::Binary(bytes)) = room.lock().poll(now) {
+            session.receive(&self.hub, &Frame::new(FrameKind::Binary, &bytes), now);
+        }
+    }
+
     pub(super) fn mend(&mut self) {
         self.wires.iter_mut().for_each(|wire| wire.down_until = None);
     }
 
     /// Moves at most one frame each way between a seat and the relay. Answers whether any moved.
     pub(super) fn exchange(&mut self, seat: usize, room: &Room, now: Instant) -> bool {
-        let arrival = now + Duration::from_millis(DELAYS[self.random.usize(..DELAYS.len())]);
+        let mut arrival = || now + Duration::from_millis(DELAYS[self.random.usize(..DELAYS.len())]);
         let wire = &mut self.wires[seat];
         if let Some((_, outlet)) = &wire.session {
-            wire.to_seat.extend(outlet.0.borrow_mut().drain(..).map(|frame| (arrival, input(&frame))));
+            wire.to_seat.extend(outlet.0.borrow_mut().drain(..).map(|frame| (arrival(), input(&frame))));
         }
         let delivered = wire.to_seat.pop_front_if(|(time, _)| *time <= now);
         let was_delivered = delivered.map(|(_, input)| room.lock().handle(now, input)).is_some();
@@ -94,7 +108,9 @@ impl Network {
         let output = room.lock().poll(now);
         let has_spoken = output.is_some();
         match output {
-            Some(Output::Dial(_)) if wire.down_until > Some(now) => wire.to_seat.push_back((arrival, lost())),
+            Some(Output::Dial(_)) if wire.down_until > Some(now) => {
+                wire.to_seat.push_back((arrival(), lost()))
+            }
             Some(Output::Dial(url)) => {
                 if let Some((mut session, _)) = wire.session.take() {
                     session.end(&self.hub, now);
@@ -104,14 +120,14 @@ impl Network {
                     Outlet::default(),
                 );
                 wire.session = Some((Session::open(&self.hub, admission, outlet.clone(), now), outlet));
-                (wire.to_relay, wire.to_seat) = (VecDeque::new(), [(arrival, Input::Connected)].into());
+                (wire.to_relay, wire.to_seat) = (VecDeque::new(), [(arrival(), Input::Connected)].into());
             }
-            Some(Output::Text(text)) => wire.to_relay.push_back((arrival, Some(Frame::text(&text)))),
+            Some(Output::Text(text)) => wire.to_relay.push_back((arrival(), Some(Frame::text(&text)))),
             Some(Output::Binary(bytes)) => {
-                self.sent.push(bytes.len());
-                wire.to_relay.push_back((arrival, Some(Frame::new(FrameKind::Binary, &bytes))));
+                self.sent[seat] += 1;
+                wire.to_relay.push_back((arrival(), Some(Frame::new(FrameKind::Binary, &bytes))));
             }
-            Some(Output::HangUp) => wire.to_relay.push_back((arrival, None)),
+            Some(Output::HangUp) => wire.to_relay.push_back((arrival(), None)),
             None => {}
         }
 

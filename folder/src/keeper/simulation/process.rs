@@ -1,16 +1,17 @@
 //! A keeper's process, which can be killed and started again on the same disk and state.
 
 use std::{
+    collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use selvage_protocol::{HostRecord, Link, Options, Room, Seat, SeatKind, Start, Status};
+use selvage_protocol::{Admission, HostRecord, Link, Options, Role, Room, Seat, SeatKind, Start, Status};
 use tokio::sync::watch;
 
-use super::disk::{Killed, MemoryDisk};
+use super::{disk::MemoryDisk, script::HOST};
 use crate::{
     MirrorOptions,
     disk::Touched,
@@ -22,7 +23,11 @@ use crate::{
         mirror::Mirror,
         service::Context,
     },
-    store::{FolderState, StateDir},
+    store::{
+        FolderState, StateDir,
+        fuse::{FUSE, Killed},
+    },
+    team,
 };
 
 const WATCHER_DELAY: Duration = Duration::from_millis(15);
@@ -35,6 +40,12 @@ pub(super) struct Process {
     pub engine: Option<Engine>,
     pub restarts_at: Option<Instant>,
     pub downtime: Duration,
+    /// How many steps of writing it has left.
+    pub fuse: Option<usize>,
+    /// Whether it has ever been ready for use.
+    pub has_started: bool,
+    /// What a host stores of who may write.
+    pub roles: BTreeMap<String, Role>,
     user_state: StateDir,
     options: Options,
     record: Option<HostRecord>,
@@ -42,18 +53,21 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn new(index: usize, directory: &Path, now: Instant) -> Self {
-        let user_state = StateDir::at(directory.join(index.to_string()));
-        let kind = if index == 0 { SeatKind::Host } else { SeatKind::Mirror };
-        let mut options = Options::new(&format!("keeper {index}"), kind).unwrap();
+    pub(super) fn new(seat: usize, directory: &Path) -> Self {
+        let user_state = StateDir::at(directory.join(seat.to_string()));
+        let kind = if seat == HOST { SeatKind::Host } else { SeatKind::Mirror };
+        let mut options = Options::new(&format!("seat {seat}"), kind).unwrap();
         (options.patience, options.insists) = (Duration::MAX, true);
         Self {
             disk: Arc::default(),
             state: user_state.folder(&directory.join("folder")),
             room: None,
             engine: None,
-            restarts_at: Some(now),
+            restarts_at: None,
             downtime: Duration::ZERO,
+            fuse: None,
+            has_started: false,
+            roles: BTreeMap::new(),
             user_state,
             options,
             record: None,
@@ -61,19 +75,34 @@ impl Process {
         }
     }
 
-    pub(super) fn kill(&mut self, now: Instant) {
-        (self.room, self.engine, self.restarts_at) = (None, None, Some(now + self.downtime));
-        self.disk.0.lock().fuse = None;
+    pub(super) fn id(&self) -> String {
+        self.options.identity.public().to_string()
     }
 
-    /// Does what is due. Answers false if the process was killed on the way.
-    pub(super) fn work(&mut self, now: Instant, link: Option<&Link>) -> bool {
-        match catch_unwind(AssertUnwindSafe(|| self.work_unguarded(now, link))) {
-            Ok(()) => return true,
-            Err(cause) if cause.is::<Killed>() => self.kill(now),
-            Err(cause) => resume_unwind(cause),
-        }
-        false
+    pub(super) fn kill(&mut self, now: Instant) {
+        (self.room, self.engine, self.fuse) = (None, None, None);
+        self.restarts_at = Some(now + self.downtime);
+    }
+
+    /// Answers whether the host was there to do it.
+    pub(super) fn set_writer(&mut self, id: &str, may_write: bool) -> bool {
+        let Some(mut seat) = self.room.as_ref().map(Room::lock) else { return false };
+        seat.set_writer(id, may_write);
+        self.roles.clone_from(&seat.admission().roles);
+        true
+    }
+
+    pub(super) fn stored_bytes(&self) -> u64 {
+        let files = std::fs::read_dir(self.state.directory()).unwrap();
+        files.map(|file| file.unwrap().metadata().unwrap().len()).sum()
+    }
+
+    /// Does what is due, and answers whether anything was.
+    pub(super) fn work(&mut self, now: Instant, link: Option<&Link>) -> Result<bool, Killed> {
+        FUSE.set(self.fuse);
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.work_unguarded(now, link)));
+        self.fuse = FUSE.take();
+        outcome.map_err(|cause| *cause.downcast().unwrap_or_else(|cause| resume_unwind(cause)))
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
@@ -84,34 +113,38 @@ impl Process {
             .min()
     }
 
-    fn work_unguarded(&mut self, now: Instant, link: Option<&Link>) {
-        if self.restarts_at.is_some_and(|time| time <= now) {
-            match link {
-                _ if self.options.profile.kind == SeatKind::Host => self.start_host(now),
+    /// Like a real keeper, it steps only when an event, an input or its deadline wakes it.
+    fn work_unguarded(&mut self, now: Instant, link: Option<&Link>) -> bool {
+        if self.restarts_at.take_if(|time| *time <= now).is_some() {
+            match link.filter(|_| self.options.profile.kind != SeatKind::Host) {
                 Some(link) => {
-                    self.room =
-                        Some(Room::undriven(Seat::new(now, Start::Join(link.clone()), self.options.clone())))
+                    let seat = Seat::new(now, Start::Join(link.clone()), self.options.clone());
+                    self.room = Some(Room::undriven(seat));
                 }
-                None => return,
+                None => self.start_host(now),
             }
-            self.restarts_at = None;
         }
-        let Some(room) = self.room.clone() else { return };
-        self.record = room.lock().host_record().or(self.record.take());
-        let is_live = room.lock().status() == Status::Live;
-        if let Some(link) = link.filter(|_| self.engine.is_none() && is_live) {
-            self.start_mirror(now, room, link);
+        if let (None, Some(room), Some(link)) = (&self.engine, &self.room, link)
+            && room.lock().status() == Status::Live
+        {
+            self.start_mirror(now, room.clone(), link);
         }
-        let Some(engine) = &mut self.engine else { return };
-        if self.watcher_due.take_if(|time| *time <= now).is_some() {
-            let touched = std::mem::take(&mut self.disk.0.lock().touched);
-            engine.handle(now, Input::Touched(Touched::Paths(touched.into_iter().collect())));
-        }
-        engine.step(now);
-        assert!(!matches!(engine.startup(), Some(Err(_))), "a keeper failed to start");
+        let Some(engine) = &mut self.engine else { return false };
         if !self.disk.0.lock().touched.is_empty() {
             self.watcher_due.get_or_insert(now + WATCHER_DELAY);
         }
+        if self.watcher_due.take_if(|time| *time <= now).is_some() {
+            let touched = std::mem::take(&mut self.disk.0.lock().touched);
+            engine.handle(now, Input::Touched(Touched::Paths(touched.into_iter().collect())));
+        } else if let Some(event) = engine.events.try_next() {
+            engine.event(now, &event);
+        } else if engine.deadline().is_none_or(|time| time > now) {
+            return false;
+        }
+        self.record = engine.desk.context.room.lock().host_record().or(self.record.take());
+        engine.step(now);
+        self.has_started |= engine.startup().transpose().unwrap().is_some();
+        true
     }
 
     fn start_host(&mut self, now: Instant) {
@@ -120,10 +153,14 @@ impl Process {
         let start = self.record.clone().map_or_else(mint, |record| Start::Resume(record.into()));
         let mut seat = Seat::new(now, start, self.options.clone());
         host::restore(&mut seat, &mut ledger, &updates);
+        let mut admission = Admission::default();
+        admission.roles.clone_from(&self.roles);
+        seat.set_admission(admission);
         let room = Room::undriven(seat);
         let events = room.subscribe();
         let mut desk = self.desk(now, room.clone(), ledger);
         let mut host = Host::new(&mut desk, None, false, None);
+        desk.services.push(team::start(&desk.context).unwrap());
         host.catch_up(&mut desk);
         desk.ledger.sync().unwrap();
         self.engine = Some(Engine::new(desk, events, Box::new(host), watch::channel(None).1));

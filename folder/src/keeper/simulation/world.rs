@@ -1,13 +1,10 @@
 //! Everything in one run, and the clock that moves it.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use selvage_protocol::{
-    Link, RoomPath,
-    text::{CharOffset, Delta, Rope},
+    Link, Role, Room, RoomPath,
+    text::{Delta, Rope},
 };
 use tempfile::TempDir;
 
@@ -15,22 +12,29 @@ use super::{
     editor::Editor,
     network::Network,
     process::Process,
-    script::{EDITORS, FIRST_FILES, KEEPERS, PATHS, Step},
+    script::{AGENT, FIRST_FILES, HOST, KEEPERS, LATECOMERS, PATHS, SEATS, Step, WATCHER},
+    story::Story,
+    teamwork::Teamwork,
+    tokens::{Fate, Tokens},
+};
+use crate::{
+    keeper::receipts::Receipt,
+    messages::{Changeset, FileChange},
+    store::fuse::Killed,
 };
 
-/// Past the slowest retry, and the request that a returning writer is owed.
-const TIME_TO_REST: Duration = Duration::from_secs(36);
-const MAX_TURNS_AT_ONE_TIME: usize = 10_000;
+const MAX_TURNS: usize = 100_000;
 
 pub(super) struct World {
     pub keepers: Vec<Process>,
+    /// The seats after the keepers.
     pub editors: Vec<Editor>,
     pub network: Network,
-    /// Every token that was written, with the name of whoever wrote it.
-    pub written: BTreeMap<String, String>,
-    /// The tokens that someone saw, and deleted.
-    pub deleted: BTreeSet<String>,
-    now: Instant,
+    pub tokens: Tokens,
+    pub teamwork: Teamwork,
+    pub story: Option<Story>,
+    pub now: Instant,
+    has_joined: [bool; SEATS],
     link: Option<Link>,
     _state: TempDir,
 }
@@ -41,129 +45,224 @@ impl World {
         selvage_protocol::simulate_randomness(move |bytes| random.fill(bytes));
         // Syncing a journal to a real disk would take most of the time.
         let state = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
+        std::fs::create_dir(state.path().join("folder")).unwrap();
         let now = Instant::now();
         let mut world = Self {
-            keepers: (0..KEEPERS).map(|index| Process::new(index, state.path(), now)).collect(),
+            keepers: (0..KEEPERS).map(|seat| Process::new(seat, state.path())).collect(),
             editors: Vec::new(),
-            network: Network::new(seed, KEEPERS + EDITORS),
-            written: BTreeMap::new(),
-            deleted: BTreeSet::new(),
+            network: Network::new(seed),
+            tokens: Tokens::default(),
+            teamwork: Teamwork::default(),
+            story: None,
+            has_joined: [false; SEATS],
             now,
             link: None,
             _state: state,
         };
         for path in PATHS[..FIRST_FILES].iter().flat_map(|path| [*path; 3]) {
-            world.take(&Step::Save { keeper: 0, path, line: 0 });
+            world.take(&Step::Save(HOST, path, 0));
         }
-        world.keepers[1..]
-            .iter_mut()
-            .for_each(|mirror| mirror.restarts_at = Some(now + Duration::from_millis(100)));
-        world.run(Duration::from_millis(99));
-        let link = world.keepers[0].room.as_ref().unwrap().lock().link().unwrap().clone();
+        world.join(HOST);
+        world.run(Duration::from_millis(100));
+        let link = world.room(HOST).unwrap().lock().link().unwrap().clone();
         world.network.keep_room(&link);
-        world.editors = (0..EDITORS)
-            .map(|index| Editor::new(index, world.now, link.clone(), index == EDITORS - 1))
-            .collect();
+        world.editors = (KEEPERS..SEATS).map(|seat| Editor::new(seat, world.now, link.clone())).collect();
         world.editors[0].room.lock().hold(&room_path(PATHS[0]));
         world.link = Some(link);
+        (0..SEATS).filter(|seat| !LATECOMERS.contains(seat)).for_each(|seat| world.join(seat));
         world.run(Duration::from_millis(400));
         world
     }
 
-    pub(super) fn take(&mut self, step: &Step) {
-        let now = self.now;
-        match *step {
-            Step::Wait { milliseconds } => self.run(Duration::from_millis(milliseconds)),
-            Step::Type { editor, path, line } => {
-                let insert =
-                    |text: &Rope| add_line(text, line, &mut self.written, format!("editor {editor}"));
-                self.editors[editor].type_in(now, &room_path(path), insert);
-            }
-            Step::Erase { editor, path, line } => {
-                self.editors[editor]
-                    .type_in(now, &room_path(path), |text| remove_line(text, line, &mut self.deleted));
-            }
-            Step::Save { keeper, path, line } => {
-                let insert =
-                    |text: &Rope| add_line(text, line, &mut self.written, format!("keeper {keeper}"));
-                save(&self.keepers[keeper], &room_path(path), insert);
-            }
-            Step::SaveWithout { keeper, path, line } => {
-                save(&self.keepers[keeper], &room_path(path), |text| {
-                    remove_line(text, line, &mut self.deleted)
-                });
-            }
-            Step::Move { keeper, from, to } => {
-                self.keepers[keeper].disk.0.lock().rename(&room_path(from), &room_path(to));
-            }
-            Step::Delete { keeper, path } => {
-                let file = self.keepers[keeper].disk.0.lock().remove(&room_path(path));
-                self.deleted.extend(file.iter().flat_map(|file| file.text.lines()).map(str::to_owned));
-            }
-            Step::SetWriter { editor, may_write } => self.set_writer(editor, may_write),
-            Step::Drop { seat, for_milliseconds } => {
-                self.network.cut(seat, now, Duration::from_millis(for_milliseconds))
-            }
-            Step::Crash { keeper, after_disk_steps, for_milliseconds } => {
-                self.keepers[keeper].downtime = Duration::from_millis(for_milliseconds);
-                self.keepers[keeper].disk.0.lock().fuse = Some(after_disk_steps);
-                if after_disk_steps == 0 {
-                    self.keepers[keeper].kill(now);
-                    self.network.unplug(keeper, now);
-                }
-            }
-            Step::CrashRelay => self.network.restart_relay(now, self.link.as_ref().unwrap()),
+    pub(super) fn room(&self, seat: usize) -> Option<&Room> {
+        match self.keepers.get(seat) {
+            Some(keeper) => keeper.room.as_ref(),
+            None => self.editors.get(seat - KEEPERS).map(|editor| &editor.room),
         }
     }
 
-    /// Lets outages run their course, then mends everything and waits.
-    pub(super) fn come_to_rest(&mut self) {
+    pub(super) fn id_of(&self, seat: usize) -> String {
+        self.keepers.get(seat).map_or_else(|| self.editors[seat - KEEPERS].room.lock().me().id, Process::id)
+    }
+
+    pub(super) fn take(&mut self, step: &Step) {
+        let (now, lasting) = (self.now, Duration::from_millis);
+        match *step {
+            Step::Wait(time) => self.run(lasting(time)),
+            Step::Join(seat) => self.join(seat),
+            Step::Type(seat, path, line) => {
+                let insert = |text: &Rope| self.tokens.add_line(seat, path, text, line);
+                self.editors[seat - KEEPERS].type_in(now, &room_path(path), insert);
+            }
+            Step::Erase(seat, path, line) => {
+                let erase = |text: &Rope| self.tokens.remove_line(text, line, seat != WATCHER);
+                self.editors[seat - KEEPERS].type_in(now, &room_path(path), erase);
+            }
+            // What is in a folder before its first copy is not the room's.
+            Step::Save(seat, ..)
+            | Step::SaveWithout(seat, ..)
+            | Step::Move(seat, ..)
+            | Step::Delete(seat, _)
+                if seat != HOST && !self.keepers[seat].has_started => {}
+            Step::Save(seat, path, line) => {
+                save(&self.keepers[seat], path, |text| self.tokens.add_line(seat, path, text, line));
+                if self.keepers[HOST].roles.get(&self.id_of(seat)) == Some(&Role::Viewer) {
+                    self.tokens.written.last_mut().unwrap().fate = Fate::Withheld;
+                }
+            }
+            Step::SaveWithout(seat, path, line) => {
+                save(&self.keepers[seat], path, |text| self.tokens.remove_line(text, line, true));
+            }
+            Step::Move(seat, from, to) => {
+                if self.keepers[seat].disk.0.lock().rename(&room_path(from), &room_path(to)).is_some() {
+                    self.tokens.reshaped.extend([from, to]);
+                    self.tokens.moves += 1;
+                }
+            }
+            Step::Delete(seat, path) => {
+                if let Some(file) = self.keepers[seat].disk.0.lock().remove(&room_path(path)) {
+                    self.tokens.reshaped.insert(path);
+                    self.tokens.settle(&file.text, Fate::Either);
+                }
+            }
+            Step::SaveBuffer(seat, path) => drop(self.save_buffer(seat, &room_path(path))),
+            Step::Submit(seat, path, line) => self.submit(seat, path, line),
+            Step::Claim(seat, path) => self.teamwork.claim(seat, &self.editors[seat - KEEPERS].room, path),
+            Step::Release(seat) => self.teamwork.release(seat, &self.editors[seat - KEEPERS].room),
+            Step::SetWriter(seat, may_write) => self.set_writer(seat, may_write),
+            Step::Drop(seat, outage) => self.network.cut(seat, now, lasting(outage)),
+            Step::Crash(seat, _) | Step::CrashInMidWrite(seat, ..) if self.room(seat).is_none() => {}
+            Step::Crash(seat, outage) => {
+                self.keepers[seat].downtime = lasting(outage);
+                self.kill(seat);
+            }
+            Step::CrashInMidWrite(seat, outage, steps) => {
+                (self.keepers[seat].downtime, self.keepers[seat].fuse) = (lasting(outage), Some(steps));
+            }
+            Step::CrashRelay(outage) => {
+                self.network.restart_relay(now, lasting(outage), self.link.as_ref().unwrap());
+            }
+        }
+    }
+
+    /// Lets outages run their course, and then has everyone come back.
+    pub(super) fn mend(&mut self) {
         self.run(Duration::from_secs(1));
+        self.keepers.iter_mut().for_each(|keeper| keeper.fuse = None);
+        (0..SEATS).for_each(|seat| self.join(seat));
         let restart = self.keepers.iter().filter_map(|keeper| keeper.restarts_at).max();
-        self.keepers.iter().for_each(|keeper| keeper.disk.0.lock().fuse = None);
         self.run(restart.map_or(Duration::ZERO, |time| time.saturating_duration_since(self.now)));
         self.network.mend();
-        self.run(Duration::from_secs(3));
-        (0..EDITORS).for_each(|editor| self.set_writer(editor, true));
-        self.run(TIME_TO_REST);
+        self.run(Duration::from_secs(6));
     }
 
     pub(super) fn run(&mut self, duration: Duration) {
         let end = self.now + duration;
-        for turn in 0.. {
-            assert!(turn < MAX_TURNS_AT_ONE_TIME * 10, "something never comes to rest");
-            let has_settled = (0..MAX_TURNS_AT_ONE_TIME).any(|_| !self.turn());
-            assert!(has_settled, "frames flow without end");
-            let next = self.next_deadline().map_or(end, |deadline| deadline.clamp(self.now, end));
-            if self.now == end {
+        for turns in 0.. {
+            assert!(turns < MAX_TURNS, "something never comes to rest");
+            if let Some(mut story) = self.story.take() {
+                story.tell(self.now, self);
+                self.story = Some(story);
+            }
+            if self.turn() {
+                continue;
+            } else if self.now == end {
                 return;
             }
-            self.now = next;
+            self.now = self.next_deadline().map_or(end, |deadline| deadline.clamp(self.now, end));
         }
     }
 
-    /// Answers whether any frame moved.
-    fn turn(&mut self) -> bool {
-        let mut has_moved = false;
-        for (seat, keeper) in self.keepers.iter_mut().enumerate() {
-            if !keeper.work(self.now, self.link.as_ref()) {
-                self.network.unplug(seat, self.now);
+    pub(super) fn set_writer(&mut self, seat: usize, may_write: bool) {
+        let id = self.id_of(seat);
+        match (self.keepers[HOST].set_writer(&id, may_write), may_write) {
+            (true, true) => self.tokens.promote(seat),
+            (true, false) => drop(self.tokens.demoted.insert(seat)),
+            (false, _) => {}
+        }
+    }
+
+    fn join(&mut self, seat: usize) {
+        if !std::mem::replace(&mut self.has_joined[seat], true) && seat < KEEPERS {
+            self.keepers[seat].restarts_at = Some(self.now);
+        }
+    }
+
+    fn kill(&mut self, seat: usize) {
+        self.keepers[seat].kill(self.now);
+        self.network.unplug(seat, self.now);
+        if seat == HOST {
+            self.teamwork.note_host_killed();
+        }
+    }
+
+    /// The person sits at the first mirror, and the agent at the host.
+    fn save_buffer(&mut self, seat: usize, path: &RoomPath) -> Option<()> {
+        let (editor, machine) = (&self.editors[seat - KEEPERS], if seat == AGENT { HOST } else { 1 });
+        let (text, mut disk) = (editor.synced_text(path)?, self.keepers[machine].disk.0.lock());
+        let replaced = disk.files.get(path)?.text.clone();
+        editor.room.lock().check_write(path.as_str()).ok()?;
+        let receipt = Receipt::new(&mut editor.room.lock(), path, &[&text])?;
+        receipt.leave(&self.keepers[machine].state).unwrap();
+        // It overwrites what another program has saved there, which the keeper may not have seen.
+        for token in self.tokens.written.iter_mut().filter(|token| token.seat == machine) {
+            if token.fate == Fate::Kept && replaced.contains(&token.text) && !text.contains(&token.text) {
+                token.fate = Fate::Either;
             }
-            has_moved |= keeper.room.as_ref().is_some_and(|room| self.network.exchange(seat, room, self.now));
         }
-        for (index, editor) in self.editors.iter_mut().enumerate() {
-            editor.work(self.now);
-            has_moved |= self.network.exchange(KEEPERS + index, &editor.room, self.now);
+        disk.put(path, text);
+        Some(())
+    }
+
+    /// Adds a line to a file as this seat has it, or creates one that the room does not list.
+    fn submit(&mut self, seat: usize, path: &'static str, line: usize) {
+        let room = &self.editors[seat - KEEPERS].room;
+        let (is_listed, live) = {
+            let seat = room.lock();
+            (seat.listing().contains(path), seat.text(path))
+        };
+        let base = match live {
+            None if is_listed => return room.lock().hold(&room_path(path)),
+            live => live.filter(|_| is_listed).map(|live| live.text),
+        };
+        let mut text = base.clone().unwrap_or_default();
+        self.tokens.add_line(seat, path, &text, line).apply(&mut text).unwrap();
+        let (base, text) = (base.map(String::from), text.into());
+        let write = FileChange::Write { path: room_path(path), base, text, executable: None };
+        self.teamwork.submit(seat, room, &self.tokens, &Changeset::new("", vec![write]));
+    }
+
+    /// Gives each seat a turn. Answers whether any did something.
+    fn turn(&mut self) -> bool {
+        let (now, has_joined, mut was_busy) = (self.now, self.has_joined, false);
+        for seat in (0..SEATS).filter(|seat| has_joined[*seat]) {
+            let room = if seat < KEEPERS {
+                match self.keepers[seat].work(now, self.link.as_ref()) {
+                    Ok(has_worked) => was_busy |= has_worked,
+                    Err(killed) => {
+                        // Its socket has a thread of its own, which may have sent all that was ready.
+                        if let (Killed::Writing, Some(room)) = (killed, &self.keepers[seat].room) {
+                            self.network.let_out(seat, room, now);
+                        }
+                        self.kill(seat);
+                    }
+                }
+                self.keepers[seat].room.as_ref()
+            } else {
+                let editor = &mut self.editors[seat - KEEPERS];
+                if editor.work(now, &mut self.tokens) {
+                    self.teamwork.take_answers(seat, &editor.room, &mut self.tokens);
+                    was_busy = true;
+                }
+                Some(&editor.room)
+            };
+            was_busy |= room.is_some_and(|room| self.network.exchange(seat, room, now));
         }
-        has_moved
+        was_busy
     }
 
     fn next_deadline(&self) -> Option<Instant> {
-        let rooms = self
-            .keepers
-            .iter()
-            .flat_map(|keeper| &keeper.room)
-            .chain(self.editors.iter().map(|editor| &editor.room));
+        let rooms = (0..SEATS).filter(|seat| self.has_joined[*seat]).filter_map(|seat| self.room(seat));
         (rooms.map(|room| room.lock().deadline(self.now)))
             .chain(self.keepers.iter().map(Process::deadline))
             .chain(self.editors.iter().map(Editor::deadline))
@@ -171,41 +270,15 @@ impl World {
             .flatten()
             .min()
     }
-
-    fn set_writer(&mut self, editor: usize, may_write: bool) {
-        if let Some(host) = self.keepers[0].room.as_ref().filter(|_| editor < EDITORS - 1) {
-            let id = self.editors[editor].room.lock().me().id;
-            host.lock().set_writer(&id, may_write);
-        }
-    }
 }
 
 fn room_path(path: &str) -> RoomPath {
     RoomPath::new(path).unwrap()
 }
 
-fn save(keeper: &Process, path: &RoomPath, edit: impl FnOnce(&Rope) -> Delta) {
+fn save(keeper: &Process, path: &str, edit: impl FnOnce(&Rope) -> Delta) {
     let mut disk = keeper.disk.0.lock();
     let mut text = Rope::from(disk.files.get(path).map_or("", |file| &file.text));
     edit(&text).apply(&mut text).unwrap();
-    disk.put(path, text.into());
-}
-
-/// A token is one line of two characters that no other token has, so that a torn one shows.
-fn add_line(text: &Rope, line: usize, written: &mut BTreeMap<String, String>, writer: String) -> Delta {
-    let token: String = [0x4e00, 0x2_0000]
-        .into_iter()
-        .filter_map(|first| char::from_u32(first + written.len() as u32))
-        .collect();
-    let delta =
-        Delta::replace(CharOffset(text.line_to_char(line % text.len_lines())), 0, format!("{token}\n"));
-    written.insert(token, writer);
-    delta
-}
-
-fn remove_line(text: &Rope, line: usize, deleted: &mut BTreeSet<String>) -> Delta {
-    let line = line % text.len_lines();
-    let removed = text.line(line).to_string();
-    deleted.insert(removed.trim_end().to_owned());
-    Delta::replace(CharOffset(text.line_to_char(line)), removed.chars().count(), "")
+    disk.put(&room_path(path), text.into());
 }

@@ -1,0 +1,117 @@
+//! Typing that comes for a text after its file has moved or gone, or before the host has seeded it.
+
+use std::time::Duration;
+
+use selvage_protocol::{Author, Change, RoomPath, Snapshot, text::merge};
+
+use super::{Host, guard::nobody};
+use crate::keeper::{
+    desk::Desk,
+    ledger::{Entry, Retired},
+};
+
+/// Late typing is put in the trash once it has paused, not key by key.
+pub(super) const LATE_TYPING_PAUSE: Duration = Duration::from_secs(2);
+const MAX_MOVES_FOLLOWED: usize = 16;
+
+/// The latest unbroken run of one author's changes to an unlisted text.
+pub(super) struct Typist {
+    author: Author,
+    from: Snapshot,
+    to_revision: u64,
+}
+
+impl Host {
+    /// Where the file that was at an unlisted path is now.
+    pub(super) fn destination(&self, desk: &Desk, path: &RoomPath) -> Option<RoomPath> {
+        let next = |path: &RoomPath| match desk.ledger.memory.retired.get(path) {
+            Some(retired) => retired.moved_to.clone(),
+            None => self.recent_moves.iter().find(|(from, _)| from == path).map(|(_, to)| to.clone()),
+        };
+        let mut places = std::iter::successors(next(path), next).take(MAX_MOVES_FOLLOWED);
+        places.find(|place| desk.ledger.known(place.as_str()).is_some())
+    }
+
+    pub(super) fn note_change(&mut self, desk: &mut Desk, path: &RoomPath) {
+        if desk.ledger.memory.live_bases.contains_key(path) {
+            return desk.mark_dirty(path);
+        }
+        // A listed path with a text that the host did not seed must be put right at once.
+        let is_urgent = desk.ledger.known(path.as_str()).is_some() || self.destination(desk, path).is_some();
+        self.late.insert(
+            path.clone(),
+            desk.context.now + if is_urgent { Duration::ZERO } else { LATE_TYPING_PAUSE },
+        );
+    }
+
+    pub(super) fn note_late_typist(&mut self, change: &Change) {
+        let Change { path, author: Some(author), before: Some(before), after, .. } = change else { return };
+        if self.late.contains_key(path) {
+            let goes_on = |run: &Typist| run.author == *author && run.to_revision == before.revision();
+            let from =
+                self.late_typists.remove(path).filter(goes_on).map_or_else(|| before.clone(), |run| run.from);
+            let typist = Typist { author: author.clone(), from, to_revision: after.revision() };
+            self.late_typists.insert(path.clone(), typist);
+        }
+    }
+
+    /// Looks at every text, when it is unknown what has happened to them.
+    pub(super) fn review_texts(&mut self, desk: &mut Desk) {
+        let paths: Vec<_> = desk.context.room.lock().live_paths().cloned().collect();
+        for path in &paths {
+            self.guard.review(desk, path);
+            self.note_change(desk, path);
+        }
+    }
+
+    pub(super) fn settle_late_edits(&mut self, desk: &mut Desk, flushes: bool) {
+        let now = desk.context.now;
+        for (path, _) in self.late.extract_if(.., |_, due| flushes || *due <= now).collect::<Vec<_>>() {
+            if desk.ledger.memory.live_bases.contains_key(&path) {
+                continue;
+            }
+            match desk.ledger.known(path.as_str()).and_then(|_| Self::current_text(desk, &path)) {
+                Some(text) => self.revive(desk, &path, &text),
+                None => drop(self.settle_late_edit(desk, &path)),
+            }
+        }
+    }
+
+    /// Passes on what is new in a text that is not live: to where the file moved, or to the trash.
+    pub(super) fn settle_late_edit(&mut self, desk: &mut Desk, path: &RoomPath) -> Option<Snapshot> {
+        let snapshot = desk.text(path)?;
+        let (text, retired) = (snapshot.text.to_string(), desk.ledger.memory.retired.get(path).cloned());
+        let accounted =
+            retired.as_ref().and_then(|retired| desk.ledger.version(retired.accounted)).unwrap_or_default();
+        if text == accounted {
+            return Some(snapshot);
+        }
+        let moved_to = retired.as_ref().and_then(|retired| retired.moved_to.clone());
+        let entry = Entry::Retire(
+            path.clone(),
+            Some(Retired { accounted: desk.ledger.keep_version(&text), moved_to }),
+        );
+        let typed_all = |run: &Typist| run.from.text == accounted && run.to_revision == snapshot.revision();
+        let author = self.late_typists.remove(path).filter(typed_all).map_or_else(nobody, |run| run.author);
+        let target =
+            self.destination(desk, path).filter(|target| self.guard.check(desk, target, &author).is_ok());
+        if let Some(target) = target.filter(|target| self.open(desk, target).is_ok())
+            && let Some(there) = desk.text(&target)
+        {
+            let delta = merge(&accounted, &there.text.to_string(), &text).delta;
+            if desk
+                .edit((&author, ""), &target, (&there, &delta), |ledger| ledger.record(entry.clone()))
+                .is_ok()
+            {
+                return Some(snapshot);
+            }
+        }
+        let why = match retired {
+            Some(_) => "it was typed into after it had left the room",
+            None => "a guest wrote to it before the host had sent it",
+        };
+        let kept = desk.discard(path, &text, why).map(|()| desk.ledger.record(entry));
+        desk.complain(kept);
+        Some(snapshot)
+    }
+}

@@ -1,0 +1,38 @@
+//! Steps that once found a fault, as they were shrunk, each with its seed.
+
+use super::{
+    play,
+    script::Step::{self, *},
+};
+
+#[rustfmt::skip]
+const CASES: &[(&str, u64, &[Step])] = &[
+    ("late typing of two seats is credited to neither", 518, &[
+        Join(5), CrashInMidWrite(0, 40000, 7), Wait(15), Type(4, "a", 7), Join(2), Type(3, "dir/e", 6),
+        Move(0, "a", "d"), Wait(2500), Type(3, "a", 4),
+    ]),
+    ("a file that a mirror wrote as it was killed goes when the room's has", 1501, &[
+        Join(2), Type(4, "b", 7), Wait(60), Delete(0, "b"), CrashInMidWrite(2, 40000, 9),
+    ]),
+    ("typing that is not yet on the disk outlives a crash in a move", 2837, &[
+        Join(2), Wait(60), Wait(4), Save(1, "b", 0), Erase(4, "dir/c", 6), Wait(60), Move(2, "a", "d"),
+        Save(0, "a", 6), CrashInMidWrite(0, 300, 9), Type(3, "a", 7), Wait(60), Save(0, "a", 1),
+    ]),
+    ("a write on top of a stale buffer's save deletes nothing", 570, &[
+        Submit(4, "a", 5), Drop(3, 3000), Wait(2500), SaveBuffer(3, "a"), Save(1, "a", 1),
+    ]),
+    ("a write on top of a save does not add the buffer's typing again", 621, &[
+        Drop(0, 40000), Type(3, "a", 4), Wait(500), SaveBuffer(4, "a"), Save(0, "a", 3),
+    ]),
+    ("what a restarted host passes on is not credited to it", 2971, &[
+        Crash(0, 3000), Move(0, "a", "d"), Wait(2500), Type(4, "a", 3), Wait(500), SaveWithout(0, "a", 1),
+        SaveBuffer(4, "a"),
+    ]),
+];
+
+#[test]
+fn what_once_failed_holds() {
+    for (name, seed, steps) in CASES {
+        assert_eq!(play(*seed, steps), Ok(()), "{name}");
+    }
+}
