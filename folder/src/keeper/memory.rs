@@ -16,6 +16,7 @@ use crate::{
 const REMEMBERED_CHANGESETS: usize = 1024;
 /// Of all those changesets together.
 const REMEMBERED_FILES: usize = 100_000;
+const MAX_UNFINISHED_CHANGESETS: usize = 16;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +32,8 @@ pub(super) struct Memory {
     pub revision: u64,
     pub retired: BTreeMap<RoomPath, Retired>,
     pub answered: VecDeque<(String, Outcome)>,
+    /// The changesets that were cut short before their answer, with which of their files are applied.
+    pub unfinished: VecDeque<(String, BTreeSet<usize>)>,
     /// Files and directories that are not to be shared, although nothing else excludes them.
     pub private: BTreeSet<String>,
     /// The same, for those that were ignored until an ignore file was changed from elsewhere.
@@ -85,6 +88,7 @@ pub(super) enum Entry {
     Folder(String),
     Revision(u64),
     Retire(RoomPath, Option<Retired>),
+    Applied(String, usize),
     Answered(String, Outcome),
     Private(String, bool),
     Withheld(String, bool),
@@ -121,7 +125,15 @@ impl Memory {
             Entry::Revision(revision) => self.revision = revision,
             Entry::Retire(path, Some(retired)) => drop(self.retired.insert(path, retired)),
             Entry::Retire(path, None) => drop(self.retired.remove(&path)),
+            Entry::Applied(id, file) => match self.unfinished.iter_mut().find(|(other, _)| *other == id) {
+                Some((_, files)) => drop(files.insert(file)),
+                None => {
+                    self.unfinished.push_front((id, BTreeSet::from([file])));
+                    self.unfinished.truncate(MAX_UNFINISHED_CHANGESETS);
+                }
+            },
             Entry::Answered(id, outcome) => {
+                self.unfinished.retain(|(other, _)| *other != id);
                 self.answered.push_back((id, outcome));
                 let mut files: usize = self.answered.iter().map(|(_, outcome)| outcome.files.len()).sum();
                 while self.answered.len() > REMEMBERED_CHANGESETS || files > REMEMBERED_FILES {
@@ -136,6 +148,10 @@ impl Memory {
             Entry::ReadOnly(is_read_only) => self.is_read_only = is_read_only,
             Entry::Sending(sending) => self.sending = sending,
         }
+    }
+
+    pub(super) fn has_applied(&self, changeset: &str, file: usize) -> bool {
+        self.unfinished.iter().any(|(id, files)| id == changeset && files.contains(&file))
     }
 
     /// Whether `path`, or a directory above it, is private or withheld.

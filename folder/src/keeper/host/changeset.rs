@@ -64,8 +64,12 @@ impl Host {
         let mut draft = Draft::new(changeset.id.clone(), author.clone(), message);
         let durable = changeset.files.len() <= DURABLE_FILES;
         let mut files = Vec::new();
-        for change in &changeset.files {
-            let applied = self.apply(desk, &mut draft, change, &call.sender, durable);
+        for (index, change) in changeset.files.iter().enumerate() {
+            // Merging it again after a crash could double it, once others have typed beside it.
+            let applied = match desk.ledger.memory.has_applied(&changeset.id, index) {
+                true => Ok(Default::default()),
+                false => self.apply(desk, &mut draft, (index, change), &call.sender, durable),
+            };
             files.push(outcome(change, applied));
         }
         draft.announce(desk);
@@ -103,7 +107,7 @@ impl Host {
         &mut self,
         desk: &mut Desk,
         draft: &mut Draft,
-        change: &FileChange,
+        (index, change): (usize, &FileChange),
         sender: &Author,
         durable: bool,
     ) -> Result<(Vec<Overlap>, (usize, usize)), Refusal> {
@@ -114,8 +118,12 @@ impl Host {
         }
         for _ in 0..ATTEMPTS {
             let Plan { step, overlaps } = self.plan(desk, change, sender, false)?;
-            match self.take(desk, draft, step, durable) {
-                Ok(counts) => return Ok((overlaps, counts)),
+            let applied = Entry::Applied(draft.id.clone(), index);
+            match self.take(desk, draft, step, &applied, durable) {
+                Ok(counts) => {
+                    desk.ledger.record(applied);
+                    return Ok((overlaps, counts));
+                }
                 Err(DiskError::Changed) => self.refresh(desk, change.paths()),
                 Err(error) => return Err(disk_refusal(change.path(), &error)),
             }
@@ -123,11 +131,13 @@ impl Host {
         Err(disk_refusal(change.path(), &DiskError::Changed))
     }
 
+    /// `applied` goes in the same record as an edit to a live text.
     fn take(
         &mut self,
         desk: &mut Desk,
         draft: &mut Draft,
         step: Step,
+        applied: &Entry,
         durable: bool,
     ) -> Result<(usize, usize), DiskError> {
         match step {
@@ -149,8 +159,10 @@ impl Host {
                             };
                             desk.replace(&path, &base, Replacing { is_live: true, executable, durable })?;
                         }
-                        desk.edit(draft.credit(), &path, (snapshot, delta), |_| {})
-                            .map_err(std::io::Error::other)?;
+                        desk.edit(draft.credit(), &path, (snapshot, delta), |ledger| {
+                            ledger.record(applied.clone())
+                        })
+                        .map_err(std::io::Error::other)?;
                         self.write_back(desk, &path, false);
                         true
                     }

@@ -1,6 +1,6 @@
 //! Working out what one file's change would do, without making it.
 
-use std::ops::Bound;
+use std::{collections::HashSet, ops::Bound};
 
 use selvage_protocol::{
     Author, MAX_LISTED_PATHS, Refusal, RoomPath, Snapshot,
@@ -57,6 +57,10 @@ impl Host {
             FileChange::Write { path, base, text, executable } => {
                 let moved =
                     (base.is_some() && !is_listed(path)).then(|| self.destination(desk, path)).flatten();
+                // The writer may have moved the file too, and made another in its place.
+                if moved.is_some() && base.as_ref().is_some_and(|base| is_another_file(base, text)) {
+                    return self.plan_write(desk, path, (None, text), *executable, strict);
+                }
                 let path = moved.as_ref().unwrap_or(path);
                 self.guard.check(desk, path, sender)?;
                 return self.plan_write(desk, path, (base.as_deref(), text), *executable, strict);
@@ -170,6 +174,17 @@ pub(super) fn check_shape(desk: &Desk, changeset: &Changeset, change: &FileChang
         }
         None => Ok(()),
     }
+}
+
+/// Whether `text` has words, and keeps no line of `base`; or no word, if that was a single line.
+fn is_another_file(base: &str, text: &str) -> bool {
+    fn pieces(text: &str, by_words: bool) -> HashSet<&str> {
+        let pieces = text.split(|at: char| at == '\n' || (by_words && !at.is_alphanumeric()));
+        pieces.map(str::trim).filter(|piece| piece.contains(char::is_alphanumeric)).collect()
+    }
+    let by_words = pieces(base, false).len() < 2;
+    let (old, new) = (pieces(base, by_words), pieces(text, by_words));
+    !old.is_empty() && !new.is_empty() && old.is_disjoint(&new)
 }
 
 fn exists(path: &RoomPath) -> Refusal {

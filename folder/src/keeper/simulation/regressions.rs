@@ -28,6 +28,14 @@ const CASES: &[(&str, u64, &[Step])] = &[
         Crash(0, 3000), Move(0, "a", "d"), Wait(2500), Type(4, "a", 3), Wait(500), SaveWithout(0, "a", 1),
         SaveBuffer(4, "a"),
     ]),
+    ("a changeset that was applied as the host was killed is not applied again", 5522, &[
+        Join(5), Join(2), Save(1, "b", 1), Save(0, "a", 6), Type(3, "a", 3), Wait(15), Wait(15),
+        Type(4, "a", 7), CrashRelay(0), Drop(3, 40000), Submit(4, "a", 4), CrashInMidWrite(0, 30, 9),
+        Submit(4, "a", 2), CrashInMidWrite(1, 30, 0),
+    ]),
+    ("a new file in a moved one's place does not replace that one's text", 7652, &[
+        Move(0, "b", "d"), Drop(1, 30), Move(1, "b", "d"), Save(1, "b", 6),
+    ]),
 ];
 
 #[test]
