@@ -7,12 +7,14 @@ use selvage_folder::{
     messages::{Changeset, FileChange},
 };
 use selvage_protocol::{
-    Room,
+    Options, Room, SeatKind, Start,
     text::{CharOffset, Delta},
 };
 use serde_json::Value;
 
-use crate::support::{Finished, Process, Sandbox, block_on, host, join, room_path as path, seat, wait_until};
+use crate::support::{
+    DEADLINE, Finished, Process, Sandbox, block_on, host, join, room_path as path, seat, serve, wait_until,
+};
 
 /// A hosted checkout named `project`, and a clone of its first commit named `original`.
 struct Project {
@@ -343,4 +345,26 @@ fn bad_usage_is_explained() {
         let bad_time = sandbox.run(&[command, "--since", "soon"]);
         assert!(bad_time.code == Some(2) && bad_time.stderr.contains("14:30"), "{bad_time:?}");
     }
+}
+
+#[test]
+fn someone_who_came_while_the_host_was_away_is_logged_as_joining() {
+    let (sandbox, relay) = (Sandbox::new(), serve(&[]));
+    let start = || host(&sandbox, "project", &["--server", &relay.url()]);
+    let mut host = start();
+    host.process.interrupt();
+    let early = block_on(async {
+        let mut options = Options::new("early", SeatKind::Editor).unwrap();
+        options.patience = DEADLINE * 2;
+        let room = Room::start(Start::Join(host.link.parse().unwrap()), options);
+        room.wait_for(|seat| (!seat.participants().is_empty()).then_some(())).await;
+        room
+    });
+    let host = start();
+    block_on(early.ready()).unwrap();
+    wait_until("the log has the arrival", || {
+        Finished::run(sandbox.selvage(&["log", "--no-follow"]).current_dir(&host.root))
+            .stdout
+            .contains("early joined")
+    });
 }

@@ -4,7 +4,7 @@
 use std::{thread::JoinHandle, time::Duration};
 
 use jiff::Timestamp;
-use selvage_protocol::{Event, Role, text::Rope};
+use selvage_protocol::{Event, Role, Status, text::Rope};
 use tokio::sync::mpsc;
 
 use super::{
@@ -26,6 +26,8 @@ const QUEUED_JOBS: usize = 16_384;
 pub(crate) struct HistoryService {
     jobs: mpsc::Sender<Job>,
     has_missed_events: bool,
+    /// Whether a seat that was there before the host, and so never arrives, has yet to be let in.
+    awaits_early_seats: bool,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -40,7 +42,12 @@ impl HistoryService {
             runtime.block_on(worker.run(queue));
             runtime.shutdown_background();
         });
-        let mut service = Self { jobs, has_missed_events: true, thread: Some(thread.map_err(failed)?) };
+        let mut service = Self {
+            jobs,
+            has_missed_events: true,
+            awaits_early_seats: true,
+            thread: Some(thread.map_err(failed)?),
+        };
         service.catch_up(context);
         Ok(service)
     }
@@ -50,6 +57,14 @@ impl HistoryService {
         if context.is_host && self.has_missed_events && self.jobs.capacity() > QUEUED_JOBS / 2 {
             self.has_missed_events = false;
             self.send(Job::CatchUp(Timestamp::now(), live_texts(&context.room)));
+        }
+    }
+
+    fn note_early_seats(&mut self, context: &Context) {
+        let participants = context.room.lock().participants();
+        self.awaits_early_seats = participants.iter().any(|seat| seat.role.is_none());
+        for seat in participants.into_iter().filter(|seat| seat.role.is_some() && !seat.is_self) {
+            self.send(Job::Event(Timestamp::now(), Event::Joined(seat.into()), false));
         }
     }
 
@@ -80,6 +95,8 @@ impl Service for HistoryService {
         self.catch_up(context);
         let is_listed = match event {
             _ if !context.is_host => return,
+            Event::Status(Status::Live) | Event::Resync => return self.note_early_seats(context),
+            Event::Presence if self.awaits_early_seats => return self.note_early_seats(context),
             Event::Changed(change) => context.room.lock().listing().contains(change.path.as_str()),
             Event::Left(seat) if !has_gone(&context.room, &seat.author) => return,
             Event::Joined(_) | Event::Left(_) => false,
