@@ -15,6 +15,6 @@ pub(crate) fn shared(name: &str) -> Option<PathBuf> {
     }
     assert!(!std::env::var("CI").is_ok_and(|value| value == "true"), "CI needs ../shared/{name}");
     // Unlike `eprintln!`, this is shown for a test that passes.
-    writeln!(std::io::stderr(), "left out, as ../shared/{name} is missing").unwrap();
+    writeln!(std::io::stderr(), "left out, as ../shared/{name} is missing").ok();
     None
 }
