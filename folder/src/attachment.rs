@@ -53,7 +53,7 @@ impl Attachment {
     }
 
     /// Like [`Self::find`], as soon as there is a keeper.
-    pub async fn wait(directory: &Path, seat: Options) -> Result<Self, Refusal> {
+    pub(crate) async fn wait(directory: &Path, seat: Options) -> Result<Self, Refusal> {
         let beacon = Beacon::new(&StateDir::locate()?);
         loop {
             match Self::find(directory, seat.clone()).await {
@@ -89,7 +89,7 @@ impl Attachment {
     }
 
     /// What the keeper pushes from now on.
-    pub fn pushes(&self) -> broadcast::Receiver<Pushed> {
+    pub(crate) fn pushes(&self) -> broadcast::Receiver<Pushed> {
         self.shared.pushes.subscribe()
     }
 

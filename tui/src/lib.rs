@@ -30,7 +30,7 @@ pub use settings::Settings;
 #[non_exhaustive]
 pub struct Viewer {
     /// The seat to watch from. The viewer does not leave it.
-    pub room: Room,
+    pub(crate) room: Room,
     /// The folder that is hosted or mirrored on this machine, if there is one.
     pub folder: Option<PathBuf>,
     /// Whether this process keeps that folder, so that quitting would stop it.

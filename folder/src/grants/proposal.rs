@@ -189,9 +189,9 @@ impl ProposalDiff {
 #[non_exhaustive]
 pub struct Approve {
     /// The proposal.
-    pub id: String,
+    pub(crate) id: String,
     /// Whether its author may write these paths without asking from now on.
-    pub always: bool,
+    pub(crate) always: bool,
 }
 
 impl Approve {
@@ -212,9 +212,9 @@ impl Request for Approve {
 #[non_exhaustive]
 pub struct Reject {
     /// The proposal.
-    pub id: String,
+    pub(crate) id: String,
     /// What to tell its author.
-    pub reason: Option<String>,
+    pub(crate) reason: Option<String>,
 }
 
 impl Reject {

@@ -10,9 +10,9 @@ use selvage_protocol::{Link, Options, RoomPath, Server};
 #[non_exhaustive]
 pub struct HostOptions {
     /// The folder.
-    pub root: PathBuf,
+    pub(crate) root: PathBuf,
     /// The host's own seat.
-    pub seat: Options,
+    pub(crate) seat: Options,
     /// An outside relay.
     pub server: Option<Server>,
     /// Where the embedded relay listens.

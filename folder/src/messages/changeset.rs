@@ -13,14 +13,14 @@ use crate::store::TextHash;
 #[non_exhaustive]
 pub struct Changeset {
     /// Unique to this changeset.
-    pub id: String,
+    pub(crate) id: String,
     /// Whom to credit in place of the sender. From another machine, only its disk or an agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub author: Option<Author>,
+    pub(crate) author: Option<Author>,
     /// What it is for; may be empty.
-    pub message: String,
+    pub(crate) message: String,
     /// Applied in order.
-    pub files: Vec<FileChange>,
+    pub(crate) files: Vec<FileChange>,
     /// Whether one overlap or refused file publishes nothing at all. Otherwise an overlap keeps
     /// both sides' text, and a refused file is skipped.
     #[serde(default)]
@@ -103,17 +103,17 @@ pub struct Outcome {
 #[non_exhaustive]
 pub struct FileOutcome {
     /// The file.
-    pub path: RoomPath,
+    pub(crate) path: RoomPath,
     /// Why it was not applied. Codes: those of [`code`], and `missing` and `read_only`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<selvage_protocol::Refusal>,
     /// Where the room had changed the same text differently.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub overlaps: Vec<Overlap>,
+    pub(crate) overlaps: Vec<Overlap>,
     /// Lines added.
-    pub added: usize,
+    pub(crate) added: usize,
     /// Lines removed.
-    pub removed: usize,
+    pub(crate) removed: usize,
 }
 
 /// The codes of the refusals that concern files.
@@ -141,7 +141,7 @@ pub mod code {
 #[non_exhaustive]
 pub struct FilesChanged {
     /// The changeset's id, as in [`Origin::Changeset`](selvage_protocol::Origin::Changeset).
-    pub id: String,
+    pub(crate) id: String,
     /// One more than the last notice's, unless one was missed.
     pub revision: u64,
     /// Whom it is credited to.
@@ -178,9 +178,9 @@ pub struct ChangedFile {
     pub is_live: bool,
     /// Whether a live file's line endings or byte order mark changed, which its text does not show.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_reformatted: bool,
+    pub(crate) is_reformatted: bool,
     /// Whether the file is executable.
-    pub executable: bool,
+    pub(crate) executable: bool,
     /// Lines added.
     pub added: usize,
     /// Lines removed.

@@ -12,7 +12,7 @@ use crate::{disk::LeftOut, git::Head, store::TextHash};
 #[non_exhaustive]
 pub struct FolderFacts {
     /// The same for this folder under any link.
-    pub id: String,
+    pub(crate) id: String,
     /// The folder's own name, without its parents.
     pub name: String,
     /// The host's branch and commit.

@@ -27,7 +27,7 @@ pub struct Links {
     /// For giving to others.
     pub shared: Link,
     /// Whether the keeper asked only to watch, as its seats then should.
-    pub watches: bool,
+    pub(crate) watches: bool,
 }
 
 impl Notice for Links {

@@ -14,14 +14,14 @@ const CHARS_BEFORE_MATCH: usize = 100;
 #[non_exhaustive]
 pub struct Search {
     /// A regular expression.
-    pub pattern: String,
+    pub(crate) pattern: String,
     /// Only the files that match this.
     pub glob: Option<Glob>,
     /// A read grant, outside which no file is searched.
     #[serde(default, deserialize_with = "crate::grants::read_sight")]
     pub within: Option<Vec<Glob>>,
     /// The most lines to answer, up to 1,000.
-    pub limit: usize,
+    pub(crate) limit: usize,
 }
 
 impl Request for Search {

@@ -99,7 +99,7 @@ impl FolderState {
     }
 
     /// The directory that holds the state.
-    pub fn directory(&self) -> &Path {
+    pub(crate) fn directory(&self) -> &Path {
         &self.directory
     }
 

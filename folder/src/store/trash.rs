@@ -42,7 +42,7 @@ pub struct Trashed {
     /// When.
     pub time: Timestamp,
     /// The length of the text in bytes.
-    pub size: u64,
+    pub(crate) size: u64,
 }
 
 #[derive(Serialize, Deserialize)]
