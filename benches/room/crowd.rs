@@ -72,7 +72,8 @@ fn crowd(seats: usize) -> Cost {
     ));
     let seconds_used = (processor_seconds(std::process::id()) - used) / seats as f64;
     let converging = started.elapsed().as_secs_f64();
-    block_on(join_all(rooms.iter().map(Room::leave)));
+    // With the relay gone first, the seats do not tell each other of a hundred departures.
+    drop(relay);
     Cost { seating, converging, seconds_used }
 }
 

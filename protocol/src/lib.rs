@@ -1,32 +1,50 @@
 //! The `selvage/2` wire, the shared document and a handle on a room.
 //!
-//! A seat translates between its tool and a [`Room`]. This one signs a guest book, then reports
-//! who changes what:
+//! A seat translates between its tool and a [`Room`]. The viewer, Neovim, the language server and
+//! the MCP server are four; this is a fifth, which signs a guest book and tells who writes next:
 //!
-//! ```no_run
+//! ```
 //! use selvage_protocol::text::{CharOffset, Delta};
-//! use selvage_protocol::{Event, Options, Room, RoomPath, SeatKind, Start, Status};
+//! use selvage_protocol::{Event, Link, Options, Room, RoomPath, SeatKind, Start, Status};
 //!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let link = std::env::var("SELVAGE_INVITE")?.parse()?;
-//! let room = Room::enter(Start::Join(link), Options::new("scribe", SeatKind::Agent)?).await?;
-//! let mut events = room.subscribe();
+//! async fn scribe(link: Link) -> Result<String, Box<dyn std::error::Error>> {
+//!     let room = Room::enter(Start::Join(link), Options::new("scribe", SeatKind::Agent)?).await?;
+//!     let mut events = room.subscribe();
 //!
-//! let path = RoomPath::new("GUESTS.md")?;
-//! room.open(&path).await?;
-//! room.lock().edit(&path, Delta::replace(CharOffset(0), 0, "scribe was here\n"))?;
+//!     let path = RoomPath::new("GUESTS.md")?;
+//!     room.open(&path).await?;
+//!     room.lock().edit(&path, Delta::replace(CharOffset(0), 0, "scribe was here\n"))?;
 //!
-//! loop {
-//!     match events.next().await {
-//!         Event::Changed(change) => {
-//!             if let Some(author) = &change.author {
-//!                 println!("{} changed {}", author.name, change.path);
+//!     loop {
+//!         match events.next().await {
+//!             Event::Changed(change) => {
+//!                 let me = room.lock().me();
+//!                 if let Some(author) = change.author.as_ref().filter(|author| **author != me) {
+//!                     return Ok(format!("{} wrote in {}", author.name, change.path));
+//!                 }
 //!             }
+//!             Event::Status(Status::Ended(why)) => return Err(why.into()),
+//!             _ => {}
 //!         }
-//!         Event::Status(Status::Ended(why)) => return Err(why.into()),
-//!         _ => {}
 //!     }
 //! }
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! #     let relay = selvage_relay::Relay::bind(([127, 0, 0, 1], 0).into(), Default::default()).await?;
+//! #     let start = Start::Mint(relay.local_addr().into());
+//! #     let host = Room::enter(start, Options::new("Ada", SeatKind::Host)?).await?;
+//! #     let path = RoomPath::new("GUESTS.md")?;
+//! #     host.lock().set_listing(vec![path.clone()]);
+//! #     host.lock().seed(&path, "");
+//! #     let link = host.lock().link().cloned().ok_or("no link")?;
+//! #     let reply = async {
+//! #         host.wait_for(|seat| (seat.text("GUESTS.md")?.text == "scribe was here\n").then_some(())).await;
+//! #         Ok(host.lock().edit(&path, Delta::replace(CharOffset(0), 0, "so was I\n"))?)
+//! #     };
+//! #     let both = async { tokio::try_join!(scribe(link), reply) };
+//! #     let (news, _) = tokio::time::timeout(std::time::Duration::from_secs(60), both).await??;
+//! #     assert_eq!(news, "Ada wrote in GUESTS.md");
+//! #     Ok(())
 //! # }
 //! ```
 
@@ -60,5 +78,5 @@ pub use peer::{Cursor, EditError, Ending, HostRecord, Input, Output, Selection, 
 pub use room::{Events, Room, SeatGuard};
 pub use team::{
     Admission, Author, Call, CallId, Change, Event, Heard, Notice, Open, Options, Origin, Participant,
-    Profile, Refusal, Request, Seat, SeatKind, Status, Ticket,
+    Profile, Refusal, Request, Seat, SeatKind, SetAside, Status, Ticket,
 };

@@ -16,6 +16,8 @@ use crate::text::{CharOffset, Delta};
 const MAX_FOLLOWED_PARTS: usize = 256;
 /// And so it is past this many questions to yrs, each of which walks the text.
 const MAX_WALKS: usize = 32;
+/// Reading a span again takes about as long as reading this many bytes.
+const WORK_PER_SPAN: usize = 50;
 
 #[derive(Default)]
 pub(super) struct Mirror {
@@ -27,22 +29,37 @@ pub(super) struct Mirror {
 
 impl Mirror {
     /// Catches up with `store`, and answers with the change. `update` is what the store has just
-    /// applied, if that changed no other text.
-    pub(super) fn catch_up(&mut self, root: &str, update: Option<&Update>, store: &Store) -> Delta {
+    /// applied, if that changed no other text. What had to be read is added to `work`.
+    pub(super) fn catch_up(
+        &mut self,
+        root: &str,
+        update: Option<&Update>,
+        store: &Store,
+        work: &mut usize,
+    ) -> Delta {
         let mut delta = Delta::default();
         let followed = update
             .filter(|update| update.parts() <= MAX_FOLLOWED_PARTS)
-            .and_then(|update| self.follow(root, update, store, &mut delta));
+            .and_then(|update| self.follow(root, update, store, &mut delta, work));
         if followed.is_some() && self.spans.len() == store.len(root) {
             delta
         } else {
-            delta.compose(&self.reload(root, store))
+            let rest = self.reload(root, store);
+            *work += self.rope.len_bytes() + WORK_PER_SPAN * self.spans.ranges().count();
+            delta.compose(&rest)
         }
     }
 
     /// Repeats `update` step by step. Gives up at a step that cannot be placed cheaply or that
     /// splits a surrogate pair; `delta` then holds the steps before.
-    fn follow(&mut self, root: &str, update: &Update, store: &Store, delta: &mut Delta) -> Option<()> {
+    fn follow(
+        &mut self,
+        root: &str,
+        update: &Update,
+        store: &Store,
+        delta: &mut Delta,
+        work: &mut usize,
+    ) -> Option<()> {
         let mut contested = Vec::new();
         for run in &update.runs {
             let left = run.origin.and_then(|id| self.spans.offset_of(id));
@@ -79,6 +96,9 @@ impl Mirror {
         }
         if contested.len() > MAX_WALKS {
             return None;
+        }
+        if !contested.is_empty() {
+            *work += contested.len() * self.spans.ranges().count();
         }
         // All else is done, so from left to right the offsets that yrs has hold here too.
         let placed = contested.into_iter();

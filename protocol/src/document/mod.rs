@@ -13,6 +13,7 @@ mod encode;
 mod foreign;
 mod ids;
 mod local;
+mod measure;
 mod mirror;
 mod prefix_sums;
 mod spans;
@@ -27,7 +28,9 @@ use std::collections::HashMap;
 use ropey::Rope;
 
 pub use self::update::UpdateError;
-pub(crate) use self::{anchor::Anchor, encode::merge_updates, ids::StateVector, update::CheckedUpdate};
+pub(crate) use self::{
+    anchor::Anchor, encode::merge_updates, ids::StateVector, measure::Deletions, update::CheckedUpdate,
+};
 use self::{mirror::Mirror, store::Store, update::Update, waiting::Waiting};
 use crate::{RoomPath, text::Delta};
 
@@ -41,6 +44,7 @@ pub(crate) struct Document {
     /// Local edits that yrs has seen and the caller has not taken.
     untaken: Update,
     waiting: Waiting,
+    work: usize,
 }
 
 /// What an update did to one text.
@@ -61,6 +65,7 @@ impl Document {
             uncommitted: Vec::new(),
             untaken: Update::default(),
             waiting: Waiting::default(),
+            work: 0,
         }
     }
 
@@ -125,7 +130,7 @@ impl Document {
         let before = self.text(path.as_str()).cloned();
         let mirror = self.mirrors.entry(path.clone()).or_default();
         self.text_bytes -= mirror.rope.len_bytes();
-        let delta = mirror.catch_up(path.as_str(), update, &self.store);
+        let delta = mirror.catch_up(path.as_str(), update, &self.store, &mut self.work);
         self.text_bytes += mirror.rope.len_bytes();
         (before.is_none() || !delta.is_empty()).then_some(TextChange { path, before, delta })
     }

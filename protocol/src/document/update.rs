@@ -28,6 +28,9 @@ pub enum UpdateError {
     /// It has over half a million insertions and deletions.
     #[error("the update has over {MAX_PARTS} parts")]
     TooManyParts,
+    /// It is well formed, but no editor makes it, and applying it would take very long.
+    #[error("the update would take too long to apply")]
+    TooCostly,
     /// It builds on updates that have not arrived, and 64 MiB of those were waiting already.
     /// Those are dropped too, so ask for a sync.
     #[error("too many updates are waiting for others that have not arrived")]

@@ -14,6 +14,8 @@ use crate::{
 pub const MAX_LISTED_PATHS: usize = 100_000;
 /// The most bytes of paths that a listing carries.
 pub const MAX_LISTED_BYTES: usize = 4 << 20;
+/// Anyone with the link can announce, and nobody can be charged for it.
+const MAX_ANNOUNCEMENT_BYTES: usize = 32 << 10;
 
 /// JSON members that the specification does not name, and other clients ignore.
 pub(crate) type Extra = Map<String, Value>;
@@ -112,6 +114,7 @@ pub(crate) struct Announcement {
 
 impl Announcement {
     pub(crate) fn parse(plaintext: &[u8]) -> Option<Self> {
+        (plaintext.len() <= MAX_ANNOUNCEMENT_BYTES).then_some(())?;
         let mut members = parse_object(plaintext).ok()?;
         let key = members.remove("key")?.as_str()?.parse().ok()?;
         let role = match members.remove("role") {

@@ -14,6 +14,8 @@ use crate::{
 
 /// Anyone with the link can announce keys without end, so their marks are capped.
 const MAX_ANNOUNCED_MARKS: usize = 4096;
+/// Each connection that was ever let in leaves a mark. Past this many, only present keys keep theirs.
+const MAX_MARKS: usize = 1 << 18;
 
 /// Judges frames. It lasts as long as the room's keys are held, across connections.
 pub(crate) struct Receiver {
@@ -127,6 +129,9 @@ impl Receiver {
             self.committed.entry(key.id()).or_default().push(Committed { key, role: entry.role, verifier });
             let announced = self.announced_marks.get(&key).copied();
             self.marks.entry(key).or_insert(announced.unwrap_or(0));
+        }
+        if self.marks.len() > MAX_MARKS {
+            self.marks.retain(|key, _| state.peers.contains_key(key));
         }
         self.announced_marks.clear();
         self.issued_mark = state.issued;

@@ -43,10 +43,15 @@ impl<'a> Messages<'a> {
         Self(Reader(plaintext))
     }
 
+    /// What has not been read yet.
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.0.0
+    }
+
     /// What follows the last readable message.
     pub(crate) fn tail(mut self) -> &'a [u8] {
         self.by_ref().for_each(drop);
-        self.0.0
+        self.rest()
     }
 }
 

@@ -66,7 +66,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
         (COMPRESSED | 1, json!({ "tell": { "name": "chat", "body": ["hello", "hello", "hello"] } })),
         (TAIL, json!({ "credit": { "author": author, "changeset": "c" } })),
         (TAIL | 1, json!({ "history": { "ends_for": [key] } })),
-        (PLAIN | 0x80, json!({ "digest": { "past": 1, "texts": 2 } })),
+        (PLAIN | 0x80, json!({ "digest": { "past": "p", "texts": "t", "askers": [key] } })),
+        (PLAIN | 0x81, json!({ "compare": {} })),
+        (PLAIN | 0x81, json!({ "differs": {} })),
+        (PLAIN | 1, json!({ "receipt": { "mark": 1 } })),
     ];
     let halves =
         script(&[(FRAGMENT | 1, b"\x01{\"tell\":{\"name\":\"n\","), (FRAGMENT | 1, b"\x02\"body\":1}}")]);

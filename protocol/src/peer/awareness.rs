@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Peer, PeerEvent, Snapshot, pacer::Due, replica::Replica};
+use super::{Peer, PeerEvent, Session, Snapshot, pacer::Due, replica::Replica};
 use crate::{
     PublicKey, RoomPath,
     document::Anchor,
@@ -16,6 +16,7 @@ use crate::{
     varint::{Reader, put_bytes, put_uint},
 };
 
+/// Besides those of the seats in the roster.
 const MAX_STATES: usize = 1024;
 const MAX_STATE_BYTES: usize = 32 << 10;
 /// A moving cursor is published no more often than this.
@@ -174,7 +175,7 @@ impl Awareness {
         let held_clock = held.map_or(0, |remote| remote.clock);
         let removes = state.is_null() && held.is_some_and(|remote| remote.renewed.is_some());
         let is_newer = clock > held_clock || (clock == held_clock && removes);
-        if !is_newer || (held.is_none() && self.others.len() >= MAX_STATES) {
+        if !is_newer {
             return None;
         }
         let first_signer = held.map_or(signer, |remote| remote.signer);
@@ -218,11 +219,15 @@ impl Peer {
     }
 
     pub(super) fn receive_awareness(&mut self, now: Instant, signer: PublicKey, update: &[u8]) -> Option<()> {
-        let awareness = &mut self.phase.session_mut()?.awareness;
+        let Session { awareness, roster, .. } = self.phase.session_mut()?;
         let mut reader = Reader(update);
         for _ in 0..reader.uint()?.min(MAX_STATES as u64) {
             let (id, clock, json) = (reader.uint()?, reader.uint()?, reader.bytes()?);
-            if let Some(extra) = awareness.apply(now, signer, id, clock, json) {
+            let has_room = awareness.others.len() < MAX_STATES
+                || id == awareness.own_id
+                || awareness.others.contains_key(&id)
+                || roster.iter().any(|peer| peer.awareness_client_id == Some(id));
+            if has_room && let Some(extra) = awareness.apply(now, signer, id, clock, json) {
                 self.events.extend([PeerEvent::AwarenessExtra { signer, extra }, PeerEvent::Presence]);
             }
         }

@@ -1,4 +1,4 @@
-//! The life of a connection: dialling, the hello, the roster, clocks, loss and the endings.
+//! The life of a connection: dialling, the hello, loss and the endings.
 
 use std::{
     mem,
@@ -9,6 +9,7 @@ use super::{
     Ending, KnownRoom, Output, Peer, PeerEvent, Session,
     host::ABSENCE_CHARGE,
     pacer::{Due, Pacer},
+    roster::MAX_ROSTER,
 };
 use crate::{
     SecretKey,
@@ -172,6 +173,7 @@ impl Peer {
         let mut session =
             Session::new(now, key, own, Pacer::new(now, self.relay_pass.is_some()), self.renew());
         session.roster = roster;
+        session.roster.truncate(MAX_ROSTER);
         match &mut self.host {
             Some(host) => host.publish_soon(),
             None => session.announcement_due.now(),
@@ -180,76 +182,6 @@ impl Peer {
         self.restart_host_away_clock(now);
         self.send_rename();
         self.events.push_back(PeerEvent::Seated);
-    }
-
-    fn note_join(&mut self, now: Instant, peer: PeerInfo) {
-        let Some(session) = self.phase.session_mut().filter(|session| !session.is_seated(&peer.peer_id))
-        else {
-            return;
-        };
-        session.roster.push(peer.clone());
-        session.republish_presence(now);
-        if session.is_host_away() {
-            session.state_resend_due.by(now + session.stagger(Duration::from_millis(50)));
-        }
-        if let Some(host) = &mut self.host {
-            host.note_join(now);
-        }
-        self.events.push_back(PeerEvent::Joined(peer));
-    }
-
-    fn note_departure(&mut self, now: Instant, seat: &str) {
-        let labelled_key = self.state().and_then(|state| state.key_of_seat(seat));
-        let Some(session) = self.phase.session_mut() else { return };
-        let Some(index) = session.roster.iter().position(|peer| peer.peer_id == seat) else { return };
-        let peer = session.roster.remove(index);
-        if let Some(key) = labelled_key {
-            session.holds.remove(&key);
-        }
-        if let Some(id) = peer.awareness_client_id
-            && session.roster.iter().all(|other| other.awareness_client_id != Some(id))
-        {
-            session.awareness.forget(id);
-        }
-        if !session.is_host_away() {
-            self.restart_host_away_clock(now);
-        }
-        if let Some(host) = &mut self.host {
-            host.publish_soon();
-        }
-        self.events.push_back(PeerEvent::Left(peer));
-    }
-
-    pub(super) fn restart_host_away_clock(&mut self, now: Instant) {
-        let host_seat = self.state().and_then(|state| Some(state.host()?.1.peer_id.clone()));
-        if let Some(session) = self.phase.session_mut().filter(|_| self.host.is_none()) {
-            session.host_away_since = host_seat.filter(|seat| !session.is_seated(seat)).map(|_| now);
-        }
-    }
-
-    fn note_rename(&mut self, seat: &str, name: String) {
-        let Some(Session { own, roster, .. }) = self.phase.session_mut() else { return };
-        if let Some(peer) = roster.iter_mut().chain([own]).find(|peer| peer.peer_id == seat) {
-            peer.display_name = name;
-            self.events.push_back(PeerEvent::Presence);
-        }
-    }
-
-    pub(super) fn send_rename(&mut self) {
-        let Some(session) = self.phase.session_mut() else { return };
-        if session.renaming_to.is_none() && session.own.display_name != self.name {
-            session.last_request_id += 1;
-            session.renaming_to = Some(self.name.clone());
-            self.outputs.push_back(Output::Text(wire::rename(session.last_request_id, &self.name)));
-        }
-    }
-
-    fn finish_rename(&mut self) {
-        let Some(session) = self.phase.session_mut() else { return };
-        if let Some(name) = session.renaming_to.take() {
-            session.own.display_name = name;
-            self.send_rename();
-        }
     }
 
     pub(super) fn report(&mut self, problem: String) {

@@ -12,6 +12,7 @@ use crate::{
 
 /// Something that happened on the socket.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Input {
     /// The socket asked for by [`Output::Dial`] is open.
     Connected,

@@ -4,17 +4,24 @@
 //! [`Peer::deadline`]. Frames are made only when polled for, so whatever piles up behind the pacer
 //! is merged for free.
 
+mod answers;
 mod awareness;
 mod connection;
+mod debts;
 mod event;
 mod host;
 mod inbound;
+mod log;
+mod mending;
 mod outbound;
+mod outbox;
 mod pacer;
 mod pending;
 mod replica;
+mod roster;
 mod session;
-mod sync;
+mod streams;
+mod throttle;
 mod timers;
 #[cfg(test)]
 mod vectors;
@@ -32,7 +39,7 @@ pub use replica::Snapshot;
 pub(crate) use session::Session;
 
 use crate::{
-    Link, Listing, PublicKey, Role, RoomPath, SecretKey, Server,
+    Link, Listing, Role, RoomPath, SecretKey, Server,
     frame::{
         payload::{Extra, State},
         receiver::{Reason, Receiver},
@@ -41,6 +48,7 @@ use crate::{
     text::Delta,
     wire::{self, Keepalive},
 };
+use answers::HistoryTail;
 use awareness::OwnCursor;
 use connection::Phase;
 use host::Host;
@@ -52,6 +60,7 @@ const KEPT_REFUSALS: usize = 64;
 
 /// How a seat enters a room.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Start {
     /// Makes a new room on this relay, and hosts it.
     Mint(Server),
@@ -62,9 +71,6 @@ pub enum Start {
     /// Joins, asking only to watch.
     Watch(Link),
 }
-
-/// The tail for a piece of an answer to a SyncStep1; the last piece is told who asked.
-pub(crate) type HistoryTail = fn(askers: &[PublicKey]) -> Vec<u8>;
 
 pub(crate) struct Peer {
     name: String,
@@ -90,6 +96,8 @@ pub(crate) struct Peer {
     pub awareness_extra: Extra,
     /// Until this is set, no content is sent with a tail.
     pub history_tail: Option<HistoryTail>,
+    /// Whether the host says when it has answered a request, so that a guest can wait for that.
+    pub leaves_answers_to_host: bool,
     /// What an embedded relay accepts as proof that this is its own host, which it never limits.
     pub relay_pass: Option<String>,
 }
@@ -134,6 +142,7 @@ impl Peer {
             announcement_extra: Extra::new(),
             awareness_extra: Extra::new(),
             history_tail: None,
+            leaves_answers_to_host: false,
             relay_pass: None,
         };
         peer.enter(start);
@@ -175,7 +184,7 @@ impl Peer {
         match input {
             Input::Connected => self.greet(now),
             Input::Text(text) => self.receive_text(now, &text),
-            Input::Binary(frame) => self.receive_frame(now, frame),
+            Input::Binary(frame) => _ = self.judge_frame(now, frame),
             Input::Alive => {}
             Input::Lost { code, cause } => self.lose_connection(now, code, cause),
         }
@@ -183,6 +192,7 @@ impl Peer {
 
     pub(crate) fn poll(&mut self, now: Instant) -> Option<Output> {
         self.run_timers(now);
+        self.resume_streams(now, false);
         if self.outputs.is_empty() {
             self.send_next_frame(now);
         }
@@ -191,7 +201,8 @@ impl Peer {
 
     /// When [`Self::poll`], having just answered `None`, next has something to do.
     pub(crate) fn deadline(&self, now: Instant) -> Option<Instant> {
-        [self.timer_deadline(now), self.frame_deadline(now)].into_iter().flatten().min()
+        let next_turn = self.session().and_then(|session| session.throttle.deadline(now));
+        [self.timer_deadline(now), self.frame_deadline(now), next_turn].into_iter().flatten().min()
     }
 
     pub(crate) fn next_event(&mut self) -> Option<PeerEvent> {

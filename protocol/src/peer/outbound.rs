@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use super::{Ending, FRAME_BUDGET, Output, Peer, Session, pacer::Due};
+use super::{Ending, FRAME_BUDGET, Output, Peer, Session, outbox::Purpose, pacer::Due};
 use crate::{
-    Role,
+    PublicKey, Role,
     frame::{
         Kind,
         payload::{self, Announcement},
@@ -23,18 +23,23 @@ enum Work {
     Content,
     Awareness,
     Holds,
-    History,
+    Answer,
     PassStateOn,
     Leave,
 }
 
 impl Peer {
     /// Queues a kind-0 plaintext behind every edit made so far. Answers whether it was queued.
-    pub(crate) fn send_stream(&mut self, now: Instant, plaintext: Vec<u8>) -> bool {
+    pub(crate) fn send_stream(&mut self, now: Instant, plaintext: Vec<u8>, to: Option<PublicKey>) -> bool {
         self.queue_updates(now);
         let has_room = |session: &&mut Session| session.outbox.bytes() < MAX_OUTBOX_BYTES;
         let session = self.session_mut().filter(|session| session.granted.is_some()).filter(has_room);
-        session.map(|session| session.outbox.push(plaintext, false)).is_some()
+        session.map(|session| session.outbox.push(plaintext, Purpose::Message(to))).is_some()
+    }
+
+    /// How much is queued for one seat.
+    pub(crate) fn unsent_bytes_for(&self, key: PublicKey) -> usize {
+        self.session().map_or(0, |session| session.outbox.bytes_for(key))
     }
 
     /// Whether edits are still waiting to be handed to the socket.
@@ -46,16 +51,15 @@ impl Peer {
     fn agenda(&self, session: &Session, now: Instant) -> impl Iterator<Item = (Work, Instant)> + use<> {
         let (is_committed, is_writer) = (session.granted.is_some(), session.is_writer());
         let has_content = !session.outbox.is_empty() || (is_writer && self.replica.has_unsent());
-        let history = if session.history.is_empty() {
-            session.asked.as_ref().map(|asked| asked.due)
-        } else {
-            Some(now)
-        };
+        let mut answer = session.answers.due(now, session.is_host_away());
+        if session.answers.is_sending() {
+            answer = answer.max(Some(session.pacer.ready_for_bulk_at()));
+        }
         let mut taking_turns = [
             (Work::Content, has_content.then_some(now)),
             (Work::Awareness, session.awareness.due(now)),
             (Work::Holds, session.holds_due.time(now)),
-            (Work::History, history.filter(|_| is_writer)),
+            (Work::Answer, answer.filter(|_| is_writer)),
         ];
         let turn = session.turn % taking_turns.len();
         taking_turns.rotate_left(turn);
@@ -105,10 +109,15 @@ impl Peer {
             Work::Announcement => (Kind::Announcement, self.announcement_plaintext()?),
             Work::Holds => (Kind::Holds, self.holds_plaintext()?),
             Work::Awareness => (Kind::Stream, self.awareness_plaintext(now)?),
-            Work::History => (Kind::Stream, self.history_plaintext()?),
+            Work::Answer => (Kind::Stream, self.answer_plaintext(now)?),
             Work::Request => {
                 self.session_mut()?.debts.pay(now);
-                (Kind::Stream, Message::SyncStep1(&self.replica.document.state_vector()).encode(&[]))
+                (Kind::Stream, Message::SyncStep1(&self.replica.request()).encode(&[]))
+            }
+            // A newcomer knows whom to credit only once it has been greeted.
+            Work::Content if matches!(self.session()?.awareness.renewal_due, Due::At(_)) => {
+                self.session_mut()?.awareness.renewal_due.now();
+                (Kind::Stream, self.awareness_plaintext(now)?)
             }
             Work::Content => {
                 if self.session()?.outbox.is_empty() {
@@ -132,7 +141,7 @@ impl Peer {
     fn queue_updates(&mut self, now: Instant) {
         if let Some(session) = self.phase.session_mut().filter(|session| session.is_writer()) {
             for plaintext in self.replica.take_unsent(now, self.history_tail.is_some()) {
-                session.outbox.push(plaintext, true);
+                session.outbox.push(plaintext, Purpose::Content);
             }
         }
     }
@@ -153,22 +162,6 @@ impl Peer {
         session.holds_due = Due::Never;
         let had_holds = std::mem::replace(&mut session.has_published_holds, !self.holds.is_empty());
         (had_holds || !self.holds.is_empty()).then(|| payload::holds(self.holds.keys()).into())
-    }
-
-    /// One SyncStep2, then Updates: a frame holds 8 MiB, and a room may hold more.
-    fn history_plaintext(&mut self) -> Option<Vec<u8>> {
-        let session = self.phase.session_mut()?;
-        if session.history.is_empty() {
-            let asked = session.asked.take()?;
-            let pieces = self.replica.document.diff(&asked.since);
-            for (index, piece) in pieces.iter().enumerate() {
-                let askers = if index + 1 == pieces.len() { &asked.askers[..] } else { &[] };
-                let tail = self.history_tail.map(|tail| tail(askers)).unwrap_or_default();
-                let message = if index == 0 { Message::SyncStep2(piece) } else { Message::Update(piece) };
-                session.history.push_back(message.encode(&tail));
-            }
-        }
-        session.history.pop_front()
     }
 
     fn pass_state_on(&mut self, now: Instant) -> Option<()> {

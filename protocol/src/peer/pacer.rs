@@ -29,6 +29,12 @@ impl Pacer {
         bytes.max(self.frames.ready_at())
     }
 
+    /// When a large piece can go without making the next keystroke wait for the allowance.
+    pub(super) fn ready_for_bulk_at(&self) -> Instant {
+        let has_room = |bucket: &Bucket| bucket.has_at(2.0 * MIB);
+        self.budget.iter().map(has_room).fold(has_room(&self.smoothing), Instant::max)
+    }
+
     pub(super) fn charge(&mut self, now: Instant, frame_bytes: usize) {
         self.frames.spend(now, 1);
         self.smoothing.spend(now, frame_bytes);
@@ -52,7 +58,16 @@ impl Bucket {
     }
 
     pub(super) fn ready_at(&self) -> Instant {
-        self.measured + Duration::from_secs_f64((-self.level).max(0.0) / self.per_second)
+        self.has_at(0.0)
+    }
+
+    pub(super) fn is_overdrawn(&self, now: Instant) -> bool {
+        self.ready_at() > now
+    }
+
+    /// When it will hold `level`.
+    pub(super) fn has_at(&self, level: f64) -> Instant {
+        self.measured + Duration::from_secs_f64((level - self.level).max(0.0) / self.per_second)
     }
 
     pub(super) fn spend(&mut self, now: Instant, cost: usize) {

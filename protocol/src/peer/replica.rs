@@ -12,6 +12,7 @@ use bytes::Bytes;
 
 use super::{
     EditError, Source, TextEdit,
+    log::{Log, inserted_bytes},
     pending::{Pending, Waiting},
 };
 use crate::{
@@ -23,8 +24,6 @@ use crate::{
 };
 
 const MAX_TEXT_BYTES: usize = 8 << 20;
-const MAX_LOGGED_DELTAS: usize = 4096;
-const MAX_LOGGED_BYTES: usize = 1 << 20;
 
 /// A text as it was at one moment. Cheap to clone and to keep.
 #[derive(Debug, Clone)]
@@ -43,7 +42,9 @@ impl Snapshot {
 
 pub(crate) struct Replica {
     pub document: Document,
-    logs: HashMap<RoomPath, Log>,
+    /// A copy that is being fetched afresh, to take the place of `document`.
+    pub(super) replacement: Option<Document>,
+    pub(super) logs: HashMap<RoomPath, Log>,
     pending: Pending,
     edits: VecDeque<TextEdit>,
     /// The tail for the edits that the document has not yet made into an update.
@@ -62,19 +63,11 @@ struct OwnUpdate {
     is_seed: bool,
 }
 
-#[derive(Default)]
-struct Log {
-    revision: u64,
-    /// Each with the revision that it changed.
-    deltas: VecDeque<(u64, Delta)>,
-    bytes: usize,
-}
-
 impl Replica {
-    /// Each replica has a new client id: reusing one after a crash would reuse its clocks.
     pub(super) fn new() -> Self {
         Self {
-            document: Document::new(u32::from_le_bytes(keys::random())),
+            document: Self::new_document(),
+            replacement: None,
             logs: HashMap::new(),
             pending: Pending::default(),
             edits: VecDeque::new(),
@@ -83,6 +76,16 @@ impl Replica {
             sent: VecDeque::new(),
             journal: None,
         }
+    }
+
+    /// Each has a new client id: reusing one after a crash would reuse its clocks.
+    pub(super) fn new_document() -> Document {
+        Document::new(u32::from_le_bytes(keys::random()))
+    }
+
+    /// The body of a SyncStep1.
+    pub(super) fn request(&mut self) -> Vec<u8> {
+        self.replacement.as_mut().unwrap_or(&mut self.document).state_vector()
     }
 
     /// Starts again from nothing, for a room with another past.
@@ -99,10 +102,7 @@ impl Replica {
         if log.revision == since.revision {
             return Some(Delta::default());
         }
-        Some(match log.deltas.binary_search_by_key(&since.revision, |(revision, _)| *revision) {
-            Ok(first) => log.compose(first, log.deltas.len()),
-            Err(_) => Delta::between(&since.text.to_string(), &text.to_string()),
-        })
+        log.since(since.revision).or_else(|| Some(Delta::between(&since.text.to_string(), &text.to_string())))
     }
 
     pub(super) fn next_edit(&mut self) -> Option<TextEdit> {
@@ -136,20 +136,21 @@ impl Replica {
         Ok(())
     }
 
-    /// Applies an Update now, or as soon as what it depends on has come.
+    /// Applies an Update now, or as soon as what it depends on has come. Answers whether now.
     pub(super) fn receive(
         &mut self,
         now: Instant,
         update: CheckedUpdate,
         signer: PublicKey,
         tail: Bytes,
-    ) -> Result<(), UpdateError> {
-        if self.document.is_ready(&update) {
+    ) -> Result<bool, UpdateError> {
+        let is_ready = self.document.is_ready(&update);
+        if is_ready {
             self.apply(&update, &Source::Update { signer, tail })?;
         } else {
             self.pending.push(Waiting { update, signer, tail, since: now });
         }
-        self.settle(now)
+        self.settle(now).map(|()| is_ready)
     }
 
     /// Applies what anybody may have written.
@@ -213,7 +214,7 @@ impl Replica {
         Ok(())
     }
 
-    fn record(&mut self, path: RoomPath, before: Option<Rope>, delta: Delta, source: Source) {
+    pub(super) fn record(&mut self, path: RoomPath, before: Option<Rope>, delta: Delta, source: Source) {
         static REVISIONS: AtomicU64 = AtomicU64::new(1);
         let Some(text) = self.document.text(path.as_str()).cloned() else { return };
         let log = self.logs.entry(path.clone()).or_default();
@@ -221,7 +222,7 @@ impl Replica {
         if before.is_some() {
             log.push(delta.clone());
         }
-        log.revision = REVISIONS.fetch_add(1, Ordering::Relaxed);
+        (log.revision, log.digest) = (REVISIONS.fetch_add(1, Ordering::Relaxed), None);
         let after = Snapshot { text, revision: log.revision };
         self.edits.push_back(TextEdit { path, before, after, delta, source });
     }
@@ -233,7 +234,7 @@ impl Replica {
         }
     }
 
-    fn collect_local(&mut self) {
+    pub(super) fn collect_local(&mut self) {
         self.collect(false);
     }
 
@@ -241,6 +242,9 @@ impl Replica {
         for bytes in self.document.take_local() {
             if let Some(journal) = &mut self.journal {
                 journal.push(bytes.clone());
+            }
+            if let Some(Ok(update)) = self.replacement.as_ref().map(|_| CheckedUpdate::new(&bytes)) {
+                self.feed_replacement(&update);
             }
             self.unsent.push(OwnUpdate { bytes, tail: self.open_tail.clone(), is_seed });
         }
@@ -291,29 +295,4 @@ impl Replica {
         self.collect_local();
         self.journal.replace(Vec::new()).unwrap_or_default()
     }
-}
-
-impl Log {
-    fn push(&mut self, delta: Delta) {
-        self.bytes += inserted_bytes(&delta);
-        self.deltas.push_back((self.revision, delta));
-        while self.deltas.len() > MAX_LOGGED_DELTAS
-            || (self.bytes > MAX_LOGGED_BYTES && self.deltas.len() > 1)
-        {
-            self.bytes -= self.deltas.pop_front().map_or(0, |(_, oldest)| inserted_bytes(&oldest));
-        }
-    }
-
-    /// By halves, since composing one by one is quadratic in scattered edits.
-    fn compose(&self, start: usize, end: usize) -> Delta {
-        if end - start == 1 {
-            return self.deltas[start].1.clone();
-        }
-        let middle = start.midpoint(end);
-        self.compose(start, middle).compose(&self.compose(middle, end))
-    }
-}
-
-fn inserted_bytes(delta: &Delta) -> usize {
-    delta.hunks().iter().map(|hunk| hunk.insert.len()).sum()
 }

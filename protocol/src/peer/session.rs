@@ -1,17 +1,25 @@
 //! What lasts for one seated connection.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::HashMap,
     time::{Duration, Instant},
 };
 
 use super::{
     Ending,
+    answers::Answers,
     awareness::Awareness,
+    debts::Debts,
+    outbox::Outbox,
     pacer::{Due, Pacer},
-    sync::{Asked, Debts},
+    throttle::Throttle,
 };
 use crate::{PublicKey, Role, RoomPath, SecretKey, frame::Signer, wire::PeerInfo};
+
+/// Every seat greets a newcomer, and every seat verifies each greeting. So beyond a small room, the
+/// more seats there are the more newcomers share one.
+const SMALL_ROOM: usize = 8;
+const GREETING_GAP_PER_SEAT: Duration = Duration::from_millis(25);
 
 pub(crate) struct Session {
     pub key: PublicKey,
@@ -27,10 +35,11 @@ pub(crate) struct Session {
     /// Counts frames that had to wait, so that kinds of work take turns while the pacer binds.
     pub(super) turn: usize,
     pub(super) outbox: Outbox,
-    /// Pieces of an answer, which give way to everything else.
-    pub(super) history: VecDeque<Vec<u8>>,
     pub(super) debts: Debts,
-    pub(super) asked: Option<Asked>,
+    pub(super) answers: Answers,
+    pub(super) throttle: Throttle,
+    /// When presence was last published for a newcomer, or is about to be.
+    greeted_at: Option<Instant>,
     pub(super) announcement_due: Due,
     pub(super) holds_due: Due,
     pub(super) has_published_holds: bool,
@@ -64,9 +73,10 @@ impl Session {
             pacer,
             turn: 0,
             outbox: Outbox::default(),
-            history: VecDeque::new(),
             debts: Debts::default(),
-            asked: None,
+            answers: Answers::default(),
+            throttle: Throttle::default(),
+            greeted_at: None,
             announcement_due: Due::Never,
             holds_due: Due::Never,
             has_published_holds: false,
@@ -100,46 +110,15 @@ impl Session {
     }
 
     pub(super) fn republish_presence(&mut self, now: Instant) {
-        let time = now + self.stagger(Duration::from_millis(2));
+        let gap = GREETING_GAP_PER_SEAT * self.roster.len().saturating_sub(SMALL_ROOM) as u32;
+        let soonest = now + self.stagger(Duration::from_millis(2));
+        let time = match self.greeted_at {
+            Some(planned) if planned > now => planned,
+            Some(last) => soonest.max(last + gap),
+            None => soonest,
+        };
+        self.greeted_at = Some(time);
         self.awareness.renewal_due.by(time);
         self.holds_due.by(time);
-    }
-}
-
-/// Kind-0 plaintexts that must go out in order.
-#[derive(Default)]
-pub(super) struct Outbox {
-    queue: VecDeque<Queued>,
-    bytes: usize,
-}
-
-struct Queued {
-    plaintext: Vec<u8>,
-    is_content: bool,
-}
-
-impl Outbox {
-    pub(super) fn is_empty(&self) -> bool {
-        self.queue.is_empty()
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    pub(super) fn push(&mut self, plaintext: Vec<u8>, is_content: bool) {
-        self.bytes += plaintext.len();
-        self.queue.push_back(Queued { plaintext, is_content });
-    }
-
-    pub(super) fn pop(&mut self) -> Option<Vec<u8>> {
-        let Queued { plaintext, .. } = self.queue.pop_front()?;
-        self.bytes -= plaintext.len();
-        Some(plaintext)
-    }
-
-    pub(super) fn drop_content(&mut self) {
-        self.queue.retain(|queued| !queued.is_content);
-        self.bytes = self.queue.iter().map(|queued| queued.plaintext.len()).sum();
     }
 }

@@ -21,8 +21,13 @@ const MAX_QUEUED_CALL_BYTES: usize = 192 << 20;
 const KEPT_ANSWERS: usize = 1024;
 /// Longer answers only read, so they can be worked out again.
 const MAX_KEPT_ANSWER_BYTES: usize = 16 << 10;
-const MAX_ID_BYTES: usize = 64;
+/// For a request's id, and the name of a request or a notice.
+const MAX_NAME_BYTES: usize = 64;
 const MAX_NOTICE_BYTES: usize = 8 << 20;
+/// Notices wait in each slow reader's queue, so anyone's but the host's are kept short.
+const MAX_GUEST_NOTICE_BYTES: usize = 256 << 10;
+/// The host's edits queue behind its answers, so no asker gets a long one while this much waits for it.
+const MAX_UNSENT_ANSWER_BYTES: usize = 16 << 20;
 
 type Outcome = Result<Box<RawValue>, Refusal>;
 
@@ -101,11 +106,11 @@ impl Seat {
 
     /// Tells every seat that has the team layer, this one included, after the edits made so far.
     pub fn tell<N: Notice>(&mut self, notice: &N) -> Result<(), Refusal> {
-        let (name, body) = (N::NAME.to_owned(), encode(notice, MAX_NOTICE_BYTES)?);
+        let role = self.role().unwrap_or(Role::Viewer);
+        let (name, body) = (N::NAME.to_owned(), encode(notice, notice_limit(role))?);
         if self.people.has_members() {
             self.send_message(&Envelope::Tell { name: name.clone(), body: body.clone() }, None);
         }
-        let role = self.role().unwrap_or(Role::Viewer);
         self.pump();
         self.events.push_back(Event::Heard(Arc::new(Heard { from: self.me(), role, name, body })));
         Ok(())
@@ -120,7 +125,7 @@ impl Seat {
 
     /// For a host: answers a call, after the edits made so far.
     pub fn answer(&mut self, id: &CallId, outcome: Result<impl Serialize, Refusal>) {
-        let outcome = outcome.and_then(|reply| encode(&reply, MAX_MESSAGE_BYTES - 1024));
+        let mut outcome = outcome.and_then(|reply| encode(&reply, MAX_MESSAGE_BYTES - 1024));
         match self.calls.open.remove(id) {
             None => {}
             Some(None) if !self.calls.is_awaited(&id.request) => {}
@@ -131,6 +136,11 @@ impl Seat {
                         self.calls.answered.pop_front();
                     }
                     self.calls.answered.push_back((id.clone(), outcome.clone()));
+                } else if self.peer.unsent_bytes_for(asker) > MAX_UNSENT_ANSWER_BYTES {
+                    outcome = Err(Refusal::new(
+                        Refusal::BUSY,
+                        "earlier answers are still being sent; ask for less at once",
+                    ));
                 }
                 self.send_message(&Envelope::Answer { id: id.request.clone(), outcome }, Some(asker));
             }
@@ -177,10 +187,11 @@ impl Seat {
         }
     }
 
-    pub(super) fn receive_message(&mut self, signer: PublicKey, envelope: Envelope) {
-        let Some(role) = self.role_of(&signer) else { return };
+    pub(super) fn receive_message(&mut self, signer: PublicKey, role: Role, envelope: Envelope) {
         match envelope {
-            Envelope::Tell { name, body } => {
+            Envelope::Tell { name, body }
+                if name.len() <= MAX_NAME_BYTES && body.get().len() <= notice_limit(role) =>
+            {
                 self.events.push_back(Event::Heard(Arc::new(Heard {
                     from: self.author_of(signer),
                     role,
@@ -191,7 +202,9 @@ impl Seat {
             Envelope::Answer { id, outcome } if role == Role::Host && self.calls.is_awaited(&id) => {
                 self.settle(id, outcome);
             }
-            Envelope::Ask { id, name, body } if self.peer.is_host() && id.len() <= MAX_ID_BYTES => {
+            Envelope::Ask { id, name, body }
+                if self.peer.is_host() && id.len().max(name.len()) <= MAX_NAME_BYTES =>
+            {
                 let from = self.author_of(signer);
                 let id = CallId { asker: from.id.clone(), request: id };
                 self.receive_call(signer, Call { id, from, role, name, body });
@@ -233,9 +246,13 @@ impl Seat {
         self.events.push_back(Event::Answered);
     }
 
-    fn send_message(&mut self, envelope: &Envelope, to: Option<PublicKey>) -> bool {
-        envelope.to_plaintexts(to).into_iter().all(|plaintext| self.peer.send_stream(self.now, plaintext))
+    pub(super) fn send_message(&mut self, envelope: &Envelope, to: Option<PublicKey>) -> bool {
+        envelope.to_plaintexts(to).into_iter().all(|plaintext| self.peer.send_stream(self.now, plaintext, to))
     }
+}
+
+fn notice_limit(role: Role) -> usize {
+    if role == Role::Host { MAX_NOTICE_BYTES } else { MAX_GUEST_NOTICE_BYTES }
 }
 
 fn encode(body: &impl Serialize, limit: usize) -> Outcome {
@@ -243,7 +260,7 @@ fn encode(body: &impl Serialize, limit: usize) -> Outcome {
     let too_long = || {
         Refusal::new(
             Refusal::BAD_REQUEST,
-            format!("the message is over {} MiB; send less at once", limit.div_ceil(1 << 20)),
+            format!("the message is over {} KiB; send less at once", limit >> 10),
         )
     };
     (body.get().len() <= limit).then_some(body).ok_or_else(too_long)

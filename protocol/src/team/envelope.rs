@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Author, Refusal};
+use super::{Author, Refusal, digests::Digest};
 use crate::{
     PublicKey,
     varint::{Reader, put_bytes, put_uint},
@@ -36,7 +36,19 @@ pub(super) enum Envelope {
     /// After content that is not the signer's own work. The last piece of an answer names its askers.
     History {
         ends_for: Vec<PublicKey>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mark: Option<u64>,
     },
+    /// To the sender of history with this mark: it has arrived.
+    Receipt {
+        mark: u64,
+    },
+    /// From the host, when its texts are at rest.
+    Digest(Digest),
+    /// To the host: asks for a digest.
+    Compare {},
+    /// To the host: its digest was not this seat's.
+    Differs {},
     Ask {
         id: String,
         name: String,
@@ -123,12 +135,14 @@ impl Reassembly {
         self.0.retain(|key, _| is_present(key));
     }
 
-    /// Answers nothing for another client's extension, or a message of a later version.
+    /// Answers nothing for another client's extension, or a message of a later version. The bytes
+    /// that it had to unpack and read are added to `work`.
     pub(super) fn receive(
         &mut self,
         sender: PublicKey,
         own_key: PublicKey,
         tail: &[u8],
+        work: &mut usize,
     ) -> Result<Option<Envelope>, BadMessage> {
         let Some(fragment) =
             Fragment::parse(tail).filter(|fragment| fragment.to.is_none_or(|to| to == own_key))
@@ -153,14 +167,16 @@ impl Reassembly {
             return Ok(None);
         }
         if fragment.flags & COMPRESSED != 0 {
-            data = decompress(&data).ok_or(BadMessage)?;
+            data = decompress(&data, work).ok_or(BadMessage)?;
         }
+        *work += data.len();
         Ok(serde_json::from_slice(&data).ok())
     }
 }
 
-fn decompress(data: &[u8]) -> Option<Vec<u8>> {
+fn decompress(data: &[u8], work: &mut usize) -> Option<Vec<u8>> {
     let (size, block) = lz4_flex::block::uncompressed_size(data).ok()?;
     let largest_honest_size = MAX_MESSAGE_BYTES.min(block.len().saturating_mul(256));
-    lz4_flex::decompress(block, (size <= largest_honest_size).then_some(size)?).ok()
+    *work += (size <= largest_honest_size).then_some(size)?;
+    lz4_flex::decompress(block, size).ok()
 }

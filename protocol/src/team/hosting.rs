@@ -186,6 +186,7 @@ impl Seat {
             .charter
             .as_ref()
             .map_or_else(|| link.host_key.to_string(), |charter| charter.lineage.clone());
+        self.peer.leaves_answers_to_host = self.charter.is_some();
         if self.lineage.replace(lineage.clone()).is_some_and(|earlier| earlier != lineage) {
             self.peer.replica.forget();
             self.peer.set_cursor(None);

@@ -5,6 +5,7 @@
 //! lists them.
 
 mod calls;
+mod digests;
 mod envelope;
 mod event;
 mod hosting;
@@ -12,6 +13,7 @@ mod member;
 mod message;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod network;
+mod options;
 mod people;
 #[cfg(test)]
 mod tests;
@@ -23,65 +25,30 @@ use std::{
 };
 
 pub use calls::Ticket;
+pub use digests::SetAside;
 pub use event::{Change, Event, Origin, Status};
 pub use hosting::Admission;
 pub use member::{Author, Participant, Profile, SeatKind};
 pub use message::{Call, CallId, Heard, Notice, Open, Refusal, Request};
+pub use options::Options;
 
 use crate::{
-    Ending, Input, Link, Output, PublicKey, Role, SecretKey, Start,
+    Ending, Input, Link, Output, PublicKey, Role, Start,
     peer::{Peer, PeerEvent},
-    wire::{self, NameError},
 };
 use calls::Calls;
+use digests::Comparison;
 use envelope::{Envelope, Reassembly};
 use hosting::Charter;
 use people::People;
 
 const KEPT_PROBLEMS: usize = 20;
+const FAULT_GAP: Duration = Duration::from_secs(5);
 /// A foreign host with nothing to tell may never answer, and says nothing when it has finished.
 const FOREIGN_SYNC_WAIT: Duration = Duration::from_secs(2);
 const EAGER_REJOINS: Duration = Duration::from_secs(600);
 const EAGER_REJOIN_GAP: Duration = Duration::from_secs(2);
 const SLOW_REJOIN_GAP: Duration = Duration::from_secs(15);
-
-/// Who takes a seat, and how hard it tries to stay.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Options {
-    name: String,
-    /// What the others are told about this seat.
-    pub profile: Profile,
-    /// The lasting key that vouches for each connection. By default, one made for this seat alone.
-    pub identity: SecretKey,
-    /// How long to go on trying fresh joins, keeping the document, after the protocol's own windows
-    /// have passed. By default not at all.
-    pub patience: Duration,
-    /// Whether patience also covers a first connection, and a room that the relay has forgotten.
-    pub insists: bool,
-    /// What an embedded relay accepts as proof that this seat is its own host.
-    pub relay_pass: Option<String>,
-}
-
-impl Options {
-    /// Refuses a name that the relay would.
-    pub fn new(name: &str, kind: SeatKind) -> Result<Self, NameError> {
-        wire::check_name(name)?;
-        Ok(Self {
-            name: name.to_owned(),
-            profile: Profile { kind, ..Profile::default() },
-            identity: SecretKey::generate(),
-            patience: Duration::ZERO,
-            insists: false,
-            relay_pass: None,
-        })
-    }
-
-    /// The display name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-}
 
 /// One place in a room, without I/O. A [`Room`](crate::Room) drives it over a socket; a simulation
 /// can drive it by [`Self::handle`], [`Self::poll`] and [`Self::deadline`].
@@ -93,6 +60,7 @@ pub struct Seat {
     people: People,
     calls: Calls,
     reassembly: Reassembly,
+    comparison: Comparison,
     admission: Admission,
     /// What our own kind of host adds to its state; absent under a foreign one.
     charter: Option<Charter>,
@@ -104,6 +72,7 @@ pub struct Seat {
     has_been_live: bool,
     told_status: Status,
     problems: VecDeque<String>,
+    last_fault: Option<Instant>,
     events: VecDeque<Event>,
 }
 
@@ -118,7 +87,7 @@ enum Sync {
 impl Seat {
     /// A seat that dials when first polled.
     pub fn new(now: Instant, start: Start, options: Options) -> Self {
-        let mut peer = Peer::new(start, options.name.clone());
+        let mut peer = Peer::new(start, options.name().to_owned());
         peer.relay_pass.clone_from(&options.relay_pass);
         let mut seat = Self {
             peer,
@@ -127,6 +96,7 @@ impl Seat {
             people: People::default(),
             calls: Calls::default(),
             reassembly: Reassembly::default(),
+            comparison: Comparison::default(),
             admission: Admission::default(),
             charter: None,
             lineage: None,
@@ -135,6 +105,7 @@ impl Seat {
             has_been_live: false,
             told_status: Status::Connecting,
             problems: VecDeque::new(),
+            last_fault: None,
             events: VecDeque::new(),
         };
         seat.publish_charter();
@@ -144,6 +115,11 @@ impl Seat {
     /// Takes what happened on the socket.
     pub fn handle(&mut self, now: Instant, input: Input) {
         self.now = now;
+        if matches!(input, Input::Text(_)) {
+            // If a seat is leaving, its last edits are credited while it is still known.
+            self.peer.resume_streams(now, true);
+            self.pump();
+        }
         self.peer.handle(now, input);
         self.pump();
     }
@@ -155,6 +131,7 @@ impl Seat {
             self.sync = Sync::Done;
         }
         self.pump();
+        self.compare_when_due();
         let output = self.peer.poll(now);
         self.pump();
         output
@@ -163,7 +140,7 @@ impl Seat {
     /// When to poll again, if nothing happens before.
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let assumed = if let Sync::AssumedAt(time) = self.sync { Some(time) } else { None };
-        self.peer.deadline(now).into_iter().chain(assumed).min()
+        self.peer.deadline(now).into_iter().chain(assumed).chain(self.comparison.deadline()).min()
     }
 
     /// The next thing that happened. A [`Room`](crate::Room) hands these to its subscribers.
@@ -244,6 +221,7 @@ impl Seat {
         }
         if status != self.told_status {
             self.told_status = status.clone();
+            self.comparison.note_interruption();
             self.events.push_back(Event::Status(status));
         }
     }
@@ -279,7 +257,7 @@ impl Seat {
                 }
             }
             PeerEvent::Tail { signer, bytes } => self.receive_tail(signer, &bytes),
-            PeerEvent::Problem(problem) => self.report(problem),
+            PeerEvent::Problem(problem) => self.report_fault(problem),
             PeerEvent::Ended => self.rejoin_if_patient(),
         }
     }
@@ -303,11 +281,40 @@ impl Seat {
 
     fn receive_tail(&mut self, signer: PublicKey, bytes: &[u8]) {
         let Some(own_key) = self.peer.session().map(|session| session.key) else { return };
-        match self.reassembly.receive(signer, own_key, bytes) {
-            Ok(Some(Envelope::History { ends_for })) if ends_for.contains(&own_key) => self.sync = Sync::Done,
-            Ok(Some(envelope)) => self.receive_message(signer, envelope),
+        let Some(role) = self.role_of(&signer) else { return };
+        let mut work = 0;
+        let envelope = self.reassembly.receive(signer, own_key, bytes, &mut work);
+        self.peer.charge(self.now, signer, role, work);
+        match envelope {
+            // A guest that answers may itself be a newcomer, with nothing yet.
+            Ok(Some(Envelope::History { ends_for, mark })) if role == Role::Host => {
+                if let Some(mark) = mark {
+                    self.send_message(&Envelope::Receipt { mark }, Some(signer));
+                }
+                self.peer.note_answered(self.now, &ends_for);
+                if ends_for.contains(&own_key) {
+                    self.sync = Sync::Done;
+                    self.finish_mending();
+                }
+            }
+            Ok(Some(Envelope::Receipt { mark })) => self.peer.note_receipt(signer, Some(mark)),
+            Ok(Some(Envelope::Digest(digest))) if role == Role::Host => self.receive_digest(&digest),
+            Ok(Some(Envelope::Compare {})) if self.peer.is_host() => self.note_wish_to_compare(signer),
+            Ok(Some(Envelope::Differs {})) if self.peer.is_host() => self.note_difference(signer),
+            Ok(Some(envelope)) => {
+                self.receive_message(signer, role, envelope);
+                self.report_what_was_set_aside();
+            }
             Ok(None) => {}
-            Err(error) => self.report(format!("refused a team message: {error}")),
+            Err(error) => self.report_fault(format!("refused a team message: {error}")),
+        }
+    }
+
+    /// Reports what a peer or the relay can cause at will, unless that was done a moment ago.
+    fn report_fault(&mut self, problem: String) {
+        if self.last_fault.is_none_or(|last| last + FAULT_GAP <= self.now) {
+            self.last_fault = Some(self.now);
+            self.report(member::one_line(&problem));
         }
     }
 

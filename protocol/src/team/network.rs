@@ -160,7 +160,7 @@ impl Net {
 impl Seat {
     /// Seals and signs any kind-0 plaintext, as a faulty client might.
     pub(crate) fn send_raw(&mut self, plaintext: Vec<u8>) {
-        self.peer.send_stream(self.now, plaintext);
+        self.peer.send_stream(self.now, plaintext, None);
     }
 }
 

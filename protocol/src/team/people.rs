@@ -127,14 +127,20 @@ impl Seat {
     /// Believes an advertisement, if its identity vouches for the key that it came under.
     pub(super) fn learn(&mut self, key: PublicKey, extra: &Extra) {
         let (Some(advert), Some(link)) = (Advert::read(extra), self.peer.link()) else { return };
-        let has_room = self.people.members.len() < MAX_MEMBERS;
         if let Some(known) = self.people.members.get_mut(&key) {
             known.profile = advert.profile.bounded();
-        } else if has_room && advert.vouches_for(link.room_id(), key) {
+        } else if advert.vouches_for(link.room_id(), key) {
+            if self.people.members.len() >= MAX_MEMBERS {
+                // Anyone with the link can announce keys without end.
+                let state = self.peer.state();
+                self.people.members.retain(|key, _| state.is_some_and(|state| state.peers.contains_key(key)));
+            }
             let mut advert = advert;
             advert.profile = advert.profile.bounded();
             self.people.members.insert(key, advert);
-            self.peer.history_tail = Some(|askers| Envelope::History { ends_for: askers.to_vec() }.to_tail());
+            self.peer.history_tail =
+                Some(|askers, mark| Envelope::History { ends_for: askers.to_vec(), mark }.to_tail());
+            self.peer.note_receipt(key, None);
         }
     }
 
@@ -227,7 +233,9 @@ impl Seat {
     }
 
     pub(super) fn note_departure(&mut self, peer: &PeerInfo) {
-        if !self.people.arriving.contains(&peer.peer_id) {
+        if let Some(index) = self.people.arriving.iter().position(|seat| *seat == peer.peer_id) {
+            self.people.arriving.remove(index);
+        } else {
             let participant = self.describe(peer);
             self.events.push_back(Event::Left(Arc::new(participant)));
         }

@@ -77,7 +77,7 @@ impl Seat {
     pub fn adopt(&mut self, update: &[u8], author: Option<&Author>) -> Result<(), UpdateError> {
         let envelope = match author.filter(|_| self.peer.is_host()) {
             Some(author) => Envelope::Credit { author: author.clone(), changeset: String::new() },
-            None => Envelope::History { ends_for: Vec::new() },
+            None => Envelope::History { ends_for: Vec::new(), mark: None },
         };
         self.peer.replica.adopt(&CheckedUpdate::new(update)?, &envelope.to_tail())
     }
@@ -107,6 +107,7 @@ impl Seat {
     }
 
     pub(super) fn note_edit(&mut self, TextEdit { path, before, after, delta, source }: TextEdit) {
+        self.comparison.note_change();
         let (author, origin) = match source {
             Source::Relayed => (None, Origin::History),
             // A text's first content is its seed, whoever sent it.

@@ -5,6 +5,9 @@ use serde_json::{Map, Value, json};
 
 use super::{CAPABILITIES, JsonError, Keepalive, PeerInfo, VERSION, canonical, count, parse_object};
 
+/// For the ids and names that a relay gives, which a seat keeps.
+const MAX_NAME_BYTES: usize = 1024;
+
 /// The request that takes a seat. It must be the first frame on a connection.
 pub fn hello(id: u64, name: &str, awareness_client_id: u64) -> String {
     let params = json!({
@@ -25,7 +28,7 @@ fn request(id: u64, method: &str, params: Value) -> String {
     canonical(&json!({ "id": id, "method": method, "params": params, "v": VERSION }))
 }
 
-/// A text frame from the relay. Its strings are the relay's word, and are not checked further.
+/// A text frame from the relay. Its strings are the relay's word, and are checked only for length.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ServerMessage {
@@ -89,17 +92,21 @@ impl ServerMessage {
         let mut params = Members(envelope.optional("params")?.unwrap_or_default());
         Ok(match event.as_str() {
             "room.created" | "room.joined" => Self::Seated {
-                room_id: params.required("room_id")?,
-                token: params.optional("token")?,
-                own: params.required("self")?,
-                peers: params.required("peers")?,
+                room_id: params.name("room_id")?,
+                token: params.0.contains_key("token").then(|| params.name("token")).transpose()?,
+                own: bounded(params.required("self")?)?,
+                peers: params
+                    .required::<Vec<_>>("peers")?
+                    .into_iter()
+                    .map(bounded)
+                    .collect::<Result<_, _>>()?,
                 keepalive: usable(params.required("keepalive")?)?,
             },
-            "peer.joined" => Self::PeerJoined(params.required("peer")?),
+            "peer.joined" => Self::PeerJoined(bounded(params.required("peer")?)?),
             "peer.left" => Self::PeerLeft { peer_id: params.required("peer_id")? },
             "peer.renamed" => Self::PeerRenamed {
                 peer_id: params.required("peer_id")?,
-                display_name: params.required("display_name")?,
+                display_name: params.name("display_name")?,
             },
             "session.error" => {
                 let (code, message) = params.fault()?;
@@ -117,6 +124,11 @@ impl ServerMessage {
         let error = error.map(|error| Members(error).fault()).transpose()?;
         Ok(Self::Response { id, error })
     }
+}
+
+fn bounded(peer: PeerInfo) -> Result<PeerInfo, MessageError> {
+    let fits = peer.peer_id.len().max(peer.display_name.len()) <= MAX_NAME_BYTES;
+    fits.then_some(peer).ok_or(MessageError::Member("peer"))
 }
 
 /// A clock of zero would make a client's timers spin, and a huge one would overflow them.
@@ -151,6 +163,11 @@ impl Members {
 
     fn required<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<T, MessageError> {
         self.optional(name)?.ok_or(MessageError::Member(name))
+    }
+
+    fn name(&mut self, member: &'static str) -> Result<String, MessageError> {
+        let is_usable = |name: &String| (1..=MAX_NAME_BYTES).contains(&name.len());
+        Some(self.required(member)?).filter(is_usable).ok_or(MessageError::Member(member))
     }
 
     fn fault(mut self) -> Result<(String, String), MessageError> {

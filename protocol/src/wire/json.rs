@@ -16,7 +16,7 @@ const MAX_COUNT: u64 = (1 << 53) - 1;
 /// # Panics
 ///
 /// If `value` has no JSON form, such as a map whose keys are not strings.
-pub fn canonical(value: &impl Serialize) -> String {
+pub(crate) fn canonical(value: &impl Serialize) -> String {
     let value = serde_json::to_value(value).expect("the caller passes a type with a JSON form");
     serde_json::to_string(&Sorted(&value)).expect("a JSON value can always be written")
 }
@@ -44,7 +44,7 @@ impl Serialize for Sorted<'_> {
 /// Reads exactly one JSON object. Unlike an ordinary reader it refuses a member name repeated at
 /// any depth, which two peers could otherwise read differently. It also refuses escaped lone
 /// surrogates, and nesting deeper than 127.
-pub fn parse_object(bytes: &[u8]) -> Result<Map<String, Value>, JsonError> {
+pub(crate) fn parse_object(bytes: &[u8]) -> Result<Map<String, Value>, JsonError> {
     match serde_json::from_slice(bytes) {
         Ok(Strict(Value::Object(members))) => Ok(members),
         Ok(_) => Err(JsonError::NotAnObject),
@@ -53,11 +53,11 @@ pub fn parse_object(bytes: &[u8]) -> Result<Map<String, Value>, JsonError> {
 }
 
 /// Reads a count: a plain decimal integer from 0 to 2^53 - 1, so never `1.0`, `1e2` or `-0`.
-pub fn count(value: &Value) -> Option<u64> {
+pub(crate) fn count(value: &Value) -> Option<u64> {
     value.as_u64().filter(|count| *count <= MAX_COUNT)
 }
 
-/// Why [`parse_object`] refused its input.
+/// Why a text is not one strict JSON object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum JsonError {

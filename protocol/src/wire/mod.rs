@@ -1,12 +1,13 @@
 //! The text frames of `selvage/2`, which clients and relays exchange in the clear.
 //!
-//! A client writes [`hello`] and [`rename`] and reads a [`ServerMessage`]. A relay does the
-//! opposite, with [`relay`]. Both write [`canonical`] JSON and read with [`parse_object`].
+//! Seats need only the rule for names, and relays the [`Keepalive`]. The rest is hidden: it is
+//! public so that `selvage-relay` and tests can share it, and may change in any release.
 
 mod client;
 mod json;
 mod name;
 mod query;
+#[doc(hidden)]
 pub mod relay;
 
 #[cfg(test)]
@@ -14,13 +15,17 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
 pub use client::{MessageError, ServerMessage, hello, rename};
-pub use json::{JsonError, canonical, count, parse_object};
+#[doc(hidden)]
+pub use json::JsonError;
+pub(crate) use json::{canonical, count, parse_object};
 pub use name::{NameError, check_name};
+#[doc(hidden)]
 pub use query::query_values;
 
 /// The wire version, carried by every text frame as `v`.
-pub const VERSION: &str = "selvage/2";
+const VERSION: &str = "selvage/2";
 
 /// The largest WebSocket message that a relay passes on. It drops the sender of a larger one.
 pub const MAX_FRAME_BYTES: usize = 8 * 1024 * 1024;
@@ -45,6 +50,7 @@ impl Default for Keepalive {
 }
 
 /// One seat, as the relay's roster describes it.
+#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PeerInfo {
     /// The id under which the seat says it publishes awareness. It proves nothing.

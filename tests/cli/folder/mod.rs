@@ -3,6 +3,7 @@
 mod commands;
 mod confinement;
 mod crashes;
+mod divergence;
 mod editors;
 mod files;
 mod full_disk;

@@ -1,6 +1,6 @@
 //! Large rooms, on a relay with the reference limits.
 
-use selvage_protocol::Event;
+use selvage_protocol::{Event, Options, Room, SeatKind, Start, Status};
 
 use super::stage::*;
 
@@ -23,7 +23,17 @@ fn a_room_with_32_mib_of_live_text_admits_a_newcomer() {
         open(&ada, path);
     }
     let mut events = ada.subscribe();
-    let bo = seat(&host.link, "Bo");
+    let options = Options::new("Bo", SeatKind::Editor).unwrap();
+    let bo = block_on(async { Room::start(Start::Join(host.link.parse().unwrap()), options) });
+    // How long it all takes depends on the machine's load, so each part has a deadline of its own.
+    for part in 1..=8 {
+        block_on(bo.wait_for(|seat| {
+            let has_part = seat.live_bytes() >= part << 22;
+            assert!(has_part || seat.status() != Status::Live, "live before its texts had come");
+            has_part.then_some(())
+        }));
+    }
+    block_on(bo.ready()).unwrap();
     assert_eq!(bo.lock().live_bytes(), 32 << 20);
     assert!(paths.iter().all(|path| text_of(&bo, path).unwrap() == text));
     replace(&bo, "0", "", "typed\n");

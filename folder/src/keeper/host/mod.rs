@@ -20,7 +20,7 @@ use std::{
 
 pub(super) use door::Door;
 pub(super) use live::{restore, retire_document};
-use selvage_protocol::{Event, Open, Options, Refusal, Request, RoomPath, Status, unique_id};
+use selvage_protocol::{Event, Open, Options, Refusal, Request, RoomPath, SetAside, Status, unique_id};
 use tokio::sync::Semaphore;
 
 use super::{
@@ -213,6 +213,17 @@ impl Side for Host {
             Changeset::NAME => call.serve(|changeset, call| self.receive(desk, changeset, call)),
             WriteBack::NAME => call.serve(|WriteBack { path }, _| self.write_now(desk, &path)),
             Read::NAME => call.serve(|Read { path }, _| self.read(desk, &path)),
+            SetAside::NAME => call.serve(|SetAside { path, text, .. }, call| {
+                if !call.role.is_writer() {
+                    return Err(Refusal::new(
+                        Refusal::READ_ONLY,
+                        "the host keeps no text for a read-only seat",
+                    ));
+                }
+                let reason = format!("{} had a version that differed from the room's", call.from.name);
+                desk.discard(&path, &text, &reason)
+                    .map_err(|error| Refusal::new(crate::messages::code::DISK, error))
+            }),
             Fetch::NAME => call.serve(|Fetch { files }, _| Ok(serve::fetch(desk, &files))),
             FetchMore::NAME => call.serve(|_: FetchMore, _| Ok(Vec::new())),
             Resume::NAME => {

@@ -163,12 +163,12 @@ fn read_only_guests_and_protected_paths_spare_the_hosts_own_seats() {
 #[test]
 fn a_malformed_update_is_recorded_and_the_room_goes_on() {
     let mut net = Net::hosting("a");
-    let (ada, now) = (net.join("ada"), net.now);
+    let ada = net.join("ada");
     let huge_count = [0xff, 0xff, 0xff, 0x7f];
     for message in
         [Message::Update(&huge_count), Message::SyncStep1(&huge_count), Message::Awareness(&huge_count)]
     {
-        assert!(net[ada].peer.send_stream(now, message.encode(&[100, 2, 7, 0xff])));
+        net[ada].send_raw(message.encode(&[100, 2, 7, 0xff]));
     }
     net.insert(ada, 1, "b");
     net.run(SECOND);

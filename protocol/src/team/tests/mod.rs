@@ -1,6 +1,9 @@
 //! Whole conversations in memory, on a relay and a clock that the test runs.
 
+mod digests;
 mod editing;
+mod flooding;
+mod joining;
 mod messages;
 mod presence;
 mod reconnecting;
