@@ -99,7 +99,7 @@ pub struct Quote {
     /// Counted from one; zero names only the file.
     pub first_line: usize,
     /// The last line that is included.
-    pub(crate) last_line: usize,
+    pub last_line: usize,
     /// The lines, cut to 4,000 characters.
     pub text: String,
 }
