@@ -15,3 +15,4 @@ mod outside;
 mod restarts;
 mod size;
 mod stage;
+mod stored;
