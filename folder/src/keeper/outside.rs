@@ -9,14 +9,14 @@ use std::{
 
 use selvage_protocol::{
     RoomPath,
-    text::{to_file_text, to_room_text},
+    text::{merge, to_file_text, to_room_text},
 };
 
 use super::{
     desk::Desk,
     ledger::Known,
     receipts::Receipts,
-    replaced::{found_by_writer, nearer_than},
+    replaced::{found_by_writer, made_from_save},
 };
 use crate::{
     disk::{DiskError, File, LeftOut, Scan},
@@ -193,14 +193,17 @@ impl Desk {
         let is_save = known.is_some() && saved.contains(&&*text);
         let mut spent = &*text;
         if is_save {
+            if receipts.were_left_adrift() {
+                self.keep_what_never_arrived(path, &file.text);
+            }
             self.ledger.intend(path, &file.text);
         } else if self.wait_for_writer(path, file).is_none()
             && let Some((known, base)) = known.zip(self.likeliest_base(path, &file.text))
-            && let Some(saved) = nearer_than(&to_room_text(&base), &saved, &text)
+            && let Some((source, saved)) = made_from_save(&to_room_text(&base), &saved, &text)
         {
             // Another program, such as a formatter, changed the save before we saw it.
             let is_live = self.ledger.memory.live_bases.contains_key(path);
-            self.ledger.settle(path, &to_file_text(saved, &base), known.stat, is_live);
+            self.ledger.settle(path, &to_file_text(&source, &base), known.stat, is_live);
             self.replaced.forget(path);
             spent = saved;
         }
@@ -208,6 +211,17 @@ impl Desk {
             receipts.discard(spent);
         }
         is_save
+    }
+
+    /// A save is about to be replaced by the room's text. It may hold what a third seat typed while the
+    /// host was away, and typing that builds on that, which come only if one who has them returns.
+    fn keep_what_never_arrived(&self, path: &RoomPath, saved: &str) {
+        let Some((base, live)) = self.ledger.base(path.as_str()).zip(self.text(path)) else { return };
+        let lacking = merge(&to_room_text(&base), &live.text.to_string(), &to_room_text(saved)).delta;
+        if lacking.hunks().iter().any(|hunk| !hunk.insert.is_empty()) {
+            let why = "it was saved while the host was away, with typing that has yet to reach the room";
+            self.complain(self.discard(path, saved, why));
+        }
     }
 
     fn likeliest_base(&self, path: &RoomPath, text: &str) -> Option<String> {

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use selvage_protocol::{Author, RoomPath, Seat, text::to_room_text, unique_id};
+use selvage_protocol::{Author, RoomPath, Seat, Status, text::to_room_text, unique_id};
 use serde::{Deserialize, Serialize};
 
 use crate::store::{FolderState, StoreError, TextHash, read_json, write_json};
@@ -27,6 +27,9 @@ pub(crate) struct Receipt {
     texts: Vec<String>,
     /// In hex.
     updates: Vec<String>,
+    /// The editor was out of the host's reach, so the save may hold typing that the host never had.
+    #[serde(default)]
+    is_adrift: bool,
 }
 
 impl Receipt {
@@ -37,6 +40,7 @@ impl Receipt {
             author: seat.me(),
             texts: texts.iter().map(|text| to_room_text(text).into_owned()).collect(),
             updates: seat.unconfirmed().iter().map(hex::encode).collect(),
+            is_adrift: seat.status() != Status::Live,
         })
     }
 
@@ -60,6 +64,10 @@ impl Receipts {
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(super) fn were_left_adrift(&self) -> bool {
+        self.0.iter().any(|(_, receipt)| receipt.is_adrift)
     }
 
     /// Brings the editors' updates into the room, and answers the texts that they may have saved.

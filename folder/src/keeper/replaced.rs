@@ -8,8 +8,10 @@ use std::{
 
 use selvage_protocol::{
     RoomPath,
-    text::{Delta, merge},
+    text::{Delta, Hunk, merge},
 };
+
+use super::ledger::edited;
 
 /// How long a program may take between reading a file and writing it, and still be seen to have
 /// missed what was written in between.
@@ -85,10 +87,26 @@ fn distance(from: &str, to: &str) -> usize {
     Delta::between(from, to).hunks().iter().map(|hunk| hunk.delete + hunk.insert.len()).sum()
 }
 
-/// The one of `others` that `written` is nearest to, if it is nearer to that than to `base`.
-pub(super) fn nearer_than<'a>(base: &str, others: &[&'a str], written: &str) -> Option<&'a str> {
-    let (least, nearest) = others.iter().map(|other| (distance(other, written), *other)).min()?;
-    (least < distance(base, written)).then_some(nearest)
+/// What `written` was made from, if that was one of an editor's `saves` rather than `base`, and which save.
+///
+/// A text that has nothing of what either has alone could be from either. It is then taken to be from
+/// what they share, so that it deletes nobody's typing.
+pub(super) fn made_from_save<'a>(base: &str, saves: &[&'a str], written: &str) -> Option<(String, &'a str)> {
+    let (from_save, save) = saves.iter().map(|save| (distance(save, written), *save)).min()?;
+    let (from_base, shared) = (distance(base, written), shared_by(base, save));
+    let from_shared = distance(&shared, written);
+    if from_base >= distance(base, &shared) + from_shared
+        && from_save >= distance(save, &shared) + from_shared
+    {
+        return (shared != base).then_some((shared, save));
+    }
+    (from_save < from_base).then(|| (save.to_owned(), save))
+}
+
+fn shared_by(one: &str, other: &str) -> String {
+    let changes = Delta::between(one, other);
+    let deletions = changes.hunks().iter().map(|hunk| Hunk { insert: String::new(), ..*hunk });
+    edited(one, &Delta::from_hunks(deletions))
 }
 
 /// After a crash in mid-write it is unknown whether a later writer found the old text or the new.

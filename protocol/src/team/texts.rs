@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Author, Change, Event, Origin, Seat, envelope::Envelope, member::one_line};
 use crate::{
-    EditError, Listing, PublicKey, Role, RoomPath, Snapshot, UpdateError,
+    EditError, Listing, PublicKey, Role, RoomPath, SeatKind, Snapshot, UpdateError,
     document::CheckedUpdate,
     peer::{Source, TextEdit},
     text::Delta,
@@ -116,13 +116,7 @@ impl Seat {
             {
                 (None, Origin::History)
             }
-            // Our host names no authors until it knows of a seat that reads them, as just after a restart.
-            Source::Update { signer, tail }
-                if tail.is_empty()
-                    && self.charter.is_some()
-                    && self.role_of(&signer) == Some(Role::Host)
-                    && self.peer.session().is_some_and(|session| session.granted.is_none()) =>
-            {
+            Source::Update { signer, tail } if tail.is_empty() && self.may_omit_authors(signer) => {
                 (None, Origin::History)
             }
             Source::Local { tail } if tail.is_empty() => (Some(self.me()), Origin::Own),
@@ -137,6 +131,14 @@ impl Seat {
             author,
             origin,
         })));
+    }
+
+    /// Our host names no authors until it knows of a seat that reads them, as just after a restart.
+    /// What it sent then may be applied much later, and a folder's keeper never types.
+    fn may_omit_authors(&self, signer: PublicKey) -> bool {
+        let is_keeper = self.people.member(&signer).is_none_or(|host| host.profile.kind == SeatKind::Host);
+        let is_unknown_here = self.peer.session().is_some_and(|session| session.granted.is_none());
+        self.charter.is_some() && self.role_of(&signer) == Some(Role::Host) && (is_keeper || is_unknown_here)
     }
 
     fn credit(&self, signer: Option<PublicKey>, tail: &[u8]) -> (Option<Author>, Origin) {

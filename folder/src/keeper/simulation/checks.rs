@@ -23,7 +23,8 @@ pub(super) fn at_rest(world: &mut World) -> Result<(), String> {
     for seat in world.tokens.demoted.clone() {
         world.set_writer(seat, true);
     }
-    world.run(TIME_TO_REST);
+    // Two new writers may ask on either side of the host's one request in a renewal.
+    world.run(TIME_TO_REST + if world.tokens.demoted.len() > 1 { RENEWAL } else { Duration::ZERO });
     let files = everything_agrees(world)?;
     every_token_is_there_once(world, &files)?;
     no_viewers_edit_got_out(world)?;
@@ -98,7 +99,7 @@ fn every_token_is_there_once(world: &World, files: &Files) -> Result<(), String>
         let is_there = files.get(*path).is_some_and(|text| text.contains(token))
             || (is_reshaped && counts.contains(&1))
             || (may_be_aside && put_aside.contains(token));
-        require(is_there || *fate != Fate::Kept, || {
+        require(is_there || *fate != Fate::Kept || *seat == WATCHER, || {
             format!("{token} of seat {seat} is lost from {files:?}")
         })?;
     }

@@ -2,8 +2,13 @@
 
 use super::{
     play,
-    script::Step::{self, *},
+    script::{
+        HOST,
+        Step::{self, *},
+    },
+    world::World,
 };
+use crate::store::Trash;
 
 #[rustfmt::skip]
 const CASES: &[(&str, u64, &[Step])] = &[
@@ -36,6 +41,18 @@ const CASES: &[(&str, u64, &[Step])] = &[
     ("a new file in a moved one's place does not replace that one's text", 7652, &[
         Move(0, "b", "d"), Drop(1, 30), Move(1, "b", "d"), Save(1, "b", 6),
     ]),
+    ("what a restarted host passes on is not credited to it when it is applied late", 5966, &[
+        Crash(0, 40000), Type(3, "a", 4), Wait(60), Type(3, "a", 3), Type(4, "a", 6), Wait(15),
+        Type(4, "a", 5), Wait(2500), Submit(4, "a", 6), Type(3, "d", 2), SaveBuffer(4, "a"),
+    ]),
+    ("nor by a seat that was in the room before", 8194, &[
+        Delete(1, "a"), Type(4, "b", 4), CrashRelay(0), Join(2), Type(3, "a", 7), Join(5), Drop(4, 3000),
+        Wait(2500), CrashInMidWrite(0, 40000, 5), Save(2, "a", 2),
+    ]),
+    ("a file that replaces a stale buffer's save deletes nothing that the buffer lacked", 16164, &[
+        Type(4, "a", 0), Drop(4, 40000), Type(3, "a", 2), Wait(500), SaveBuffer(4, "a"), Delete(0, "a"),
+        Save(0, "a", 4),
+    ]),
 ];
 
 #[test]
@@ -43,4 +60,21 @@ fn what_once_failed_holds() {
     for (name, seed, steps) in CASES {
         assert_eq!(play(*seed, steps), Ok(()), "{name}");
     }
+}
+
+#[test]
+fn a_save_with_typing_that_the_host_never_had_outlives_its_typists() {
+    let mut world = World::new(1);
+    #[rustfmt::skip]
+    let steps = [
+        Crash(0, 3000), Wait(60), Type(3, "a", 0), Wait(60), Type(4, "a", 1), Wait(60), SaveBuffer(4, "a"),
+        Drop(1, 40000), Drop(3, 40000), Drop(4, 40000), Wait(10000),
+    ];
+    steps.iter().for_each(|step| world.take(step));
+
+    let trash = Trash::at(world.keepers[HOST].state.path("trash"));
+    let kept: Vec<_> =
+        trash.list().unwrap().iter().map(|entry| trash.get(&entry.id).unwrap().unwrap().1).collect();
+    assert_eq!(kept, [world.editors[1].buffers["a"].text.to_string()]);
+    assert!(world.tokens.written.iter().rev().take(2).all(|token| kept[0].contains(&token.text)));
 }
