@@ -187,10 +187,12 @@ impl Desk {
         let mut seat = self.context.room.lock();
         let saved = receipts.redeem(&mut seat);
         self.ledger.take_updates(&mut seat);
+        // An editor can save a file before its mirror has first written it.
+        let is_on_its_way = !self.context.is_host && seat.listing().contains(path.as_str());
         drop(seat);
         let text = to_room_text(&file.text);
         let known = self.ledger.known(path.as_str());
-        let is_save = known.is_some() && saved.contains(&&*text);
+        let is_save = (known.is_some() || is_on_its_way) && saved.contains(&&*text);
         let mut spent = &*text;
         if is_save {
             if receipts.were_left_adrift() {
@@ -216,7 +218,8 @@ impl Desk {
     /// A save is about to be replaced by the room's text. It may hold what a third seat typed while the
     /// host was away, and typing that builds on that, which come only if one who has them returns.
     fn keep_what_never_arrived(&self, path: &RoomPath, saved: &str) {
-        let Some((base, live)) = self.ledger.base(path.as_str()).zip(self.text(path)) else { return };
+        let Some(live) = self.text(path) else { return };
+        let base = self.ledger.base(path.as_str()).unwrap_or_default();
         let lacking = merge(&to_room_text(&base), &live.text.to_string(), &to_room_text(saved)).delta;
         if lacking.hunks().iter().any(|hunk| !hunk.insert.is_empty()) {
             let why = "it was saved while the host was away, with typing that has yet to reach the room";

@@ -52,6 +52,8 @@ pub fn check(input: &[u8]) {
             _ => {}
         }
     }
+    // The answer may be waiting for the pacer, behind the host's own steps.
+    net.run(Duration::from_secs(1));
     pair::assert_sound(&mut net);
     assert!(net[GUEST].take_answer(&ticket).is_some(), "an honest request went unanswered");
 }
@@ -76,5 +78,6 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let compressed =
         script(&[(FRAGMENT | 1, &[&[7][..], &lz4_flex::compress_prepend_size(&[b' '; 99])].concat())]);
     let whole = messages.iter().map(|(choice, message)| script(&[(*choice, message.to_string().as_bytes())]));
-    whole.chain([halves, compressed]).collect()
+    let burst = script(&[(PLAIN, &b"{}"[..]); 16]);
+    whole.chain([halves, compressed, burst]).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use selvage_protocol::RoomPath;
+use selvage_protocol::{RoomPath, text::Delta};
 
 use super::Mirror;
 use crate::{
@@ -41,7 +41,10 @@ impl Findings {
         moved_from: Option<RoomPath>,
     ) {
         let earlier = desk.ledger.known(moved_from.as_ref().unwrap_or(&path).as_str());
-        let mut base = base.filter(|_| earlier.is_some());
+        // A first write that a crash cut short may never have been made, unless all of it is there.
+        let is_kept =
+            |base: &str| Delta::between(base, &file.text).hunks().iter().all(|hunk| hunk.delete == 0);
+        let mut base = base.filter(|base| earlier.is_some() || is_kept(base));
         if let Some(from) = moved_from {
             base = desk.ledger.base(from.as_str());
             self.stats.insert(from.clone(), Stat::default());

@@ -53,6 +53,14 @@ const CASES: &[(&str, u64, &[Step])] = &[
         Type(4, "a", 0), Drop(4, 40000), Type(3, "a", 2), Wait(500), SaveBuffer(4, "a"), Delete(0, "a"),
         Save(0, "a", 4),
     ]),
+    ("a save of a file that its mirror has yet to write brings nothing back", 52317, &[
+        Save(0, "d", 1), Type(4, "d", 1), Crash(1, 0), CrashRelay(300), Save(1, "d", 6), Wait(500),
+        SaveBuffer(3, "d"), SaveWithout(0, "d", 4),
+    ]),
+    ("nor does a write on top of one that it was killed in", 57679, &[
+        Type(3, "dir/e", 4), SaveWithout(1, "dir/c", 6), CrashInMidWrite(1, 40000, 7), Type(4, "b", 1),
+        Wait(1), Submit(4, "d", 6), Wait(60), Erase(4, "d", 7), Save(1, "d", 2), Wait(60), Erase(3, "d", 4),
+    ]),
 ];
 
 #[test]
