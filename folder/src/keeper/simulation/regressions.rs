@@ -61,6 +61,9 @@ const CASES: &[(&str, u64, &[Step])] = &[
         Type(3, "dir/e", 4), SaveWithout(1, "dir/c", 6), CrashInMidWrite(1, 40000, 7), Type(4, "b", 1),
         Wait(1), Submit(4, "d", 6), Wait(60), Erase(4, "d", 7), Save(1, "d", 2), Wait(60), Erase(3, "d", 4),
     ]),
+    ("a buffer that is saved over a file just moved there is what deletes it", 97366, &[
+        Save(1, "b", 2), Delete(1, "a"), Wait(2500), Move(0, "b", "a"), SaveBuffer(4, "a"), Save(0, "b", 3),
+    ]),
 ];
 
 #[test]

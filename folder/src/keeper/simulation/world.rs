@@ -15,7 +15,7 @@ use super::{
     script::{AGENT, FIRST_FILES, HOST, KEEPERS, LATECOMERS, PATHS, SEATS, Step, WATCHER},
     story::Story,
     teamwork::Teamwork,
-    tokens::{Fate, Tokens},
+    tokens::{Fate, Token, Tokens},
 };
 use crate::{
     keeper::receipts::Receipt,
@@ -204,8 +204,13 @@ impl World {
         editor.room.lock().check_write(path.as_str()).ok()?;
         let receipt = Receipt::new(&mut editor.room.lock(), path, &[&text])?;
         receipt.leave(&self.keepers[machine].state).unwrap();
-        // It overwrites what another program has saved there, which the keeper may not have seen.
-        for token in self.tokens.written.iter_mut().filter(|token| token.seat == machine) {
+        // It overwrites what another program has saved or moved there, which the keeper may not have seen.
+        let engine = self.keepers[machine].engine.as_ref();
+        let seen = engine.and_then(|engine| engine.desk.ledger.base(path.as_str())).unwrap_or_default();
+        let is_moved_unseen = |token: &Token| token.path != path.as_str() && !seen.contains(&token.text);
+        for token in
+            self.tokens.written.iter_mut().filter(|token| token.seat == machine || is_moved_unseen(token))
+        {
             if token.fate == Fate::Kept && replaced.contains(&token.text) && !text.contains(&token.text) {
                 token.fate = Fate::Either;
             }
