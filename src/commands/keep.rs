@@ -102,16 +102,14 @@ async fn report(keeper: &Keeper, manner: &Manner) -> Result<()> {
     let (local, mut pushes) = Local::connect(keeper.local().state()).await?;
     local.ask(&Subscribe {}).await?;
     let mut events = warn_of_problems(keeper).await?;
-    let mut was_offline = false;
+    // The connection may have been lost before anyone here was listening.
+    let (status, mut was_offline) = (keeper.room().lock().status(), false);
+    report_connection(&status, &mut was_offline);
     loop {
         tokio::select! {
             event = events.next() => match event {
                 Event::Problem(problem) => warn(printable(&problem)),
-                Event::Status(status @ (Status::Offline(_) | Status::HostAway)) if !was_offline => {
-                    was_offline = true;
-                    warn(format!("{}; changes are kept, and merge on return", printable(&status.to_string())));
-                }
-                Event::Status(Status::Live) if std::mem::take(&mut was_offline) => warn("back in the room"),
+                Event::Status(status) => report_connection(&status, &mut was_offline),
                 _ => {}
             },
             Some(pushed) = pushes.next() => {
@@ -122,6 +120,17 @@ async fn report(keeper: &Keeper, manner: &Manner) -> Result<()> {
                 }
             }
         }
+    }
+}
+
+fn report_connection(status: &Status, was_offline: &mut bool) {
+    match status {
+        Status::Offline(_) | Status::HostAway if !*was_offline => {
+            *was_offline = true;
+            warn(format!("{}; changes are kept, and merge on return", printable(&status.to_string())));
+        }
+        Status::Live if std::mem::take(was_offline) => warn("back in the room"),
+        _ => {}
     }
 }
 
