@@ -35,6 +35,13 @@ struct Chunk {
     length: usize,
 }
 
+/// Where a chunk starts. The next hunk is looked for from there, so that many cost one walk in all.
+#[derive(Clone, Copy, Default)]
+struct Bookmark {
+    chunk: usize,
+    at: usize,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(untagged)]
 enum Span {
@@ -57,8 +64,9 @@ impl Weave {
 
     /// Notes that `entry` made `delta`, which must fit the text `before`.
     pub(super) fn apply(&mut self, delta: &Delta, before: &Rope, entry: u64) {
+        let mut bookmark = Bookmark::default();
         for hunk in delta.hunks().iter().rev() {
-            self.replace(hunk, before, entry);
+            self.replace(hunk, before, entry, &mut bookmark);
         }
     }
 
@@ -81,9 +89,10 @@ impl Weave {
 
     /// Whether `delta` deletes text that an entry after `entry` wrote.
     pub(super) fn deletes_later_than(&self, delta: &Delta, entry: u64) -> bool {
+        let mut bookmark = Bookmark::default();
         delta.hunks().iter().filter(|hunk| hunk.delete > 0).any(|hunk| {
             let range = hunk.at.0..hunk.deleted_end().0;
-            self.around(&range).any(|(at, span)| {
+            self.around(&range, &mut bookmark).any(|(at, span)| {
                 matches!(span, Span::Present(born, _) if *born > entry)
                     && at < range.end
                     && at + span.length() > range.start
@@ -93,20 +102,22 @@ impl Weave {
 
     /// The last entry to change a line, given without its line feed.
     pub(super) fn last_change(&self, line: Range<usize>) -> u64 {
-        let changes = self.around(&line).filter(|(at, _)| *at <= line.end).map(|(at, span)| match span {
-            // Opening a new line below this one does not change it.
-            Span::Present(born, _)
-                if at + span.length() > line.start && (at < line.end || line.is_empty()) =>
-            {
-                *born
-            }
-            Span::Deleted(_, text, by, _) if at >= line.start => {
-                let took_whole_lines =
-                    at == line.start && text.ends_with('\n') || at == line.end && text.starts_with('\n');
-                if took_whole_lines { ALWAYS } else { *by }
-            }
-            _ => ALWAYS,
-        });
+        let changes = self.around(&line, &mut Bookmark::default()).filter(|(at, _)| *at <= line.end).map(
+            |(at, span)| match span {
+                // Opening a new line below this one does not change it.
+                Span::Present(born, _)
+                    if at + span.length() > line.start && (at < line.end || line.is_empty()) =>
+                {
+                    *born
+                }
+                Span::Deleted(_, text, by, _) if at >= line.start => {
+                    let took_whole_lines =
+                        at == line.start && text.ends_with('\n') || at == line.end && text.starts_with('\n');
+                    if took_whole_lines { ALWAYS } else { *by }
+                }
+                _ => ALWAYS,
+            },
+        );
         changes.max().unwrap_or(ALWAYS)
     }
 
@@ -133,11 +144,11 @@ impl Weave {
         self.spans().map(|span| size_of::<Span>() + text(span)).sum()
     }
 
-    fn replace(&mut self, hunk: &Hunk, before: &Rope, entry: u64) {
+    fn replace(&mut self, hunk: &Hunk, before: &Rope, entry: u64, bookmark: &mut Bookmark) {
         let range = hunk.at.0..hunk.deleted_end().0;
-        let (window, start) = self.window(&range);
+        let window = self.window(&range, bookmark);
         let (mut front, mut back) = (Vec::with_capacity(SPANS_IN_A_CHUNK + 4), Vec::new());
-        for (at, span) in self.spans_in(window.clone(), start) {
+        for (at, span) in self.spans_in(window.clone(), bookmark.at) {
             let Span::Present(born, _) = *span else {
                 if at <= range.end { &mut front } else { &mut back }.push(span.clone());
                 continue;
@@ -164,23 +175,31 @@ impl Weave {
         self.chunks.splice(window, Self::from(front).chunks);
     }
 
-    /// The chunks that hold or touch `range`, and where the first one starts.
-    fn window(&self, range: &Range<usize>) -> (Range<usize>, usize) {
-        let (mut first, mut start, mut end) = (0, 0, 0);
-        for (index, chunk) in self.chunks.iter().enumerate() {
+    /// The chunks that hold or touch `range`. It moves `bookmark` to the first of them.
+    fn window(&self, range: &Range<usize>, bookmark: &mut Bookmark) -> Range<usize> {
+        while bookmark.chunk > 0 && bookmark.at >= range.start {
+            bookmark.chunk -= 1;
+            bookmark.at -= self.chunks[bookmark.chunk].length;
+        }
+        let mut end = bookmark.at;
+        for (index, chunk) in self.chunks.iter().enumerate().skip(bookmark.chunk) {
             end += chunk.length;
             if end < range.start {
-                (first, start) = (index + 1, end);
+                *bookmark = Bookmark { chunk: index + 1, at: end };
             } else if end > range.end {
-                return (first..index + 1, start);
+                return bookmark.chunk..index + 1;
             }
         }
-        (first..self.chunks.len(), start)
+        bookmark.chunk..self.chunks.len()
     }
 
-    fn around(&self, range: &Range<usize>) -> impl Iterator<Item = (usize, &Span)> + use<'_> {
-        let (window, start) = self.window(range);
-        self.spans_in(window, start)
+    fn around(
+        &self,
+        range: &Range<usize>,
+        bookmark: &mut Bookmark,
+    ) -> impl Iterator<Item = (usize, &Span)> + use<'_> {
+        let window = self.window(range, bookmark);
+        self.spans_in(window, bookmark.at)
     }
 
     /// Each span of some chunks, with its offset in the present text.

@@ -1,9 +1,9 @@
 //! Pairing up the equal tokens of two sequences in time that grows with their length, not its
 //! square. Every diff algorithm has inputs that make it quadratic, so none is given a long one.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 
+use foldhash::HashMap;
 use imara_diff::{Algorithm, Diff, InternedInput, Interner, Token};
 
 /// The most tokens of each side that are diffed directly.
@@ -60,7 +60,7 @@ fn match_around_anchors(old: &[Token], new: &[Token], widths: &[usize]) -> Vec<P
 /// The longest chain, in order on both sides, of runs that occur once in each.
 fn anchors(old: &[Token], new: &[Token], width: usize) -> Vec<Pair> {
     let [in_old, in_new] = [old, new].map(|side| {
-        let mut only_places = HashMap::new();
+        let mut only_places = HashMap::default();
         for (at, run) in side.windows(width).enumerate() {
             only_places.entry(run).and_modify(|place| *place = None).or_insert(Some(at));
         }

@@ -1,7 +1,8 @@
 //! Interleaving the edits of two sides within one region.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::{Conflict, Merger, Region};
 use crate::text::align::{Change, has_words, joins_words};
@@ -124,7 +125,7 @@ fn displaced_words(clusters: &[Cluster], base: &str) -> Vec<bool> {
         let can_shift = edits.any(|edit| !edit.replaces());
         // For each cluster, the last one that it must be joined with.
         let mut reaches = vec![0; clump.len()];
-        let mut unpaired: HashMap<&str, (usize, &Edit)> = HashMap::new();
+        let mut unpaired: HashMap<&str, (usize, &Edit)> = HashMap::default();
         for (index, cluster) in clump.iter().enumerate().filter(|_| can_shift) {
             for edit in &cluster.edits {
                 for word in edit.insert.split_whitespace().filter(|word| has_words(word)) {

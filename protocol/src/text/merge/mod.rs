@@ -13,9 +13,10 @@ mod tests;
 mod union;
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
+
+use foldhash::HashSet;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,6 @@
 //! Cutting three texts into regions that can be merged one at a time.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::{Merger, Region};
 use crate::text::align::{
@@ -107,7 +107,7 @@ impl<'a> Comparison<'a> {
 
     /// Whether each visible token's count moves from the base to `larger` by way of `smaller`.
     fn counts_lie_between(&self, larger: usize, smaller: usize) -> bool {
-        let mut counts: HashMap<&str, [usize; 3]> = HashMap::new();
+        let mut counts: HashMap<&str, [usize; 3]> = HashMap::default();
         for (side, tokens) in self.tokens.iter().enumerate() {
             for token in tokens.iter().filter(|token| !token.trim_start().is_empty()) {
                 counts.entry(token).or_default()[side] += 1;
