@@ -48,7 +48,7 @@ impl Seat {
     /// Edits a text as it is now, and answers what it has become. This works offline too.
     pub fn edit(&mut self, path: &RoomPath, delta: Delta) -> Result<Snapshot, EditError> {
         self.check_write(path.as_str())?;
-        self.peer.edit(path, delta, &[])?;
+        self.peer.edit(path, delta, &self.own_tail())?;
         self.text(path.as_str()).ok_or(EditError::NotArrived)
     }
 
@@ -119,7 +119,7 @@ impl Seat {
             Source::Update { signer, tail } if tail.is_empty() && self.may_omit_authors(signer) => {
                 (None, Origin::History)
             }
-            Source::Local { tail } if tail.is_empty() => (Some(self.me()), Origin::Own),
+            Source::Local { tail } if tail == self.own_tail() => (Some(self.me()), Origin::Own),
             Source::Local { tail } => self.credit(None, &tail),
             Source::Update { signer, tail } => self.credit(Some(signer), &tail),
         };
@@ -134,11 +134,19 @@ impl Seat {
     }
 
     /// Our host names no authors until it knows of a seat that reads them, as just after a restart.
-    /// What it sent then may be applied much later, and a folder's keeper never types.
+    /// What it sent then may be applied much later.
     fn may_omit_authors(&self, signer: PublicKey) -> bool {
         let is_keeper = self.people.member(&signer).is_none_or(|host| host.profile.kind == SeatKind::Host);
         let is_unknown_here = self.peer.session().is_some_and(|session| session.granted.is_none());
         self.charter.is_some() && self.role_of(&signer) == Some(Role::Host) && (is_keeper || is_unknown_here)
+    }
+
+    /// A folder's keeper mostly passes on others' work, so it names itself when the work is its own.
+    fn own_tail(&self) -> Vec<u8> {
+        if self.peer.is_host() && self.options.profile.kind == SeatKind::Host {
+            return Envelope::Credit { author: self.me(), changeset: String::new() }.to_tail();
+        }
+        Vec::new()
     }
 
     fn credit(&self, signer: Option<PublicKey>, tail: &[u8]) -> (Option<Author>, Origin) {
