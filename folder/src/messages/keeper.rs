@@ -143,7 +143,18 @@ impl Request for FetchMore {
     type Reply = Vec<RoomPath>;
 }
 
-/// Answers a paused mirror's question.
+/// What a paused keeper is asking. Pushed to each new subscriber while it lasts, and when it changes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Paused {
+    /// Why it has stopped sharing its disk's changes; absent once it has gone on.
+    pub question: Option<String>,
+}
+
+impl Notice for Paused {
+    const NAME: &'static str = "paused";
+}
+
+/// Answers a paused keeper's question.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Resume {
     /// Whether to publish this disk's changes. Otherwise they go to the trash.

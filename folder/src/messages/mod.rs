@@ -4,11 +4,13 @@
 //! or over any keeper's socket, with [`Local::ask`](crate::Local::ask); a mirror passes it on.
 
 mod changeset;
+mod conflicts;
 mod files;
 mod keeper;
 mod search;
 
 pub use changeset::*;
+pub use conflicts::*;
 pub use files::*;
 pub use keeper::*;
 pub use search::{Found, FoundLine, Search};
