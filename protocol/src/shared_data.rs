@@ -1,6 +1,7 @@
 //! The conformance vectors and typing traces, which are kept beside the repository.
 
 use std::{
+    fs::File,
     io::Write,
     path::{Path, PathBuf},
 };
@@ -14,7 +15,11 @@ pub(crate) fn shared(name: &str) -> Option<PathBuf> {
         return Some(path);
     }
     assert!(!std::env::var("CI").is_ok_and(|value| value == "true"), "CI needs ../shared/{name}");
-    // Unlike `eprintln!`, this is shown for a test that passes.
-    writeln!(std::io::stderr(), "left out, as ../shared/{name} is missing").ok();
+    let note = format!("left out, as ../shared/{name} is missing\n");
+    // Unlike `eprintln!`, both are shown for a test that passes: the file by `tests/limited`.
+    match std::env::var_os("TEST_NOTES").and_then(|notes| File::options().append(true).open(notes).ok()) {
+        Some(mut notes) => notes.write_all(note.as_bytes()).ok(),
+        None => std::io::stderr().write_all(note.as_bytes()).ok(),
+    };
     None
 }

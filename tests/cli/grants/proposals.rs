@@ -108,7 +108,8 @@ async fn no_agent_and_nothing_from_the_room_can_answer_or_overhear() {
     let (agent, other) = (host.agent("claude", &[]).await, host.agent("codex", &[]).await);
     let id = agent.propose("poem.md", POEM, "mine\n").await;
     let (approve, local) = (Approve::new(id.clone(), true), agent.access().await.local.unwrap());
-    let (me, person) = (agent.room.lock().me(), guest(&host.link, "ada", SeatKind::Editor).await);
+    let person = guest(&host.link, "ada", SeatKind::Editor).await;
+    let me = agent.room.lock().me();
     let as_person = person.lock().me();
 
     for outcome in [
