@@ -35,6 +35,22 @@ fn offline_work_merges_on_return() {
 }
 
 #[test]
+fn a_file_saved_again_before_the_host_has_answered_is_one_unsent_file() {
+    let mut pair = Pair::new(&[("poem", POEM)]);
+    pair.settle();
+    wait_until("the mirror has sent everything", || status(&pair.there)["unsent"] == 0);
+    pair.host.process.signal(rustix::process::Signal::STOP);
+    pair.mirror.write("poem", POEM.replace("one", "first"));
+    expect_status(&pair.there, "unsent: 1 file");
+    pair.mirror.write("poem", POEM.replace("one", "second"));
+    pair.mirror.write("title", "Counting\n");
+    attempt(&pair.there, "selvage flush");
+    assert_eq!(status(&pair.there)["unsent"], 2);
+    pair.host.process.signal(rustix::process::Signal::CONT);
+    pair.expect_both("poem", &POEM.replace("one", "second"));
+}
+
+#[test]
 fn two_changes_to_one_line_are_both_kept() {
     let mut pair = Pair::new(&[("a", "colour = red\n")]);
     shell(&pair.there, "selvage stop; echo 'colour = green' > a; echo guest > both");

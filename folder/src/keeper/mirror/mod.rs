@@ -292,8 +292,9 @@ impl Side for Mirror {
         standing.left_out.clone_from(&self.left_out);
         standing.question.clone_from(&self.question);
         let is_own = |path: &&RoomPath| !desk.ledger.memory.is_private(path.as_str());
-        let sent = desk.ledger.memory.sending.as_ref().map_or(0, |sending| sending.changeset.files.len());
-        standing.unsent = self.changed.iter().filter(is_own).count() + sent;
+        // A file that is saved again while its last change awaits an answer is still one file.
+        let sent = desk.ledger.memory.sending.iter().flat_map(|sending| sending.stats.keys());
+        standing.unsent = self.changed.iter().filter(is_own).chain(sent).collect::<BTreeSet<_>>().len();
         standing.not_mirrored = self.not_mirrored(desk);
     }
 }
