@@ -9,7 +9,7 @@ use selvage_protocol::{HostRecord, SecretKey};
 use serde_json::json;
 
 use crate::{
-    history, keeper,
+    disk, history, keeper,
     store::{Blobs, RecordLog, StateDir, TextHash, Trash, read_json},
 };
 
@@ -22,6 +22,7 @@ const PACK: u8 = 1;
 const JOURNAL: u8 = 2;
 const HISTORY: u8 = 3;
 const JSON: u8 = 4;
+const WRITE_RECORD: u8 = 5;
 
 /// Any stored bytes are read or refused, and what was read can be stored and read again.
 pub fn check(input: &[u8]) {
@@ -31,7 +32,7 @@ pub fn check(input: &[u8]) {
     let state = StateDir::at(directory.path()).folder(Path::new("/folder"));
     fs::create_dir_all(state.directory()).expect("it is writable");
     let file = state.path("0123456789");
-    match choice % 5 {
+    match choice % 6 {
         DAMAGED_LOG => check_damaged_log(&file, &records),
         PACK => check_pack(&file, &records),
         JOURNAL => {
@@ -42,6 +43,7 @@ pub fn check(input: &[u8]) {
             write_log(&state.path("history"), &records);
             history::fuzzing::check(&state);
         }
+        WRITE_RECORD => disk::recovery::check_record(records[0], records[records.len() - 1]),
         _ => {
             fs::write(&file, bytes).expect("it is writable");
             if let Ok(Some(record)) = read_json::<HostRecord>(&file, 1) {
@@ -100,7 +102,9 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let link = format!("ws://relay.invalid/session?room=r&token=t#k={key}&h={key}");
     let host = json!({ "link": link, "key": key, "issued": 1, "frame_count": 2 });
     let trashed = json!({ "id": "0", "path": "a", "reason": "r", "time": "2020-01-01T00:00:00Z", "size": 2 });
+    let write = json!({ "start": 0, "start_checksum": 0, "old": "one\n", "new": "three", "kept": 1 });
     vec![
+        file(WRITE_RECORD, &[write.to_string().into(), b"the\n  appended".into()]),
         file(DAMAGED_LOG, &[b"\x30damage".into(), b"second".into(), b"third".into()]),
         file(PACK, &[blob, b"short".into()]),
         file(JOURNAL, &keeper::fuzzing::seed()),

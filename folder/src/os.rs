@@ -1,5 +1,8 @@
 //! Everything that only Unix offers. A port to another system starts here.
 
+mod files;
+mod holders;
+
 use std::{
     fs::{self, File},
     io::{self, Read},
@@ -21,6 +24,10 @@ use rustix::{
 pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
 use tokio::signal::unix::{SignalKind, signal};
 
+pub(crate) use self::{
+    files::{append, await_writes, copy_attributes, count_links, read_from, start_storing, sync},
+    holders::{Holders, holders_of},
+};
 use crate::disk::Stat;
 
 /// The longest socket path that fits `sockaddr_un` on both Linux and macOS.
@@ -186,6 +193,17 @@ pub(crate) fn create_like(directory: &Dir, name: &str, old: Option<&Metadata>) -
     Ok(file)
 }
 
+/// Creates the file `name` in `directory`, for this user alone.
+pub(crate) fn create_unshared(directory: &Dir, name: &str) -> io::Result<File> {
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(directory, name, flags, Mode::from_raw_mode(0o600))?.into())
+}
+
+/// A file's permissions, with its owner allowed to write.
+pub(crate) fn writable_by_owner(metadata: &Metadata) -> cap_std::fs::Permissions {
+    cap_std::fs::PermissionsExt::from_mode(cap_std::fs::MetadataExt::mode(metadata) & 0o7777 | 0o200)
+}
+
 /// Sets or clears the executable and the write bits. `None` leaves them alone.
 pub(crate) fn adjust_mode(file: &File, executable: Option<bool>, read_only: Option<bool>) -> io::Result<()> {
     let old = file.metadata()?.mode() & 0o777;
@@ -262,7 +280,7 @@ pub fn create_private(path: &Path, text: &str) -> io::Result<()> {
     create_private_parent(path)?;
     let file = private_file().write(true).create_new(true).open(path)?;
     write_at(&file, text.as_bytes(), 0)?;
-    file.sync_all()
+    sync(&file)
 }
 
 /// Options under which a new file is readable by its owner alone.

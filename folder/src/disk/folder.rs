@@ -14,8 +14,10 @@ use selvage_protocol::RoomPath;
 use super::{
     Disk, DiskError, Expect, File, LeftOut, MAX_FILE_BYTES, OpenError, Scan, Stat, WriteOptions,
     ignores::IgnoreCache,
+    in_place::LastWrites,
     left_out::decode,
     place::{Place, open_file, unless_absent},
+    recovery,
     walk::{self, Detail},
     write,
 };
@@ -29,6 +31,7 @@ pub struct Folder {
     root: Arc<PathBuf>,
     pub(super) directory: Arc<Dir>,
     pub(super) ignores: Arc<IgnoreCache>,
+    pub(super) last_writes: Arc<LastWrites>,
 }
 
 impl Folder {
@@ -39,7 +42,12 @@ impl Folder {
             let root = given.canonicalize()?;
             let directory = Dir::open_ambient_dir(&root, cap_std::ambient_authority())?;
             directory.entries()?;
-            Ok(Self { root: Arc::new(root), directory: Arc::new(directory), ignores: Arc::default() })
+            Ok(Self {
+                root: Arc::new(root),
+                directory: Arc::new(directory),
+                ignores: Arc::default(),
+                last_writes: Arc::default(),
+            })
         };
         open().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => OpenError::Missing(given.to_owned()),
@@ -91,7 +99,7 @@ impl Disk for Folder {
     }
 
     fn write(&self, path: &RoomPath, text: &str, options: WriteOptions) -> Result<Stat, DiskError> {
-        write::write(Place::of_file(self, path.as_str())?, text, options)
+        write::write(self, Place::of_file(self, path.as_str())?, text, options)
     }
 
     fn remove(&self, path: &RoomPath, expect: Expect) -> Result<(), DiskError> {
@@ -106,9 +114,9 @@ impl Disk for Folder {
         write::set_read_only(&Place::of_file(self, path.as_str())?, read_only)
     }
 
-    fn keep_open(&self, path: &RoomPath) -> Option<std::fs::File> {
-        let place = Place::of_file(self, path.as_str()).ok()?;
-        Some(open_file(&place.directory, place.name).ok()?.into_std())
+    fn has_other_names(&self, path: &RoomPath) -> bool {
+        let file = Place::of_file(self, path.as_str()).and_then(|place| place.file());
+        matches!(file, Ok(Some(file)) if os::count_links(&file) > 1)
     }
 
     fn forget_ignores(&self) {
@@ -131,6 +139,7 @@ fn read_once(place: &Place) -> Result<Option<File>, DiskError> {
     }
     let mut bytes = Vec::with_capacity(stat.size as usize + 1);
     (&file).take(stat.size + 1).read_to_end(&mut bytes)?;
+    recovery::check(place, stat.inode, &bytes)?;
     if bytes.len() as u64 != stat.size || os::stat_of(&file.metadata()?) != stat {
         return Err(DiskError::Changed);
     }

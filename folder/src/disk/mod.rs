@@ -5,15 +5,20 @@
 
 mod folder;
 mod ignores;
+mod in_place;
 mod left_out;
 mod names;
 mod own;
 mod place;
+pub(crate) mod recovery;
+mod rewrite;
 #[cfg(test)]
 pub(crate) mod tests;
 mod walk;
 mod watch;
 mod write;
+#[cfg(test)]
+mod write_tests;
 
 use std::{io, path::PathBuf};
 
@@ -39,7 +44,8 @@ pub trait Disk: Send {
     /// The exact text of one version of the file, or `None` when no file is there.
     fn read(&self, path: &RoomPath) -> Result<Option<File>, DiskError>;
 
-    /// Replaces or creates the file in one step, with its parents. On failure the old one is whole.
+    /// Rewrites the file, which stays the same file, or creates it with its parents. After a failure
+    /// or a crash it is read as the old text or the new one, never as a mixture.
     fn write(&self, path: &RoomPath, text: &str, options: WriteOptions) -> Result<Stat, DiskError>;
 
     /// Removes the file and the directories that this empties. One already gone is no error.
@@ -51,9 +57,9 @@ pub trait Disk: Send {
     /// Takes away or gives back write permission, as when a mirror's role changes.
     fn set_read_only(&self, path: &RoomPath, read_only: bool) -> Result<Stat, DiskError>;
 
-    /// Opens the file for reading, so that it can still be looked at once it has been replaced.
-    fn keep_open(&self, _path: &RoomPath) -> Option<std::fs::File> {
-        None
+    /// Whether the file has hard links, through which a write changes other paths too.
+    fn has_other_names(&self, _path: &RoomPath) -> bool {
+        false
     }
 
     /// Drops the cached ignore files. [`Folder`] also notices by itself when one's [`Stat`] moves.
@@ -146,6 +152,9 @@ pub enum DiskError {
     /// The file has no write permission.
     #[error("the file is read-only")]
     ReadOnly,
+    /// The system failed in the middle of a write, so the file has either its old text or the new.
+    #[error(transparent)]
+    Unfinished(io::Error),
     /// The system refused, as on a full disk.
     #[error(transparent)]
     Io(#[from] io::Error),

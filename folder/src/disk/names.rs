@@ -165,6 +165,7 @@ fn is_temporary(name: &str, extension: &str) -> bool {
         || is_sed
         || (extension.len() >= 8 && is_numbered())
         || birth_of_our_temporary(name).is_some()
+        || super::recovery::inode_in(name).is_some()
 }
 
 /// A fresh name for a file of ours. It holds the time, since a file that is swapped under this

@@ -36,6 +36,7 @@ impl Folder {
         let Some(found) = place.file()? else { return Ok(None) };
         let mut bytes = Vec::new();
         open_file(&place.directory, place.name)?.take(limit).read_to_end(&mut bytes)?;
+        super::recovery::check(&place, os::stat_of(&found).inode, &bytes)?;
         Ok(Some((bytes, os::stat_of(&found))))
     }
 
@@ -48,7 +49,7 @@ impl Folder {
     }
 
     pub(crate) fn write_own(&self, path: &str, text: &str, expect: Expect) -> Result<Stat, DiskError> {
-        write::write(self.own_place(path)?, text, WriteOptions { expect, ..WriteOptions::default() })
+        write::write(self, self.own_place(path)?, text, WriteOptions { expect, ..WriteOptions::default() })
     }
 
     pub(crate) fn remove_own(&self, path: &str, expect: Expect) -> Result<(), DiskError> {
@@ -75,8 +76,9 @@ impl Folder {
             _ => format!("\n{line}\n"),
         };
         file.write_all(addition.as_bytes())?;
-        file.sync_data()?;
-        Ok(Some(os::stat_of(&file.metadata()?)).filter(|stat| stat.size == size + addition.len() as u64))
+        let file = file.into_std();
+        os::sync(&file)?;
+        Ok(Some(super::rewrite::stat_of(&file)?).filter(|stat| stat.size == size + addition.len() as u64))
     }
 
     fn own_place<'a>(&self, path: &'a str) -> Result<Place<'a>, DiskError> {

@@ -126,7 +126,7 @@ impl<'a> Place<'a> {
 
     /// Makes the directory's entries survive a power cut.
     pub(super) fn sync(&self) -> io::Result<()> {
-        match self.directory.open(".")?.sync_all() {
+        match crate::os::sync(&self.directory.open(".")?.into_std()) {
             // Some network file systems cannot sync a directory.
             Err(error)
                 if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) =>
@@ -161,6 +161,13 @@ fn is_checkout(directory: &Dir) -> bool {
 /// Opens an entry for reading, even if it has just become a symlink (which fails) or a FIFO.
 pub(super) fn open_file(directory: &Dir, name: &str) -> io::Result<cap_std::fs::File> {
     directory.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))
+}
+
+/// Like [`open_file`], for reading and writing.
+pub(super) fn open_to_write(directory: &Dir, name: &str) -> io::Result<std::fs::File> {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).follow(FollowSymlinks::No).nonblock(true);
+    Ok(directory.open_with(name, &options)?.into_std())
 }
 
 pub(super) fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {

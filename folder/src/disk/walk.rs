@@ -267,6 +267,7 @@ impl Walk<'_> {
         if names::is_stale_temporary(name) {
             let _ = parent.remove_file(name);
         }
+        super::recovery::recover_by_name(parent, name);
         names::check_file(name)?;
         if ignores.matches(path, false) {
             return Err(LeftOut::Ignored);

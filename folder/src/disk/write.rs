@@ -1,11 +1,12 @@
 //! Changing files without overwriting what another program has just saved.
 //!
-//! No system call replaces a file only if it is unchanged. So the new file is swapped with the old
-//! one, the old one is examined under its temporary name, and the swap is undone if it is not the
-//! version that was expected. What remains is a program that opened the old file before the swap
-//! and first writes to it afterwards; the keeper watches the old file for that.
+//! An existing file is [rewritten in place](super::in_place). A new one, and the few that must be
+//! replaced, are written under a temporary name first. No system call replaces a file only if it is
+//! unchanged. So the new file is swapped with the old one, the old one is examined under its
+//! temporary name, and the swap is undone if it is not the version that was expected.
 
 use std::{
+    fs::File,
     io::{self, Write},
     time::Duration,
 };
@@ -13,7 +14,7 @@ use std::{
 use cap_std::fs::{Dir, Metadata};
 
 use super::{
-    DiskError, Expect, Folder, Stat, WriteOptions,
+    DiskError, Expect, Folder, Stat, WriteOptions, in_place,
     left_out::check_text,
     names::temporary_name,
     place::{Place, open_file, unless_absent},
@@ -23,7 +24,12 @@ use crate::os;
 /// Past this, the other program is saving without pause, and its next save will stand.
 const MAX_SWAPS: usize = 8;
 
-pub(super) fn write(mut place: Place, text: &str, options: WriteOptions) -> Result<Stat, DiskError> {
+pub(super) fn write(
+    folder: &Folder,
+    mut place: Place,
+    text: &str,
+    options: WriteOptions,
+) -> Result<Stat, DiskError> {
     check_text(text)?;
     let old = place.file()?;
     if !options.expect.is_met_by(old.as_ref().map(os::stat_of)) {
@@ -31,23 +37,31 @@ pub(super) fn write(mut place: Place, text: &str, options: WriteOptions) -> Resu
     }
     match &old {
         Some(old) if !options.read_only && !os::is_writable(&place.directory, place.name, old) => {
-            return Err(DiskError::ReadOnly);
+            Err(DiskError::ReadOnly)
         }
-        Some(_) => {}
-        None => place.prepare(options.durable)?,
+        Some(old) => in_place::write(&place, old, text, options, &folder.last_writes),
+        None => {
+            place.prepare(options.durable)?;
+            replace(&place, None, None, text, options)
+        }
     }
+}
 
+/// Puts a new file in the place of any `old` one, with the attributes of any `original`.
+pub(super) fn replace(
+    place: &Place,
+    old: Option<&Metadata>,
+    original: Option<&File>,
+    text: &str,
+    options: WriteOptions,
+) -> Result<Stat, DiskError> {
     let temporary = Temporary::new(&place.directory);
-    let mut file = os::create_like(&place.directory, &temporary.name, old.as_ref())?;
+    let mut file = os::create_like(&place.directory, &temporary.name, old)?;
     file.write_all(text.as_bytes())?;
-    // A file system without modes still takes the text.
-    let _ = os::adjust_mode(&file, options.executable, options.read_only.then_some(true));
-    // File times tick coarsely. Stepping back makes a save within this same tick show in the stat.
-    if let Some(earlier) = file.metadata()?.modified()?.checked_sub(Duration::from_micros(1)) {
-        let _ = file.set_modified(earlier);
-    }
+    original.map_or(Ok(()), |original| os::copy_attributes(original, &file))?;
+    finish_file(&file, options)?;
     if options.durable {
-        file.sync_all()?;
+        os::sync(&file)?;
     }
     let written = os::stat_of(&Metadata::from_file(&file)?);
     temporary.install(place.name, options.expect, written)?;
@@ -57,6 +71,17 @@ pub(super) fn write(mut place: Place, text: &str, options: WriteOptions) -> Resu
         place.sync()?;
     }
     Ok(Stat { ctime_ns, ..written })
+}
+
+/// Gives a file that has just been written its mode and its time.
+pub(super) fn finish_file(file: &File, options: WriteOptions) -> io::Result<()> {
+    // A file system without modes still takes the text.
+    let _ = os::adjust_mode(file, options.executable, options.read_only.then_some(true));
+    // File times tick coarsely. Stepping back makes a save within this same tick show in the stat.
+    if let Some(earlier) = file.metadata()?.modified()?.checked_sub(Duration::from_micros(1)) {
+        let _ = file.set_modified(earlier);
+    }
+    Ok(())
 }
 
 pub(super) fn remove(folder: &Folder, path: &str, expect: Expect) -> Result<(), DiskError> {
@@ -192,7 +217,7 @@ fn holds(directory: &Dir, name: &str, expected: Stat) -> bool {
         .is_ok_and(|found| Stat { ctime_ns: expected.ctime_ns, ..os::stat_of(&found) } == expected)
 }
 
-fn lost_race(error: io::Error) -> DiskError {
+pub(super) fn lost_race(error: io::Error) -> DiskError {
     match error.kind() {
         io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound => DiskError::Changed,
         _ => error.into(),

@@ -1,7 +1,7 @@
 //! What a host and a mirror both work with.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap},
     time::{Duration, Instant},
 };
 
@@ -15,7 +15,6 @@ use super::{
     refusals::missing,
     replaced::Replaced,
     service::{Context, Service},
-    stragglers::Straggler,
 };
 use crate::{
     local::ClientId,
@@ -44,7 +43,6 @@ pub(super) struct Desk {
     pub behind: DiskBehind,
     pub editors: HashMap<ClientId, Editing>,
     pub replaced: Replaced,
-    pub stragglers: VecDeque<Straggler>,
     pub writes_read_only: bool,
     pub has_told_of_withholding: bool,
     trash: Trash,
@@ -67,7 +65,6 @@ impl Desk {
             behind: DiskBehind::default(),
             editors: HashMap::new(),
             replaced: Replaced::default(),
-            stragglers: VecDeque::new(),
             writes_read_only: false,
             has_told_of_withholding: false,
             machine: os::machine_name(),

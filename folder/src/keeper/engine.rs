@@ -139,7 +139,6 @@ impl Engine {
             self.call(Incoming::from_room(&self.desk.context.room, call));
             self.has_backlog |= taken == CALLS_PER_STEP;
         }
-        self.desk.look_at_stragglers(false);
         self.side.step(&mut self.desk, false);
         let desk = &mut self.desk;
         for service in &mut desk.services {
@@ -159,14 +158,12 @@ impl Engine {
         let desk = &self.desk;
         let at_once = (self.has_backlog || !desk.touched.is_empty()).then_some(desk.context.now);
         let services = desk.services.iter().map(|service| service.deadline());
-        let straggler = desk.stragglers.iter().map(|old| old.next_look).min();
-        let own = [at_once, straggler, desk.deferred.values().min().copied(), self.side.deadline(desk)];
+        let own = [at_once, desk.deferred.values().min().copied(), self.side.deadline(desk)];
         services.chain(own).flatten().min()
     }
 
     /// Takes in what is on the disk, and writes all that is not.
     pub(super) fn flush(&mut self) {
-        self.desk.look_at_stragglers(true);
         // A write that meets an outside change needs a second round.
         for _ in 0..3 {
             self.take_events(self.desk.context.now);

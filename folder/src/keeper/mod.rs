@@ -22,7 +22,6 @@ mod services;
 #[cfg(test)]
 mod simulation;
 mod start;
-mod stragglers;
 mod vanished;
 mod withheld;
 mod write_back;

@@ -113,19 +113,24 @@ impl Desk {
             expect: stat.map_or(Expect::Absent, Expect::Stat),
             durable: how.durable,
         };
-        let old_file = replaced.as_ref().and_then(|_| self.context.disk.keep_open(path));
         let written = stored.map_err(|error| DiskError::Io(std::io::Error::other(error)));
         let written = written.and_then(|()| self.context.disk.write(path, text, options));
         match &written {
             Ok(new_stat) => {
                 self.ledger.settle(path, text, Some(*new_stat), how.is_live);
                 if let Some(text) = replaced.map(Arc::<str>::from) {
-                    if let Some((file, stat)) = old_file.zip(stat) {
-                        self.keep_straggler(path, file, Arc::clone(&text), stat);
-                    }
                     self.replaced.push(self.context.now, path, text);
                 }
+                if stat.is_some() && self.context.disk.has_other_names(path) {
+                    // No watcher reports that the file's other names have changed too.
+                    let files = self.ledger.memory.files.iter();
+                    let links = files
+                        .filter(|(_, known)| known.stat.is_some_and(|stat| stat.inode == new_stat.inode));
+                    self.touched.extend(links.map(|(path, _)| path.to_string()));
+                }
             }
+            // As after a crash, the file may hold either text.
+            Err(DiskError::Unfinished(_)) => {}
             Err(_) => self.ledger.record(Entry::Intend(path.clone(), earlier_intent)),
         }
         written

@@ -18,7 +18,7 @@ pub(super) fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Resu
         let mut writer = BufWriter::with_capacity(64 << 10, &file);
         fill(&mut writer)?;
         writer.flush()?;
-        file.sync_all()?;
+        os::sync(&file)?;
         fs::rename(&temporary, path)
     };
     if let Err(error) = install() {

@@ -131,15 +131,3 @@ fn a_mirror_killed_during_its_first_copy_finishes_it_and_deletes_nothing() {
         }
     }
 }
-
-#[test]
-fn a_program_that_opened_a_file_before_it_was_replaced_still_gets_its_write_in() {
-    let pair = Pair::new(&[("notes", "start\n")]);
-    let ada = seat(&pair.host.link, "Ada");
-    open(&ada, "notes");
-    let mut opened = OpenOptions::new().append(true).open(pair.host.root.join("notes")).unwrap();
-    replace(&ada, "notes", "", "typed\n");
-    pair.host.expect_file("notes", "typed\nstart\n");
-    opened.write_all(b"appended\n").unwrap();
-    pair.expect_both("notes", "typed\nstart\nappended\n");
-}

@@ -13,6 +13,7 @@ mod moves;
 mod offline;
 mod outside;
 mod restarts;
+mod same_file;
 mod size;
 mod stage;
 mod stored;

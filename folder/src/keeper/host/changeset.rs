@@ -209,7 +209,7 @@ impl Host {
         executable: Option<bool>,
         durable: bool,
     ) -> Result<bool, DiskError> {
-        use ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+        use ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, ResourceBusy, StorageFull};
         let known = desk.ledger.known(path.as_str());
         self.is_listing_stale |= known.is_none();
         let error = match desk.replace(path, text, Replacing { is_live: false, executable, durable }) {
@@ -219,8 +219,9 @@ impl Host {
             }
             Err(error) => error,
         };
-        let may_pass =
-            |kind| matches!(kind, StorageFull | QuotaExceeded | PermissionDenied | ReadOnlyFilesystem);
+        let may_pass = |kind| {
+            matches!(kind, StorageFull | QuotaExceeded | PermissionDenied | ReadOnlyFilesystem | ResourceBusy)
+        };
         if !matches!(&error, DiskError::ReadOnly)
             && !matches!(&error, DiskError::Io(error) if may_pass(error.kind()))
         {
