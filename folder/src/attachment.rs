@@ -17,7 +17,7 @@ use crate::{
     disk::admits_name,
     keeper::{PATIENCE, receipts::Receipt},
     local::{Beacon, LocalError},
-    messages::{Editing, Links, Saved, Subscribe},
+    messages::{Editing, Links, Paused, Saved, Subscribe},
     store::{FolderState, StateDir},
 };
 
@@ -36,6 +36,7 @@ struct Shared {
     watches: bool,
     local: Mutex<Option<Local>>,
     links: Mutex<Links>,
+    pause: Mutex<Option<String>>,
     editing: watch::Sender<Option<Editing>>,
     pushes: broadcast::Sender<Pushed>,
 }
@@ -81,6 +82,11 @@ impl Attachment {
     /// The room's links, as they were last told.
     pub fn links(&self) -> Links {
         self.shared.links.lock().clone()
+    }
+
+    /// What the keeper is asking, while it is paused.
+    pub fn pause(&self) -> Option<String> {
+        self.shared.pause.lock().clone()
     }
 
     /// A connection to the keeper, unless it is down.
@@ -129,6 +135,7 @@ impl Attachment {
             watches,
             local: Mutex::new(Some(local.clone())),
             links: Mutex::new(links),
+            pause: Mutex::new(None),
             editing: watch::Sender::new(None),
             pushes: broadcast::Sender::new(QUEUED_PUSHES),
         });
@@ -171,6 +178,8 @@ async fn follow(shared: Arc<Shared>, user_state: StateDir, mut local: Local, mut
                     let Some(pushed) = pushed else { break };
                     if let Some(links) = pushed.read() {
                         shared.move_to(links);
+                    } else if let Some(Paused { question }) = pushed.read() {
+                        *shared.pause.lock() = question;
                     }
                     shared.pushes.send(pushed).ok();
                 }
@@ -183,6 +192,7 @@ async fn follow(shared: Arc<Shared>, user_state: StateDir, mut local: Local, mut
             }
         }
         shared.local.lock().take();
+        shared.pause.lock().take();
         let beacon = Beacon::new(&user_state);
         let links = loop {
             if let Ok(connection) = Local::connect(&shared.state).await

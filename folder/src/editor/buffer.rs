@@ -4,10 +4,12 @@ use std::mem;
 
 use selvage_protocol::{
     EditError, RoomPath, Seat, Snapshot, Status,
-    reconcile::{Reconciler, Undo, Version, distance},
+    reconcile::{Outcome, Reconciler, ToolEdits, Undo, Version, distance},
     text::{ByteOffset, Delta, LineColumn, Overlap, Rope, merge},
 };
 use tokio::time::Instant;
+
+use super::tools::Typists;
 
 /// An editor's buffer of a file in the folder.
 ///
@@ -21,6 +23,8 @@ pub struct Buffer {
     /// The room's side of the reconciler.
     pub(super) text: Rope,
     tie: Tie,
+    pub(super) tool_edits: ToolEdits,
+    pub(super) typists: Typists,
     pub(super) sharing: Sharing,
     /// The path that this buffer has a hold on.
     pub(super) held: Option<RoomPath>,
@@ -99,6 +103,8 @@ impl Buffer {
             undo: Undo::default(),
             tie: Tie::Apart { base: base.map_or_else(|| rope.clone(), |base| Rope::from_str(base)) },
             text: rope,
+            tool_edits: ToolEdits::default(),
+            typists: Typists::default(),
             sharing: Sharing::Waiting,
             held: None,
             told_refusal: None,
@@ -202,19 +208,32 @@ impl Buffer {
         self.text = snapshot.text.clone();
         self.tie =
             Tie::Synced { snapshot, lineage: seat.lineage().map(str::to_owned), confirmed: before.text };
-        self.deleted_at = None;
+        (self.deleted_at, self.tool_edits) = (None, ToolEdits::default());
         Some(Joined { overlaps: merged.overlaps, refused })
     }
 
     /// Applies what the reconciler returned, or has it put back.
-    pub(super) fn publish(&mut self, seat: &mut Seat, typed: &Delta) -> Result<(), EditError> {
+    pub(super) fn publish(&mut self, seat: &mut Seat, outcome: &Outcome) -> Result<(), EditError> {
+        if outcome.edit.is_empty() {
+            return Ok(());
+        }
         let before = self.text.clone();
-        match self.edit(seat, typed) {
-            Ok(()) => self.undo.record(typed, &before),
-            Err(error) => {
-                self.reconciler.put_back(typed, &before);
-                return Err(error);
+        self.edit_as_own(seat, outcome).inspect_err(|_| self.reconciler.put_back(&outcome.edit, &before))
+    }
+
+    /// Edits the room's side, as a change that this user can undo.
+    pub(super) fn edit_as_own(&mut self, seat: &mut Seat, outcome: &Outcome) -> Result<(), EditError> {
+        let (before, Outcome { edit, is_tools }) = (self.text.clone(), outcome);
+        self.edit(seat, edit, *is_tools)?;
+        match (&self.tie, is_tools) {
+            (Tie::Synced { snapshot, .. }, Some(is_certain)) if *is_certain || edit.hunks().len() > 1 => {
+                self.undo.record_apart(edit, &before, snapshot.revision());
             }
+            (Tie::Synced { snapshot, .. }, Some(_)) => {
+                self.undo.record(edit, &before);
+                self.undo.name_step(edit, snapshot.revision());
+            }
+            _ => self.undo.record(edit, &before),
         }
         Ok(())
     }
@@ -227,7 +246,7 @@ impl Buffer {
         let step = if is_undo { Undo::undo } else { Undo::redo };
         let Some(delta) = step(&mut self.undo, &self.text) else { return Ok(false) };
         // A step that was taken off but not applied leaves the others measured against the wrong text.
-        self.edit(seat, &delta).inspect_err(|_| self.undo = Undo::default())?;
+        self.edit(seat, &delta, None).inspect_err(|_| self.undo = Undo::default())?;
         self.reconciler.room_changed(&delta);
         self.last_undone = delta.hunks().first().map(|hunk| hunk.at.to_line_byte(&self.text));
         Ok(true)
@@ -243,11 +262,19 @@ impl Buffer {
         }
     }
 
-    fn edit(&mut self, seat: &mut Seat, delta: &Delta) -> Result<(), EditError> {
+    pub(super) fn edit(
+        &mut self,
+        seat: &mut Seat,
+        delta: &Delta,
+        is_tools: Option<bool>,
+    ) -> Result<(), EditError> {
         match &mut self.tie {
             Tie::Apart { .. } => delta.apply(&mut self.text).map_err(|_| EditError::OutOfRange),
             Tie::Synced { snapshot, confirmed, .. } => {
-                *snapshot = seat.edit(&self.path, delta.clone())?;
+                *snapshot = match is_tools {
+                    Some(is_certain) => self.tool_edits.publish(seat, &self.path, delta, is_certain)?,
+                    None => seat.edit(&self.path, delta.clone())?,
+                };
                 self.text = snapshot.text.clone();
                 if seat.status() == Status::Live {
                     *confirmed = self.text.clone();

@@ -4,13 +4,15 @@
 //! Texts have the room's line endings, and places count characters in a buffer's view.
 
 mod buffer;
+mod conflicts;
 mod news;
 mod presence;
 mod recovery;
 mod session;
+mod tools;
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     fmt::Display,
     hash::Hash,
     path::{Path, PathBuf},
@@ -19,7 +21,7 @@ use std::{
 
 use selvage_protocol::{
     EditError, Events, Refusal, RoomPath, Seat,
-    reconcile::{Answer, EditorChange, Version},
+    reconcile::{Answer, EditorChange, Maker, Outcome, Version},
     text::{CharOffset, Delta, printable, to_room_text},
 };
 use tokio::{sync::broadcast, task::JoinSet, time::Instant};
@@ -32,7 +34,7 @@ pub use self::{
 };
 use self::{presence::Followed, recovery::Recovery};
 use crate::{
-    Pushed,
+    OpenConflicts, Pushed,
     disk::{Disk, Folder},
     store::{StoreError, Trash},
 };
@@ -59,6 +61,11 @@ pub struct Editor<Key> {
     pauses_write_back: bool,
     /// What the keeper was last told is being edited.
     editing: Vec<RoomPath>,
+    conflicts: OpenConflicts,
+    /// The keeper's question, as it was last told in the news.
+    pause: Option<String>,
+    /// Every file that has had a buffer, so that announcements about it concern this user.
+    worked_on: HashSet<RoomPath>,
 }
 
 impl<Key: Clone + Eq + Hash> Editor<Key> {
@@ -70,6 +77,9 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
         let mut editor = Self {
             events: session.room().subscribe(),
             pushes: session.attachment().pushes(),
+            conflicts: OpenConflicts::new(session.room()),
+            pause: None,
+            worked_on: HashSet::new(),
             session,
             buffers: HashMap::new(),
             news: VecDeque::new(),
@@ -135,6 +145,7 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
     ) -> bool {
         self.close(&key);
         let Some(path) = self.session.attachment().room_path(file) else { return false };
+        self.worked_on.insert(path.clone());
         let is_inherited = self.has_inherited(&path);
         bases.extend(
             self.recovery.as_mut().map(|recovery| recovery.take_inherited(&path)).unwrap_or_default(),
@@ -179,11 +190,17 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
         self.report_editing();
     }
 
-    /// Takes in a change of the buffer, and publishes it.
+    /// Takes in a change of the buffer that may be typing or a tool's, and publishes it.
     pub fn changed(&mut self, key: &Key, version: Version, change: EditorChange) {
+        self.changed_by(key, version, change, Maker::Unknown);
+    }
+
+    /// Like [`Self::changed`], for an editor that can tell who made the change.
+    pub fn changed_by(&mut self, key: &Key, version: Version, change: EditorChange, maker: Maker) {
         self.update(key, |buffer, seat| {
-            let typed = buffer.reconciler.editor_changed(version, change);
-            if typed.is_empty() { Ok(()) } else { buffer.publish(seat, &typed) }
+            let carets = if maker == Maker::Typing { Vec::new() } else { buffer.typing_carets(seat) };
+            let outcome = buffer.reconciler.changed_by(version, change, maker, &carets);
+            buffer.publish(seat, &outcome)
         });
     }
 
@@ -207,7 +224,15 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
             let typed = buffer.reconciler.edit_answered(answer);
             let wait = |refusals: u32| (FIRST_RETRY * (1 << refusals.min(8))).min(LONGEST_RETRY);
             buffer.retry_at = buffer.reconciler.refusals().map(|refusals| Instant::now() + wait(refusals));
-            if typed.is_empty() { Ok(()) } else { buffer.publish(seat, &typed) }
+            buffer.publish(seat, &Outcome { edit: typed, is_tools: None })
+        });
+    }
+
+    /// Offers a refused edit again at once, since the editor can now take it.
+    pub fn retry(&mut self, key: &Key) {
+        self.update(key, |buffer, _| {
+            buffer.reconciler.retry();
+            Ok(())
         });
     }
 

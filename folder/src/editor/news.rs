@@ -9,7 +9,10 @@ use tokio::{
 };
 
 use super::{Editor, Place, Sharing, buffer::is_caught_up};
-use crate::{Pushed, messages::FilesChanged};
+use crate::{
+    Pushed,
+    messages::{Conflict, FilesChanged},
+};
 
 /// The listing can lose a moved file before the notice of its move has come.
 const MOVE_NOTICE_WAIT: Duration = Duration::from_millis(500);
@@ -41,12 +44,19 @@ pub enum News<Key> {
     FollowEnded(String),
     /// A refused edit is on offer again.
     Retry,
+    /// [`Editor::conflicts`] changed. These are the new ones, if any.
+    Conflicts(Vec<Conflict>),
+    /// [`Editor::pause`] changed, and is now this.
+    Paused(Option<String>),
+    /// A sentence from the host that concerns this user.
+    Announcement(String),
 }
 
 impl<Key: Clone + Eq + Hash> Editor<Key> {
     /// Waits for news. Cancelling loses none.
     pub async fn next(&mut self) -> News<Key> {
         loop {
+            self.note_pause();
             if let Some(news) = self.news.pop_front() {
                 return news;
             }
@@ -82,6 +92,8 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
         for key in concerned.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             self.refresh(&key);
         }
+        self.note_for_tools(&event);
+        self.note_conflicts(&event);
         // The seat's journal is only read for this editor's own updates, and must not pile up.
         if matches!(event, Event::Changed(_) | Event::Resync) {
             self.session.room().lock().take_journal();
@@ -97,6 +109,7 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
         }
         for (key, buffer) in self.buffers.iter_mut().filter(|(_, buffer)| buffer.path == *from) {
             buffer.move_to(to.clone());
+            self.worked_on.insert(to.clone());
             self.news.push_back(News::Moved { key: key.clone(), file: file.clone() });
         }
     }

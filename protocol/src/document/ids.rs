@@ -127,6 +127,11 @@ impl StateVector {
         });
     }
 
+    /// Whether this has anything that a replica gained on its way from `before` to `after`.
+    pub(crate) fn has_any_between(&self, before: &Self, after: &Self) -> bool {
+        after.ends().any(|end| self.clock(end.client).min(end.clock) > before.clock(end.client))
+    }
+
     pub(super) fn clock(&self, client: Client) -> u32 {
         self.0.get(&client).copied().unwrap_or(0)
     }

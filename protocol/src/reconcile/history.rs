@@ -40,6 +40,10 @@ impl History {
         }
     }
 
+    pub(super) fn newest_first(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().rev()
+    }
+
     pub(super) fn contains(&self, text: &str) -> bool {
         let states = self.steps.iter().rev().map(|step| &step.before);
         states.chain(&self.abandoned).any(|state| state == text)

@@ -2,12 +2,17 @@
 //! own changes. Nothing here does I/O or knows any editor.
 
 mod change;
+mod crossing;
 mod history;
 mod reconciler;
+mod stale;
 #[cfg(test)]
 mod tests;
+mod tool;
 mod undo;
 
 pub use change::{EditorChange, distance};
-pub use reconciler::{Answer, Reconciler, Version};
+pub use crossing::{Duplicate, ToolEdit, ToolEdits};
+pub use reconciler::{Answer, Outcome, Reconciler, Version};
+pub use tool::{Maker, carry_over};
 pub use undo::Undo;

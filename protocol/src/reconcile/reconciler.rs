@@ -4,7 +4,9 @@ use std::mem;
 
 use super::change::{EditorChange, narrowed};
 use super::history::{History, Source, Step};
-use crate::text::{Bias, CharOffset, Delta, Rope};
+use super::stale;
+use super::tool::{Maker, between, carry, may_be_a_tools};
+use crate::text::{Bias, CharOffset, Delta, Hunk, Rope};
 
 /// An editor's own number for a state of its buffer. It is only ever handed back, never compared.
 pub type Version = i64;
@@ -73,6 +75,16 @@ pub enum Answer {
     AppliedSilently(Version),
 }
 
+/// What a change of the buffer means for the room.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// The edit of the room's text.
+    pub edit: Delta,
+    /// Set if another seat's tool could be making the same edit: whether a tool is known to have
+    /// made this one. It is then published through [`ToolEdits`](super::ToolEdits).
+    pub is_tools: Option<bool>,
+}
+
 #[derive(Debug)]
 enum Phase {
     Ready,
@@ -91,8 +103,10 @@ struct Flight {
     /// the same; rebasing over that would let a deletion of the old word eat into the new one.
     edit: Delta,
     expected: Rope,
-    held: Vec<(Version, EditorChange)>,
+    held: Vec<Held>,
 }
+
+type Held = (Version, EditorChange, Maker);
 
 impl Reconciler {
     /// Starts on a buffer that holds the room's text. If it does not, pass on the difference with
@@ -116,36 +130,60 @@ impl Reconciler {
         }
     }
 
-    /// Takes in a change of the buffer, and returns the edit for the room. That is empty while an
-    /// edit is in flight; [`edit_answered`](Self::edit_answered) then returns it.
+    /// Takes in typing, and returns the edit for the room. That is empty while an edit is in
+    /// flight; [`edit_answered`](Self::edit_answered) then returns it.
     #[must_use = "typing is lost unless this is applied to the room"]
     pub fn editor_changed(&mut self, version: Version, change: EditorChange) -> Delta {
+        self.changed_by(version, change, Maker::Typing, &[]).edit
+    }
+
+    /// Like [`editor_changed`](Self::editor_changed), for a change that a tool may have made.
+    /// `carets` are where other people are typing, in the room's text.
+    #[must_use = "the change is lost unless this is applied to the room"]
+    pub fn changed_by(
+        &mut self,
+        version: Version,
+        change: EditorChange,
+        maker: Maker,
+        carets: &[CharOffset],
+    ) -> Outcome {
         match &mut self.phase {
             Phase::InFlight(flight) => {
-                flight.held.push((version, change));
-                return Delta::default();
+                flight.held.push((version, change, maker));
+                return Outcome::default();
             }
-            Phase::OutOfStep if change.whole_text().is_none() => return Delta::default(),
+            Phase::OutOfStep if change.whole_text().is_none() => return Outcome::default(),
             _ => (self.phase, self.version) = (Phase::Ready, version),
         }
         if let EditorChange::PossibleRollback(text) = &change
-            && let Some(published) = self.roll_back(text)
+            && let Some(edit) = self.roll_back(text)
         {
-            return published;
+            return Outcome { edit, is_tools: None };
         }
         let before = self.view.clone();
         let delta = change.into_delta(&before, self.caret);
         let Some(delta) = delta.filter(|delta| delta.apply(&mut self.view).is_ok()) else {
             self.phase = Phase::OutOfStep;
-            return Delta::default();
+            return Outcome::default();
         };
         if delta.is_empty() {
-            return delta;
+            return Outcome::default();
         }
+        if let Some(outcome) = self.take_as_tools(&before, &delta, maker, carets) {
+            self.caret = self.caret.map(|caret| delta.map(caret, Bias::Before));
+            return outcome;
+        }
+        // A formatter that finds one fault makes what looks like a keystroke away from the caret.
+        let is_stray_space = |hunk: &Hunk| hunk.insert.trim().is_empty() && Some(hunk.at) != self.caret;
+        let may_be_tools = match maker {
+            Maker::Typing => false,
+            Maker::Unknown if delta.hunks().iter().all(is_stray_space) => true,
+            _ => may_be_a_tools(&delta),
+        };
         self.caret = delta.end();
-        let published = self.rebase(&delta);
+        let edit = self.rebase(&delta);
         self.history.push(Step { before, delta, source: Source::User });
-        published
+        Outcome { edit, is_tools: may_be_tools.then_some(false) }
     }
 
     /// Undoes in the buffer an edit that was returned for the room but not applied to it, as when
@@ -199,8 +237,8 @@ impl Reconciler {
                 drop_partial_echoes(&mut held, &self.view);
             }
         }
-        held.into_iter().fold(Delta::default(), |published, (version, change)| {
-            published.compose(&self.editor_changed(version, change))
+        held.into_iter().fold(Delta::default(), |published, (version, change, maker)| {
+            published.compose(&self.changed_by(version, change, maker, &[]).edit)
         })
     }
 
@@ -235,7 +273,7 @@ impl Reconciler {
     /// Whether the buffer held this text lately, so that finding it on disk is only a save.
     pub fn held_recently(&self, text: &str) -> bool {
         let is_in_flight = |flight: &Flight| {
-            let mut reported = flight.held.iter().filter_map(|(_, change)| change.whole_text());
+            let mut reported = flight.held.iter().filter_map(|(_, change, _)| change.whole_text());
             flight.expected == text || reported.any(|reported| reported == text)
         };
         self.view == text || self.flight().is_some_and(is_in_flight) || self.history.contains(text)
@@ -284,6 +322,49 @@ impl Reconciler {
         published
     }
 
+    /// Carries `delta`, which led from `before` to the view, over to the room as a tool's edit,
+    /// unless it can pass for typing. The editor is owed whatever the tool removed or made in vain.
+    fn take_as_tools(
+        &mut self,
+        before: &Rope,
+        delta: &Delta,
+        maker: Maker,
+        carets: &[CharOffset],
+    ) -> Option<Outcome> {
+        let is_replacement = maker == Maker::Replacement;
+        let earlier = (is_replacement || maker == Maker::Unknown)
+            .then(|| stale::base_of(&self.history, before, delta, &self.view, is_replacement))
+            .flatten();
+        let is_certain = earlier.is_some() || is_replacement || maker == Maker::Tool;
+        let may_give_way = may_be_a_tools(delta) && !self.behind.is_empty()
+            || !carets.is_empty() && delta.hunks().iter().any(|hunk| hunk.delete > 0);
+        if !is_certain && (maker == Maker::Typing || !may_give_way) {
+            return None;
+        }
+        let mut room = before.clone();
+        self.behind.apply(&mut room).ok()?;
+        let base = earlier.unwrap_or_else(|| before.clone());
+        let edit = if is_certain { between(&base, &self.view) } else { delta.clone() };
+        let carried = carry(&base, &edit, &room, carets, is_certain);
+        if !is_certain && carried.kept == edit {
+            return None;
+        }
+        let mut meant = base.clone();
+        carried.kept.apply(&mut meant).and(carried.published.apply(&mut room)).ok()?;
+        self.behind = between(&self.view, &room);
+        // A rollback takes only the user's steps out of the room.
+        for (before, delta, source) in [
+            (before, between(before, &base), Source::Room),
+            (&base, carried.kept, Source::User),
+            (&meant, between(&meant, &self.view), Source::Room),
+        ] {
+            if !delta.is_empty() {
+                self.history.push(Step { before: before.clone(), delta, source });
+            }
+        }
+        Some(Outcome { edit: carried.published, is_tools: Some(is_certain) })
+    }
+
     /// Walks the view back to an earlier text: the user's steps are undone in the room, and the
     /// room's steps are owed to the editor again.
     fn roll_back(&mut self, text: &str) -> Option<Delta> {
@@ -307,8 +388,8 @@ impl Reconciler {
 
 /// An editor may report an edit hunk by hunk. A text from the middle of that would read as the user
 /// deleting the rest, so reading starts at the complete echo, or else at the last report.
-fn drop_partial_echoes(held: &mut Vec<(Version, EditorChange)>, expected: &Rope) {
-    let starts_reading = |(_, change): &(Version, EditorChange)| match change {
+fn drop_partial_echoes(held: &mut Vec<Held>, expected: &Rope) {
+    let starts_reading = |(_, change, _): &Held| match change {
         EditorChange::Text(text) => expected == text,
         _ => true,
     };

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::text::{Bias, Delta, Rope};
+use crate::text::{Bias, Delta, Hunk, Rope};
 
 /// As many steps as Vim keeps by default.
 const MOST_STEPS: usize = 1000;
@@ -48,6 +48,40 @@ impl Undo {
         self.step_is_open = false;
     }
 
+    /// Adds a tool's change of `before` as a step of its own, under a name for [`disown`](Self::disown).
+    pub fn record_apart(&mut self, delta: &Delta, before: &Rope, name: u64) {
+        self.end_step();
+        self.record(delta, before);
+        self.name_step(delta, name);
+        self.end_step();
+    }
+
+    /// Names the current step for [`disown`](Self::disown), if `delta` is all that it holds.
+    pub fn name_step(&mut self, delta: &Delta, name: u64) {
+        let undoes_it = |step: &&mut Step| {
+            let lengths = |reverse: &Hunk| (reverse.inserted_chars(), reverse.delete);
+            let made = delta.hunks().iter().map(|hunk| (hunk.delete, hunk.inserted_chars()));
+            made.eq(step.reverse.hunks().iter().map(lengths))
+        };
+        if let Some(step) = self.done.steps.back_mut().filter(undoes_it) {
+            step.name = Some((name, delta.clone()));
+        }
+    }
+
+    /// Counts a named step as someone else's, because they made the same change and theirs stands.
+    /// Undoing it would put the old words back beside their new ones.
+    pub fn disown(&mut self, name: u64) {
+        let is_named = |step: &Step| step.name.as_ref().is_some_and(|(own, _)| *own == name);
+        let Some(index) = self.done.steps.iter().position(is_named) else { return };
+        let mut newer = self.done.steps.split_off(index);
+        if let Some(Step { name: Some((_, made)), later, .. }) = newer.pop_front() {
+            self.done.note(made);
+            later.into_iter().for_each(|(delta, _)| self.done.note(delta));
+        }
+        self.step_is_open &= !newer.is_empty();
+        self.done.steps.append(&mut newer);
+    }
+
     /// Takes in a change that is not mine to undo.
     pub fn others_changed(&mut self, delta: &Delta) {
         self.done.note(delta.clone());
@@ -83,11 +117,13 @@ struct Step {
     later: Vec<(Delta, usize)>,
     /// The weight of `reverse`.
     weight: usize,
+    /// For a tool's step: its name, and the change itself.
+    name: Option<(u64, Delta)>,
 }
 
 impl Stack {
     fn push(&mut self, reverse: Delta) {
-        self.steps.push_back(Step { weight: reverse.weight(), reverse, later: Vec::new() });
+        self.steps.push_back(Step { weight: reverse.weight(), reverse, later: Vec::new(), name: None });
     }
 
     fn note(&mut self, mut delta: Delta) {

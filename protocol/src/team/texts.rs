@@ -99,6 +99,11 @@ impl Seat {
         self.peer.replica.document.snapshot()
     }
 
+    /// How much of each writer's work this replica has, as the body of a SyncStep1.
+    pub(crate) fn state_vector(&mut self) -> Vec<u8> {
+        self.peer.replica.document.state_vector()
+    }
+
     pub(super) fn note_held(&mut self, mut paths: Vec<RoomPath>) {
         paths.retain(|path| self.peer.is_host() && self.peer.replica.document.text(path.as_str()).is_none());
         if !paths.is_empty() {

@@ -1,4 +1,6 @@
+mod crossing;
 mod race;
+mod tools;
 
 use fastrand::Rng;
 
