@@ -8,7 +8,7 @@ const GROUPS: [(&str, &[&str]); 8] = [
     ("Work as a team", &["say", "who", "claim", "release", "remember", "recall"]),
     ("Let agents in", &["agent", "approve", "reject", "audit"]),
     ("Work in a private copy", &["pull", "commit"]),
-    ("Look after the disk", &["flush", "fetch", "resume", "trash"]),
+    ("Look after the disk", &["flush", "fetch", "resume", "conflicts", "trash"]),
     ("Set up", &["setup", "doctor", "completions", "serve"]),
     ("Started by an editor or an agent", &["mcp", "hook", "lsp", "nvim"]),
 ];

@@ -35,5 +35,5 @@ pub use earlier::NearestEarlierText;
 pub use error::KeeperError;
 pub(crate) use identity::identity;
 pub use identity::{display_name, person};
-pub use keeper::{HostOptions, Keeper, MirrorOptions};
+pub use keeper::{HostOptions, Keeper, MirrorOptions, note_deliberate_write};
 pub use open_conflicts::OpenConflicts;

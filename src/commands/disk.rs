@@ -31,7 +31,7 @@ pub(crate) struct FetchArgs {
     paths: Vec<PathBuf>,
 }
 
-/// Answer a mirror that has paused, after Git rewrote its files or many were deleted
+/// Answer a folder that has paused, rather than undo others' work by what Git or `rm` did to it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git switch - && selvage resume --discard")]
 #[group(skip)]

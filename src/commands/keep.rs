@@ -9,10 +9,10 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use selvage_folder::{
-    Keeper, Local,
+    Keeper, Local, OpenConflicts,
     disk::LeftOut,
     grants::ListProposals,
-    messages::{Alert, GetStatus, LeftOutGroup, Links, Subscribe},
+    messages::{Alert, Announcement, GetStatus, LeftOutGroup, Links, Paused, Subscribe},
     os,
 };
 use selvage_protocol::{Ending, Event, Events, Status, text::printable};
@@ -105,22 +105,47 @@ async fn report(keeper: &Keeper, manner: &Manner) -> Result<()> {
     // The connection may have been lost before anyone here was listening.
     let (status, mut was_offline) = (keeper.room().lock().status(), false);
     report_connection(&status, &mut was_offline);
+    let mut conflicts = OpenConflicts::new(keeper.room());
     loop {
         tokio::select! {
-            event = events.next() => match event {
-                Event::Problem(problem) => warn(printable(&problem)),
-                Event::Status(status) => report_connection(&status, &mut was_offline),
-                _ => {}
-            },
+            event = events.next() => {
+                for conflict in conflicts.note(keeper.room(), &event).unwrap_or_default() {
+                    let advice = format!("`selvage conflicts show {}` has both sides", conflict.id);
+                    warn(printable(&format!("conflict in {conflict}; {advice}")));
+                }
+                match event {
+                    Event::Problem(problem) => warn(printable(&problem)),
+                    Event::Status(status) => report_connection(&status, &mut was_offline),
+                    Event::Heard(heard) => {
+                        if let Some(Announcement { message, .. }) = heard.read_from_host() {
+                            warn(printable(&message));
+                        }
+                    }
+                    _ => {}
+                }
+            }
             Some(pushed) = pushes.next() => {
                 if let Some(links) = pushed.read().filter(|_| !manner.background) {
                     print_links(&links).unwrap_or_else(warn);
                 } else if let Some(Alert { message, is_proposal: true }) = pushed.read() {
                     warn(printable(&message));
+                } else if let Some(Paused { question }) = pushed.read() {
+                    warn(printable(&question.as_deref().map_or("the pause has ended".into(), describe_pause)));
                 }
             }
         }
     }
+}
+
+pub(super) fn describe_pause(question: &str) -> String {
+    // A folder that has left its path says itself what to do.
+    if question.contains("`selvage ") {
+        return format!("paused: {question}");
+    }
+    format!(
+        "paused: {question}; answer with `selvage resume --publish`, which sends that to everyone, or \
+         `selvage resume --discard`, which takes the room's files again"
+    )
 }
 
 fn report_connection(status: &Status, was_offline: &mut bool) {
@@ -134,18 +159,14 @@ fn report_connection(status: &Status, was_offline: &mut bool) {
     }
 }
 
-/// Prints what has gone wrong so far, but for a pause that has been answered, and how many proposals
-/// wait. Gives what follows.
+/// Prints what has gone wrong so far, and how many proposals wait. Gives what follows.
 async fn warn_of_problems(keeper: &Keeper) -> Result<Events> {
-    let is_paused = keeper.local().ask(&GetStatus {}).await?.question.is_some();
     let waiting = keeper.local().ask(&ListProposals {}).await.unwrap_or_default().len();
     if waiting > 0 {
         warn(format!("proposals waiting: {waiting}; `selvage approve` lists them"));
     }
     let seat = keeper.room().lock();
-    seat.problems()
-        .filter(|problem| is_paused || !problem.starts_with("paused: "))
-        .for_each(|problem| warn(printable(problem)));
+    seat.problems().for_each(|problem| warn(printable(problem)));
     Ok(keeper.room().subscribe())
 }
 
@@ -154,6 +175,11 @@ async fn detach(keeper: Keeper, manner: &Manner, again: Vec<OsString>) -> Result
     let (state, links) = (keeper.local().state().clone(), keeper.links());
     let name = keeper.room().lock().me().name;
     warn_of_problems(&keeper).await?;
+    let standing = keeper.local().ask(&GetStatus {}).await?;
+    standing.question.iter().for_each(|question| warn(printable(&describe_pause(question))));
+    if !standing.conflicts.is_empty() {
+        warn(format!("conflicts open: {}; `selvage conflicts` lists them", standing.conflicts.len()));
+    }
     keeper.stop().await;
 
     let mut command = Command::new(programs::own_path()?);

@@ -7,6 +7,7 @@ mod approve;
 mod audit;
 mod commit;
 mod completions;
+mod conflicts;
 mod diff;
 mod disk;
 mod doctor;
@@ -55,6 +56,7 @@ pub(crate) enum Command {
     Flush(disk::FlushArgs),
     Fetch(disk::FetchArgs),
     Resume(disk::ResumeArgs),
+    Conflicts(conflicts::Args),
     Trash(trash::Args),
     Pull(pull::Args),
     Commit(commit::Args),
@@ -94,6 +96,7 @@ impl Command {
             Self::Flush(args) => disk::flush(&args),
             Self::Fetch(args) => disk::fetch(&args),
             Self::Resume(args) => disk::resume(&args),
+            Self::Conflicts(args) => conflicts::run(args),
             Self::Trash(args) => trash::run(args),
             Self::Pull(args) => pull::run(args),
             Self::Commit(args) => commit::run(args),

@@ -9,11 +9,16 @@ use selvage_folder::{
 };
 use selvage_protocol::{Role, text::printable};
 
-use super::keep::describe_left_out;
+use super::{
+    conflicts::summary,
+    keep::{describe_left_out, describe_pause},
+};
 use crate::{
     output::{json, say},
     room::ask,
 };
+
+const LISTED_CONFLICTS: usize = 10;
 
 /// Say where things stand in this folder's room
 #[derive(clap::Args)]
@@ -60,9 +65,13 @@ fn lines(standing: &Standing) -> Vec<String> {
     if standing.unsent > 0 {
         lines.push(format!("unsent: {} changed here", counted(standing.unsent, "file")));
     }
-    lines.extend(
-        standing.question.iter().map(|question| format!("paused: {question}; answer with `selvage resume`")),
-    );
+    lines.extend(standing.question.as_deref().map(describe_pause));
+    let conflicts = standing.conflicts.iter().take(LISTED_CONFLICTS);
+    lines.extend(conflicts.map(|conflict| format!("conflict: {}", summary(conflict))));
+    if !standing.conflicts.is_empty() {
+        lines.push(format!("conflicts: {} open; `selvage conflicts show ID` has both sides", standing.conflicts.len()));
+    }
+    lines.extend(standing.notes.iter().map(|note| format!("note: {note}")));
     lines.push(format!("participants: {}", standing.participants.len()));
     for seated in &standing.participants {
         let place = seated.path.as_ref().map(|path| format!(" in {path}")).unwrap_or_default();

@@ -5,6 +5,7 @@ use std::{io::Write, path::PathBuf};
 use anyhow::{Context, Result};
 use selvage_folder::{
     disk::{Disk, Expect, Folder, WriteOptions},
+    note_deliberate_write,
     store::{Trash, Trashed},
 };
 use selvage_protocol::text::printable;
@@ -70,6 +71,7 @@ pub(super) fn run(args: Args) -> Result<()> {
             if let Some(present) = present.as_ref().filter(|present| present.text != text) {
                 trash.put(&path, &present.text, "replaced by `selvage trash restore`")?;
             }
+            note_deliberate_write(&state, &path, &text)?;
             let expect = present.map_or(Expect::Absent, |present| Expect::Stat(present.stat));
             folder
                 .write(&path, &text, WriteOptions { expect, durable: true, ..WriteOptions::default() })

@@ -61,10 +61,9 @@ impl Folder {
         &self.root
     }
 
-    /// Whether the folder is still at its path: not deleted, moved or replaced.
-    pub(crate) fn is_present(&self) -> bool {
-        let at_path = std::fs::metadata(self.root()).map(cap_std::fs::Metadata::from_just_metadata);
-        matches!((at_path, self.directory.dir_metadata()), (Ok(there), Ok(held)) if os::stat_of(&there).inode == os::stat_of(&held).inode)
+    /// What has taken the folder's place is not ours to change, and nor is the folder where it has gone.
+    fn require_present(&self) -> io::Result<&Self> {
+        self.is_present().then_some(self).ok_or_else(|| io::Error::other("the folder has been moved or replaced"))
     }
 
     /// Lists like [`Disk::scan`] without asking about each file, which is faster. Every [`Stat`] is
@@ -99,15 +98,15 @@ impl Disk for Folder {
     }
 
     fn write(&self, path: &RoomPath, text: &str, options: WriteOptions) -> Result<Stat, DiskError> {
-        write::write(self, Place::of_file(self, path.as_str())?, text, options)
+        write::write(self, Place::of_file(self.require_present()?, path.as_str())?, text, options)
     }
 
     fn remove(&self, path: &RoomPath, expect: Expect) -> Result<(), DiskError> {
-        write::remove(self, path.as_str(), expect)
+        write::remove(self.require_present()?, path.as_str(), expect)
     }
 
     fn rename(&self, from: &RoomPath, to: &RoomPath) -> Result<Stat, DiskError> {
-        write::rename(self, from.as_str(), to.as_str())
+        write::rename(self.require_present()?, from.as_str(), to.as_str())
     }
 
     fn set_read_only(&self, path: &RoomPath, read_only: bool) -> Result<Stat, DiskError> {
@@ -117,6 +116,11 @@ impl Disk for Folder {
     fn has_other_names(&self, path: &RoomPath) -> bool {
         let file = Place::of_file(self, path.as_str()).and_then(|place| place.file());
         matches!(file, Ok(Some(file)) if os::count_links(&file) > 1)
+    }
+
+    fn is_present(&self) -> bool {
+        let at_path = std::fs::metadata(self.root()).map(cap_std::fs::Metadata::from_just_metadata);
+        matches!((at_path, self.directory.dir_metadata()), (Ok(there), Ok(held)) if os::stat_of(&there).inode == os::stat_of(&held).inode)
     }
 
     fn forget_ignores(&self) {
@@ -147,6 +151,12 @@ fn read_once(place: &Place) -> Result<Option<File>, DiskError> {
 }
 
 impl DiskError {
+    /// Whether a file is where a directory is needed, or the other way round.
+    pub(crate) fn is_in_the_way(&self) -> bool {
+        use io::ErrorKind::{IsADirectory, NotADirectory};
+        matches!(self, Self::Io(error) if matches!(error.kind(), IsADirectory | NotADirectory))
+    }
+
     /// The failure as a reason for leaving a path out.
     pub(super) fn reason(&self) -> LeftOut {
         match self {

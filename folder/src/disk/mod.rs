@@ -3,6 +3,7 @@
 //! Every operation applies every rule: none leaves the folder, follows a symlink, blocks on a
 //! FIFO, or touches a file that is [`LeftOut`] by its name or by an ignore file.
 
+mod access;
 mod folder;
 mod ignores;
 mod in_place;
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{folder::Folder, left_out::LeftOut, names::admits_name};
 pub(crate) use self::{
+    access::{Accesses, Unobserved, Writing, observe},
     left_out::check_text,
     names::{RUNS_UNASKED, is_ignore_file, runs_unasked},
     watch::{Touched, Watcher},
@@ -60,6 +62,11 @@ pub trait Disk: Send {
     /// Whether the file has hard links, through which a write changes other paths too.
     fn has_other_names(&self, _path: &RoomPath) -> bool {
         false
+    }
+
+    /// Whether the folder is still at its path: not deleted, moved or replaced. If not, nothing is changed.
+    fn is_present(&self) -> bool {
+        true
     }
 
     /// Drops the cached ignore files. [`Folder`] also notices by itself when one's [`Stat`] moves.

@@ -164,8 +164,11 @@ fn is_temporary(name: &str, extension: &str) -> bool {
         || is_vim_swap
         || is_sed
         || (extension.len() >= 8 && is_numbered())
-        || birth_of_our_temporary(name).is_some()
-        || super::recovery::inode_in(name).is_some()
+        || is_our_temporary(name)
+}
+
+pub(super) fn is_our_temporary(name: &str) -> bool {
+    birth_of_our_temporary(name).is_some() || super::recovery::inode_in(name).is_some()
 }
 
 /// A fresh name for a file of ours. It holds the time, since a file that is swapped under this

@@ -15,7 +15,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use selvage_protocol::{MAX_LISTED_BYTES, MAX_LISTED_PATHS, RoomPath};
 
 use super::{
-    Folder, LeftOut, MAX_FILE_BYTES, Scan, Stat,
+    Disk, Folder, LeftOut, MAX_FILE_BYTES, Scan, Stat,
     ignores::Ignores,
     names::{self, IGNORE_FILE},
     place::{Blocked, Place, unless_absent},

@@ -5,7 +5,7 @@ use std::mem;
 use selvage_protocol::{
     EditError, RoomPath, Seat, Snapshot, Status,
     reconcile::{Outcome, Reconciler, ToolEdits, Undo, Version, distance},
-    text::{ByteOffset, Delta, LineColumn, Overlap, Rope, merge},
+    text::{ByteOffset, Delta, LineColumn, Merged, Rope, Syntax, advance_base, merge},
 };
 use tokio::time::Instant;
 
@@ -25,6 +25,7 @@ pub struct Buffer {
     tie: Tie,
     pub(super) tool_edits: ToolEdits,
     pub(super) typists: Typists,
+    has_been_synced: bool,
     pub(super) sharing: Sharing,
     /// The path that this buffer has a hold on.
     pub(super) held: Option<RoomPath>,
@@ -65,7 +66,7 @@ enum Tie {
 
 /// What came of tying a buffer to the room.
 pub(super) struct Joined {
-    pub overlaps: Vec<Overlap>,
+    pub merged: Merged,
     /// The buffer's text, if its own changes could not be published, and why.
     pub refused: Option<(Rope, EditError)>,
 }
@@ -110,6 +111,7 @@ impl Buffer {
             told_refusal: None,
             last_undone: None,
             is_inherited: false,
+            has_been_synced: false,
             retry_at: None,
             deleted_at: None,
         }
@@ -191,13 +193,17 @@ impl Buffer {
             return None;
         };
         let own = self.text.to_string();
-        let merged = if *base == self.text {
-            Default::default()
-        } else {
-            merge(&base.to_string(), &before.text.to_string(), &own)
-        };
-        let edited =
-            if merged.delta.is_empty() { Ok(before.clone()) } else { seat.edit(&self.path, merged.delta) };
+        let mut merged = Merged::default();
+        if *base != self.text {
+            let (mut base, room) = (base.to_string(), before.text.to_string());
+            // Some of this buffer's typing may have reached the room before it came apart.
+            if self.is_inherited || self.has_been_synced {
+                base = advance_base(&base, &room, &own);
+            }
+            merged = merge(&base, &room, &own, Syntax::of(self.path.as_str()));
+        }
+        let delta = mem::take(&mut merged.delta);
+        let edited = if delta.is_empty() { Ok(before.clone()) } else { seat.edit(&self.path, delta) };
         let (snapshot, refused) = match edited {
             Ok(after) => (after, None),
             Err(error) => (before.clone(), Some((self.text.clone(), error))),
@@ -208,8 +214,8 @@ impl Buffer {
         self.text = snapshot.text.clone();
         self.tie =
             Tie::Synced { snapshot, lineage: seat.lineage().map(str::to_owned), confirmed: before.text };
-        (self.deleted_at, self.tool_edits) = (None, ToolEdits::default());
-        Some(Joined { overlaps: merged.overlaps, refused })
+        (self.deleted_at, self.tool_edits, self.has_been_synced) = (None, ToolEdits::default(), true);
+        Some(Joined { merged, refused })
     }
 
     /// Applies what the reconciler returned, or has it put back.

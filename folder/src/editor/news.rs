@@ -11,7 +11,7 @@ use tokio::{
 use super::{Editor, Place, Sharing, buffer::is_caught_up};
 use crate::{
     Pushed,
-    messages::{Conflict, FilesChanged},
+    messages::{Conflict, ConflictKind, FilesChanged, RaiseConflict},
 };
 
 /// The listing can lose a moved file before the notice of its move has come.
@@ -165,11 +165,23 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
                     &text.to_string(),
                     &format!("your changes were not shared: {error}"),
                 );
+            } else if let Some(other) = joined.merged.other {
+                let (kind, kept) = (ConflictKind::Text, joined.merged.text);
+                let (room, raised) = (self.session.room().clone(), RaiseConflict { path: path.clone(), kind, kept, other });
+                let local = self.session.attachment().local();
+                // A mirror keeps the conflict itself if its host cannot.
+                tokio::spawn(async move {
+                    match local {
+                        Ok(local) => local.ask(&raised).await,
+                        Err(_) => room.ask(&raised).await,
+                    }
+                });
+                self.keep_in_trash(&path, &own.to_string(), "you and the room changed the same text, which is a conflict");
             } else if self.has_lost_updates && may_lose_typing {
                 let reason = "the room was started afresh, and may lack what you last typed";
                 self.keep_in_trash(&path, &own.to_string(), reason);
-            } else if let Some(overlap) = joined.overlaps.first() {
-                self.warn(&path, format!("you and the room both changed {overlap}; both changes were kept"));
+            } else if let Some(overlap) = joined.merged.both_kept.first() {
+                self.warn(&path, format!("you and the room both added text at {overlap}; both are kept"));
             }
         }
         self.report_editing();

@@ -19,6 +19,8 @@ pub(crate) struct Checkout {
     is_rebasing: bool,
     /// A commit and a reset both just move the branch. Only the reflog tells them apart.
     last_disturbance: Option<ReflogEntry>,
+    /// Where the reflog last tells of bringing in commits that were made elsewhere.
+    last_pull: Option<u64>,
 }
 
 /// Something that Git did to the files, which their owner may not want published.
@@ -50,10 +52,13 @@ impl Checkout {
             return Self::default();
         };
         let (mut offset, reflog) = read_reflog(&repository).unwrap_or_default();
-        let mut last_disturbance = None;
+        let (mut last_disturbance, mut last_pull) = (None, None);
         for line in reflog.split_inclusive(|byte| *byte == b'\n') {
             if let Some(kind) = classify(&String::from_utf8_lossy(line)) {
                 last_disturbance = Some(ReflogEntry { kind, checksum: crc32fast::hash(line), offset });
+            }
+            if brings_commits(&String::from_utf8_lossy(line)) {
+                last_pull = Some(offset);
             }
             offset += line.len() as u64;
         }
@@ -65,19 +70,35 @@ impl Checkout {
                 .iter()
                 .any(|name| repository.own.join(name).exists()),
             last_disturbance,
+            last_pull,
         }
+    }
+
+    pub(crate) fn head(&self) -> Option<&Head> {
+        self.head.as_ref()
+    }
+
+    pub(crate) fn branch_label(&self) -> Option<&str> {
+        self.head().map(Head::branch_label)
+    }
+
+    /// Whether the reflog has a new disturbance, as it has when the stash is pushed and not when it is popped.
+    pub(crate) fn has_logged_since(&self, earlier: &Self) -> bool {
+        self.last_disturbance.as_ref().is_some_and(|entry| {
+            let known = earlier.last_disturbance.as_ref();
+            known.is_none_or(|known| known.checksum != entry.checksum || known.offset < entry.offset)
+        })
+    }
+
+    /// Whether commits that others may have too were brought in since `earlier`.
+    pub(crate) fn has_pulled_since(&self, earlier: &Self) -> bool {
+        self.head != earlier.head && self.last_pull.is_some_and(|offset| offset >= earlier.reflog_length)
     }
 
     /// What disturbed the files since `earlier`. A commit, a merge or a plain pull does not.
     pub(crate) fn disturbance_since(&self, earlier: &Self) -> Option<Disturbance> {
         let (now, then) = (self.head.as_ref()?, earlier.head.as_ref()?);
-        let is_new = |entry: &&ReflogEntry| {
-            earlier
-                .last_disturbance
-                .as_ref()
-                .is_none_or(|known| known.checksum != entry.checksum || known.offset < entry.offset)
-        };
-        let logged = self.last_disturbance.as_ref().filter(is_new).map(|entry| entry.kind);
+        let logged = self.last_disturbance.as_ref().filter(|_| self.has_logged_since(earlier)).map(|it| it.kind);
         if self.is_rebasing != earlier.is_rebasing || logged == Some(Disturbance::Rebased) {
             Some(Disturbance::Rebased)
         } else if now.branch != then.branch {
@@ -98,6 +119,11 @@ fn read_reflog(repository: &Repository) -> Option<(u64, Vec<u8>)> {
     let newest_first =
         command::output(&repository.top, &["reflog", "-1000", "--date=raw", "--format=%H %gd%x09%gs"])?;
     Some((0, newest_first.split_inclusive(|byte| *byte == b'\n').rev().flatten().copied().collect()))
+}
+
+fn brings_commits(line: &str) -> bool {
+    let action = line.split_once('\t').map_or("", |(_, message)| message);
+    ["pull", "merge", "cherry-pick", "rebase", "commit (merge)"].iter().any(|start| action.starts_with(start))
 }
 
 fn classify(line: &str) -> Option<Disturbance> {

@@ -6,6 +6,7 @@ mod checkout;
 mod command;
 #[cfg(test)]
 pub(crate) mod tests;
+mod view;
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::{
     checkout::{Checkout, Disturbance},
     command::{changed_from_head, is_tracked, show_head, user_name},
+    view::{Git, GitAt, NoGit, has_commit},
 };
 use crate::os;
 
@@ -29,21 +31,16 @@ pub struct Head {
     pub commit: Option<String>,
 }
 
+impl Head {
+    /// The branch, for people and for telling two apart.
+    pub(crate) fn branch_label(&self) -> &str {
+        self.branch.as_deref().unwrap_or("a detached HEAD")
+    }
+}
+
 /// What is checked out at `root`.
 pub fn head(root: &Path) -> Option<Head> {
     Repository::around(root)?.head()
-}
-
-/// Whether a Git command holds the index, as it does while it rewrites files.
-pub(crate) fn is_busy(root: &Path) -> bool {
-    Repository::around(root).is_some_and(|repository| repository.index_lock().exists())
-}
-
-/// Whether a Git command rewrote the index so lately that it may not have moved HEAD yet.
-pub(crate) fn is_settling(root: &Path) -> bool {
-    let index = Repository::around(root).map(|repository| repository.index_lock().with_extension(""));
-    let age = index.and_then(|index| index.metadata().ok()?.modified().ok()?.elapsed().ok());
-    age.is_some_and(|age| age.as_millis() < 250) || is_busy(root)
 }
 
 /// The root of the main checkout, if `directory` is in a linked worktree.
@@ -80,6 +77,14 @@ impl Repository {
 
     pub(crate) fn exclude_file(&self) -> PathBuf {
         self.common.join("info/exclude")
+    }
+
+    pub(crate) fn common_directory(&self) -> &Path {
+        &self.common
+    }
+
+    pub(crate) fn index(&self) -> PathBuf {
+        self.own.join("index")
     }
 
     pub(crate) fn index_lock(&self) -> PathBuf {

@@ -1,6 +1,6 @@
 //! Finding who answers a call: the keeper itself, a service, or the host's or mirror's side.
 
-use selvage_protocol::{Ending, Refusal, Request, Role, RoomPath};
+use selvage_protocol::{Ending, Notice, Refusal, Request, Role, RoomPath};
 use serde_json::value::to_raw_value;
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
 use crate::{
     local,
     messages::{
-        Editing, Flush, FolderFacts, GetStatus, OnBehalf, Rescan, Saved, Seated, Standing, Stop, Subscribe,
+        Editing, Flush, FolderFacts, GetStatus, OnBehalf, Paused, Rescan, Resume, Saved, Seated, Standing, Stop, Subscribe,
     },
 };
 
@@ -56,13 +56,22 @@ impl Engine {
                     && subscribers.iter().all(|subscriber| Some(subscriber.client()) != call.client())
                 {
                     subscribers.push(replier.subscriber());
+                    if self.paused.question.is_some() {
+                        replier.subscriber().push(Paused::NAME, serde_json::to_value(&self.paused)?);
+                    }
                 }
                 self.links
                     .borrow()
                     .clone()
                     .ok_or_else(|| Refusal::new(Refusal::BUSY, "the room is still starting"))
             }),
-            GetStatus::NAME => call.serve(|GetStatus {}, _| Ok(self.standing())),
+            GetStatus::NAME => call.serve(|GetStatus {}, _| {
+                self.tell_news();
+                Ok(self.standing())
+            }),
+            Resume::NAME if self.is_displaced => call.serve(|_: Resume, _| {
+                Err(Refusal::new(Refusal::BAD_REQUEST, self.paused.question.as_deref().unwrap_or_default()))
+            }),
             Rescan::NAME => call.serve(|Rescan {}, _| {
                 self.desk.touched.insert(String::new());
                 Ok(())
@@ -140,11 +149,16 @@ impl Engine {
             not_mirrored: Vec::new(),
             disk_behind: self.desk.behind.clone(),
             unsent: 0,
-            question: None,
+            question: self.paused.question.clone(),
+            conflicts: self.desk.conflicts().open,
+            notes: self.announcements.iter().cloned().collect(),
             problems: seat.problems().map(str::to_owned).collect(),
             participants: seat.participants().into_iter().map(seated).collect(),
         };
         drop(seat);
+        standing.notes.extend(self.desk.git.stale_lock().map(|lock| {
+            format!("{} is old, and is passed over; delete it if no Git command is running", lock.display())
+        }));
         self.side.describe(&self.desk, &mut standing);
         standing
     }

@@ -1,7 +1,8 @@
 //! What a host and a mirror both work with.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -17,6 +18,8 @@ use super::{
     service::{Context, Service},
 };
 use crate::{
+    disk::{Accesses, Unobserved},
+    git::{Git, NoGit},
     local::ClientId,
     messages::{DiskBehind, Editing, code},
     os,
@@ -43,6 +46,15 @@ pub(super) struct Desk {
     pub behind: DiskBehind,
     pub editors: HashMap<ClientId, Editing>,
     pub replaced: Replaced,
+    pub git: Arc<dyn Git>,
+    pub accesses: Arc<dyn Accesses>,
+    /// What Git has answered during this look at the disk.
+    pub untouched_files: Option<HashSet<String>>,
+    pub sparse_files: Option<HashSet<String>>,
+    /// Known files that are off the disk without having been deleted, as under a sparse checkout.
+    pub absent: BTreeSet<RoomPath>,
+    /// Whether the state is from a backup, so that the disk may hold what the room already has.
+    pub is_restored: bool,
     pub writes_read_only: bool,
     pub has_told_of_withholding: bool,
     trash: Trash,
@@ -65,6 +77,12 @@ impl Desk {
             behind: DiskBehind::default(),
             editors: HashMap::new(),
             replaced: Replaced::default(),
+            git: Arc::new(NoGit),
+            accesses: Arc::new(Unobserved),
+            untouched_files: None,
+            sparse_files: None,
+            absent: BTreeSet::new(),
+            is_restored: false,
             writes_read_only: false,
             has_told_of_withholding: false,
             machine: os::machine_name(),

@@ -1,6 +1,9 @@
 //! The keeper's decisions, apart from threads, sockets and clocks.
 
-use std::time::Instant;
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use selvage_protocol::{Ending, Event, Events, Refusal, RoomPath, Status};
 use tokio::sync::watch;
@@ -13,12 +16,17 @@ use crate::{
     KeeperError,
     disk::Touched,
     local,
-    messages::{DiskBehind, Links, Standing, Version},
+    messages::{Announcement, DiskBehind, Links, Paused, Standing, Version},
 };
 
 /// So that a flood of either cannot keep the disk waiting.
 const EVENTS_PER_STEP: usize = 4096;
 const CALLS_PER_STEP: usize = 16;
+const KEPT_ANNOUNCEMENTS: usize = 5;
+/// Nothing reports the return of a folder that was moved away.
+const RETURN_POLL: Duration = Duration::from_secs(1);
+const DISPLACED: &str = "this folder was moved, replaced or deleted; move it back, or run `selvage stop` and \
+                         start again in the folder that you mean";
 
 pub(super) struct Engine {
     pub desk: Desk,
@@ -27,7 +35,14 @@ pub(super) struct Engine {
     /// Set once the keeper is to stop.
     pub stopping: Option<Stopping>,
     pub side: Box<dyn Side>,
+    /// The host's latest, oldest first.
+    pub announcements: VecDeque<String>,
+    /// As it was last pushed.
+    pub paused: Paused,
+    /// Whether the folder has left its path.
+    pub is_displaced: bool,
     told_behind: DiskBehind,
+    told_conflicts: u64,
     has_backlog: bool,
 }
 
@@ -43,6 +58,8 @@ pub(super) trait Side: Send {
     fn deadline(&self, desk: &Desk) -> Option<Instant>;
     /// Answers once the keeper is ready for use, or cannot become so.
     fn startup(&mut self) -> Option<Result<(), KeeperError>>;
+    /// What it is paused for.
+    fn question(&self) -> Option<&str>;
     fn describe(&self, desk: &Desk, standing: &mut Standing);
 }
 
@@ -76,6 +93,10 @@ impl Engine {
         links: watch::Receiver<Option<Links>>,
     ) -> Self {
         Self {
+            told_conflicts: desk.ledger.memory.conflict_changes,
+            announcements: VecDeque::new(),
+            paused: Paused::default(),
+            is_displaced: false,
             desk,
             events,
             links,
@@ -121,6 +142,12 @@ impl Engine {
         if matches!(event, Event::Joined(_)) && !desk.behind.files.is_empty() {
             self.told_behind = DiskBehind::default();
         }
+        if let Event::Heard(heard) = event
+            && let Some(Announcement { message, .. }) = heard.read_from_host()
+        {
+            self.announcements.push_back(message);
+            self.announcements.drain(..self.announcements.len().saturating_sub(KEPT_ANNOUNCEMENTS));
+        }
         // A host may have answered the ending with a new room.
         if matches!(event, Event::Status(Status::Ended(_)) | Event::Resync)
             && let Status::Ended(ending) = desk.context.room.lock().status()
@@ -147,10 +174,29 @@ impl Engine {
             }
         }
         desk.commit();
+        self.tell_news();
+    }
+
+    /// Tells of whatever lasts and has changed.
+    pub(super) fn tell_news(&mut self) {
+        let desk = &mut self.desk;
         if desk.behind != self.told_behind {
             self.told_behind = desk.behind.clone();
             desk.context.room.lock().tell(&desk.behind).ok();
             desk.context.push(&desk.behind);
+        }
+        let changes = desk.ledger.memory.conflict_changes;
+        if std::mem::replace(&mut self.told_conflicts, changes) != changes && desk.context.is_host {
+            desk.context.room.lock().tell(&desk.conflicts()).ok();
+        }
+        let is_displaced = !desk.context.disk.is_present();
+        if std::mem::replace(&mut self.is_displaced, is_displaced) && !is_displaced {
+            desk.touched.insert(String::new());
+        }
+        let question = is_displaced.then_some(DISPLACED).or(self.side.question());
+        if question != self.paused.question.as_deref() {
+            self.paused.question = question.map(str::to_owned);
+            desk.context.push(&self.paused);
         }
     }
 
@@ -158,7 +204,8 @@ impl Engine {
         let desk = &self.desk;
         let at_once = (self.has_backlog || !desk.touched.is_empty()).then_some(desk.context.now);
         let services = desk.services.iter().map(|service| service.deadline());
-        let own = [at_once, desk.deferred.values().min().copied(), self.side.deadline(desk)];
+        let returning = self.is_displaced.then(|| desk.context.now + RETURN_POLL);
+        let own = [at_once, returning, desk.deferred.values().min().copied(), self.side.deadline(desk)];
         services.chain(own).flatten().min()
     }
 
@@ -184,6 +231,7 @@ impl Engine {
             service.stop(&self.desk.context);
         }
         self.flush();
+        super::sameness::renew_stamp(&self.desk.context.state, &mut self.desk.ledger);
         let stored = self.desk.ledger.sync();
         self.desk.complain(stored);
     }

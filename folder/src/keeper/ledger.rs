@@ -19,7 +19,8 @@ use crate::{
     store::{Blobs, FolderState, RecordLog, StoreError, TextHash},
 };
 
-const FORMAT: u8 = 1;
+/// Version 2 added kinds of entries, so it also reads version 1.
+const FORMAT: u8 = 2;
 
 /// The journal is compacted once it has doubled and grown by this much.
 const JOURNAL_SLACK: u64 = 8 << 20;
@@ -83,6 +84,14 @@ impl Ledger {
     pub(super) fn record(&mut self, entry: Entry) {
         self.memory.apply(entry.clone());
         self.entries.push(entry);
+    }
+
+    pub(super) fn record_all(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        entries.into_iter().for_each(|entry| self.record(entry));
+    }
+
+    pub(super) fn stamp_name(&self) -> &'static str {
+        if self.keeps_document { "host.stamp" } else { "mirror.stamp" }
     }
 
     pub(super) fn known(&self, path: &str) -> Option<Known> {
@@ -220,8 +229,9 @@ impl Ledger {
         if self.blobs.size() > needed_bytes + BLOB_SLACK / 2 {
             let bases = self.memory.files.values().filter_map(|known| known.hash);
             let retired = self.memory.retired.values().map(|retired| retired.accounted);
-            let needed: HashSet<_> =
-                bases.chain(retired).chain(self.recent_versions.iter().map(|(hash, _)| *hash)).collect();
+            let overwritten = self.memory.received.values().flatten().copied();
+            let recent = self.recent_versions.iter().map(|(hash, _)| *hash);
+            let needed: HashSet<_> = bases.chain(retired).chain(overwritten).chain(recent).collect();
             outcome = self.sync().and_then(|()| self.blobs.retain(|hash| needed.contains(&hash)));
         }
         self.collect_blobs_at = self.blobs.size() + BLOB_SLACK;

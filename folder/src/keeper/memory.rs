@@ -6,6 +6,7 @@ use ropey::Rope;
 use selvage_protocol::{RoomPath, text::Delta};
 use serde::{Deserialize, Serialize};
 
+use super::{conflicts::StoredConflict, sameness::Directories};
 use crate::{
     disk::Stat,
     git::Checkout,
@@ -17,6 +18,8 @@ const REMEMBERED_CHANGESETS: usize = 1024;
 /// Of all those changesets together.
 const REMEMBERED_FILES: usize = 100_000;
 const MAX_UNFINISHED_CHANGESETS: usize = 16;
+const REMEMBERED_BRANCHES: usize = 1000;
+const REMEMBERED_MOVES: usize = 100_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,6 +45,28 @@ pub(super) struct Memory {
     /// Whether a mirror has taken write permission from its files.
     pub is_read_only: bool,
     pub sending: Option<Sending>,
+    /// Oldest first.
+    pub conflicts: Vec<StoredConflict>,
+    /// Rises whenever `conflicts` changes.
+    #[serde(skip)]
+    pub conflict_changes: u64,
+    /// Where files went, for the changes that still name them by an old path.
+    pub moves: BTreeMap<RoomPath, RoomPath>,
+    /// The files in which the keeper has written others' work. Until another program next writes one, it
+    /// also has the text from before that work.
+    pub received: BTreeMap<RoomPath, Option<TextHash>>,
+    /// What is true as soon as a file holds the version that is intended for it.
+    pub once_written: Option<(RoomPath, Vec<Entry>)>,
+    /// On a mirror, the host's branch that the files belong to.
+    pub host_branch: Option<String>,
+    /// On a host, how many times texts have become others: by a change of branch, or by being created again.
+    pub era: u64,
+    /// The branch from each of these eras on.
+    pub branches: BTreeMap<u64, String>,
+    /// The era in which each of these live texts was last created again.
+    pub reborn: BTreeMap<RoomPath, u64>,
+    pub directories: Option<Directories>,
+    pub stamp: Option<Stat>,
 }
 
 /// A file as it was when it and the room were last in step.
@@ -95,6 +120,17 @@ pub(super) enum Entry {
     Checkout(Checkout),
     ReadOnly(bool),
     Sending(Option<Sending>),
+    Conflict(Box<StoredConflict>),
+    Resolved(String),
+    Moved(RoomPath, Option<RoomPath>),
+    Received(RoomPath, Option<TextHash>),
+    Committed(RoomPath),
+    OnceWritten(Option<(RoomPath, Vec<Entry>)>),
+    HostBranch(Option<String>),
+    Branch(String),
+    Reborn(RoomPath),
+    Directories(Directories),
+    Stamp(Option<Stat>),
 }
 
 impl Memory {
@@ -102,7 +138,13 @@ impl Memory {
         match entry {
             Entry::Everything(memory) => *self = *memory,
             Entry::Cold(path, known) => {
-                self.apply(Entry::Forget(path.clone()));
+                self.live_bases.remove(&path);
+                if let Some(Intent::Version(intended)) = self.intents.remove(&path)
+                    && let Some((_, entries)) = self.once_written.take_if(|(awaited, _)| *awaited == path)
+                    && known.hash == Some(intended)
+                {
+                    entries.into_iter().for_each(|entry| self.apply(entry));
+                }
                 self.files.insert(path, known);
             }
             Entry::Live(path, known, delta) => {
@@ -117,6 +159,7 @@ impl Memory {
                 self.files.remove(&path);
                 self.live_bases.remove(&path);
                 self.intents.remove(&path);
+                self.received.remove(&path);
             }
             Entry::Intend(path, Some(intent)) => drop(self.intents.insert(path, intent)),
             Entry::Intend(path, None) => drop(self.intents.remove(&path)),
@@ -147,7 +190,46 @@ impl Memory {
             Entry::Checkout(checkout) => self.checkout = checkout,
             Entry::ReadOnly(is_read_only) => self.is_read_only = is_read_only,
             Entry::Sending(sending) => self.sending = sending,
+            Entry::Conflict(stored) => {
+                self.apply(Entry::Resolved(stored.conflict.id.clone()));
+                self.conflicts.push(*stored);
+            }
+            Entry::Resolved(id) => {
+                self.conflicts.retain(|stored| stored.conflict.id != id);
+                self.conflict_changes += 1;
+            }
+            Entry::Moved(from, Some(to)) => self.note_move(from, to),
+            Entry::Moved(from, None) => drop(self.moves.remove(&from)),
+            Entry::Received(path, first) => drop(self.received.insert(path, first)),
+            Entry::Committed(path) => drop(self.received.remove(&path)),
+            Entry::OnceWritten(entries) => self.once_written = entries,
+            Entry::HostBranch(branch) => self.host_branch = branch,
+            Entry::Branch(branch) => {
+                self.era += 1;
+                self.branches.insert(self.era, branch);
+                if self.branches.len() > REMEMBERED_BRANCHES {
+                    self.branches.pop_first();
+                }
+            }
+            Entry::Reborn(path) => {
+                self.era += 1;
+                self.reborn.insert(path, self.era);
+            }
+            Entry::Directories(directories) => self.directories = Some(directories),
+            Entry::Stamp(stamp) => self.stamp = stamp,
         }
+    }
+
+    fn note_move(&mut self, from: RoomPath, to: RoomPath) {
+        let is_about_file = |stored: &&mut StoredConflict| stored.conflict.path == from && stored.choice.kept.is_some();
+        for stored in self.conflicts.iter_mut().filter(is_about_file) {
+            stored.conflict.path = to.clone();
+            self.conflict_changes += 1;
+        }
+        if self.moves.len() >= REMEMBERED_MOVES {
+            self.moves.pop_first();
+        }
+        self.moves.insert(from, to);
     }
 
     pub(super) fn has_applied(&self, changeset: &str, file: usize) -> bool {

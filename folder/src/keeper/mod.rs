@@ -4,12 +4,16 @@
 //! watcher, the socket and the clock.
 
 mod calls;
+mod conflicts;
 mod desk;
 mod engine;
+mod evidence;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod host;
+mod housekeeping;
 mod ledger;
+mod likeness;
 mod memory;
 pub(crate) mod mirror;
 mod options;
@@ -17,6 +21,7 @@ mod outside;
 pub(crate) mod receipts;
 mod refusals;
 mod replaced;
+mod sameness;
 pub(crate) mod service;
 mod services;
 #[cfg(test)]
@@ -28,6 +33,7 @@ mod write_back;
 
 use std::{path::Path, thread, time::Instant};
 
+pub use evidence::note_deliberate_write;
 pub use options::{HostOptions, MirrorOptions};
 use selvage_protocol::{Ending, Event, Room};
 use tokio::{

@@ -1,7 +1,7 @@
 //! Finding out what other programs have done to the folder.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap},
     mem,
     ops::Bound,
     time::{Duration, SystemTime},
@@ -9,14 +9,11 @@ use std::{
 
 use selvage_protocol::{
     RoomPath,
-    text::{merge, to_file_text, to_room_text},
+    text::{to_file_text, to_room_text},
 };
 
 use super::{
-    desk::Desk,
-    ledger::Known,
-    receipts::Receipts,
-    replaced::{found_by_writer, made_from_save},
+    conflicts::Side, desk::Desk, evidence::Basis, receipts::Receipts, replaced::made_from_save,
 };
 use crate::{
     disk::{DiskError, File, LeftOut, Scan},
@@ -37,23 +34,35 @@ const BLOCK_BYTES: u64 = 4096;
 pub(super) struct Survey {
     /// The files that may have changed, come or gone.
     pub suspects: BTreeSet<RoomPath>,
+    /// Of those, the ones that have gone, and are neither left out nor seen under a new name.
+    pub lost: BTreeSet<RoomPath>,
     /// Each place, with what is left out under it.
     pub left_out: Vec<(String, Vec<(String, LeftOut)>)>,
 }
 
 /// One file that another program has changed.
 pub(super) enum Outside {
-    Written {
-        path: RoomPath,
-        /// What the writer started from; absent for a file that is new, or was never read.
-        base: Option<String>,
-        file: File,
-    },
+    Written(Written),
     /// It is deleted, or still there and left out for this reason.
     Gone { path: RoomPath, reason: Option<LeftOut> },
 }
 
+pub(super) struct Written {
+    pub path: RoomPath,
+    pub basis: Basis,
+    pub file: File,
+}
+
 impl Desk {
+    /// Has a file looked at that turned out not to be as it was known. If it has gone, it may have moved
+    /// to a place that the watcher has yet to report.
+    pub(super) fn look_again(&mut self, path: &RoomPath) {
+        let has_gone = self.ledger.stat(path).is_some()
+            && !self.absent.contains(path)
+            && matches!(self.context.disk.read(path), Ok(None));
+        self.touched.insert(if has_gone { String::new() } else { path.to_string() });
+    }
+
     /// Scans the touched places, reading no file.
     pub(super) fn survey(&mut self) -> Survey {
         let now = self.context.now;
@@ -64,24 +73,33 @@ impl Desk {
             self.context.disk.forget_ignores();
             places = BTreeSet::from([String::new()]);
         }
-        let mut new_inodes = HashSet::new();
+        (self.untouched_files, self.sparse_files) = (None, None);
+        let mut new_inodes = HashMap::new();
         for place in places {
             let scan = self.context.disk.scan(Some(place.as_str()).filter(|place| !place.is_empty()));
-            self.compare(&place, &scan, &mut survey.suspects);
+            if place.is_empty() {
+                self.accesses.forget_listing();
+            }
+            self.compare(&place, &scan, &mut survey);
             let new = scan.files.iter().filter(|(path, _)| self.ledger.known(path.as_str()).is_none());
-            new_inodes.extend(new.map(|(_, stat)| stat.inode));
+            new_inodes.extend(new.map(|(_, stat)| (stat.inode, stat.mtime_ns)));
             survey.left_out.push((place, scan.left_out));
         }
         // A new file may be a known one that has moved, before the watcher has reported its old place.
         if !new_inodes.is_empty() {
-            let has_moved = |known: &Known| known.stat.is_some_and(|stat| new_inodes.contains(&stat.inode));
-            let moved = self.ledger.memory.files.iter().filter(|(_, known)| has_moved(known));
-            survey.suspects.extend(moved.map(|(path, _)| path.clone()));
+            survey.suspects.extend(self.awaited_returns.keys().cloned());
+            for (path, stat) in self.ledger.memory.files.iter().filter_map(|(path, it)| Some((path, it.stat?))) {
+                let Some(time) = new_inodes.get(&stat.inode) else { continue };
+                survey.suspects.insert(path.clone());
+                if *time == stat.mtime_ns {
+                    survey.lost.remove(path);
+                }
+            }
         }
         survey
     }
 
-    fn compare(&self, place: &str, scan: &Scan, suspects: &mut BTreeSet<RoomPath>) {
+    fn compare(&self, place: &str, scan: &Scan, Survey { suspects, lost, .. }: &mut Survey) {
         for (path, stat) in &scan.files {
             let is_suspect = match self.ledger.known(path.as_str()) {
                 // A file that was never read has nothing to be compared with.
@@ -102,7 +120,16 @@ impl Desk {
                 && scan.files.binary_search_by(|(found, _)| found.cmp(path)).is_err()
                 && !unreadable.iter().any(|(directory, _)| is_under(path.as_str(), directory))
         };
-        suspects.extend(known.filter(is_gone).cloned());
+        let is_left_out = |path: &str| {
+            let mut places = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
+            places.any(|place| scan.left_out.binary_search_by(|(other, _)| other.as_str().cmp(place)).is_ok())
+        };
+        for path in known.filter(is_gone) {
+            suspects.insert(path.clone());
+            if !is_left_out(path.as_str()) {
+                lost.insert(path.clone());
+            }
+        }
     }
 
     /// Reads a suspect. Our own writes, editors' saves and unchanged texts are settled here.
@@ -114,7 +141,14 @@ impl Desk {
             Ok(None) if known.is_some_and(|known| known.stat.is_none() && known.hash.is_some()) => {
                 return None;
             }
-            Ok(None) => return gone(None),
+            Ok(None) if known.is_some() && self.is_sparse(path) => {
+                self.absent.insert(path.clone());
+                return None;
+            }
+            Ok(None) => {
+                self.absent.remove(path);
+                return gone(None);
+            }
             Err(DiskError::LeftOut(reason)) if reason != LeftOut::Unreadable || known.is_none() => {
                 return gone(Some(reason));
             }
@@ -130,19 +164,23 @@ impl Desk {
         };
 
         self.awaited_returns.remove(path);
+        self.absent.remove(path);
         let receipt_due = self.awaited_receipts.remove(path).unwrap_or(self.context.now + RECEIPT_WAIT);
         let is_live = self.ledger.memory.live_bases.contains_key(path);
         let keeps_mode =
             known.and_then(|known| known.stat).is_none_or(|stat| stat.executable == file.stat.executable);
         let is_save = self.redeem_receipts(path, &file);
         if is_save || self.ledger.intended(path.as_str()).is_some_and(|text| text == file.text) {
-            self.ledger.settle(path, &file.text, Some(file.stat), is_live);
-            self.replaced.forget(path);
+            match is_save {
+                true => self.accept(path, &file.text, Some(file.stat), is_live),
+                false => self.ledger.settle(path, &file.text, Some(file.stat), is_live),
+            }
             self.mark_dirty(path);
             return None;
         }
         if keeps_mode && known.is_some_and(|known| known.hash == Some(TextHash::of(&file.text))) {
             self.ledger.restat(path, file.stat);
+            self.accesses.await_write(path.as_str());
             self.mark_dirty(path);
             return None;
         }
@@ -155,7 +193,18 @@ impl Desk {
             self.deferred.insert(path.clone(), receipt_due);
             return None;
         }
-        Some(Outside::Written { path: path.clone(), base: self.likeliest_base(path, &file.text), file })
+        // A write of ours that a crash left unnoted is noted now, if this one was made on top of it.
+        if let Some(stat) = known.map(|known| known.stat)
+            && let Some(intended) = self.ledger.intended(path.as_str())
+            && self.overwritten(path, &file.text).as_ref() == Some(&intended)
+        {
+            self.ledger.settle(path, &intended, stat, is_live);
+        }
+        let Some(basis) = self.weigh_write(path, &file) else {
+            self.defer(path, BUSY_FILE_WAIT);
+            return None;
+        };
+        Some(Outside::Written(Written { path: path.clone(), basis, file }))
     }
 
     /// How much longer to wait for a program that has truncated the file, and may still be filling it.
@@ -200,13 +249,12 @@ impl Desk {
             }
             self.ledger.intend(path, &file.text);
         } else if self.wait_for_writer(path, file).is_none()
-            && let Some((known, base)) = known.zip(self.likeliest_base(path, &file.text))
+            && let Some((known, base)) = known.zip(self.overwritten(path, &file.text))
             && let Some((source, saved)) = made_from_save(&to_room_text(&base), &saved, &text)
         {
             // Another program, such as a formatter, changed the save before we saw it.
             let is_live = self.ledger.memory.live_bases.contains_key(path);
-            self.ledger.settle(path, &to_file_text(&source, &base), known.stat, is_live);
-            self.replaced.forget(path);
+            self.accept(path, &to_file_text(&source, &base), known.stat, is_live);
             spent = saved;
         }
         if self.ledger.sync().is_ok() {
@@ -220,19 +268,12 @@ impl Desk {
     fn keep_what_never_arrived(&self, path: &RoomPath, saved: &str) {
         let Some(live) = self.text(path) else { return };
         let base = self.ledger.base(path.as_str()).unwrap_or_default();
-        let lacking = merge(&to_room_text(&base), &live.text.to_string(), &to_room_text(saved)).delta;
-        if lacking.hunks().iter().any(|hunk| !hunk.insert.is_empty()) {
+        let side = Side { may_repeat: true, ..Side::new(&base, saved) };
+        let (lacking, choice) = side.merge_into(path, &live.text.to_string());
+        if choice.is_some() || lacking.delta.hunks().iter().any(|hunk| !hunk.insert.is_empty()) {
             let why = "it was saved while the host was away, with typing that has yet to reach the room";
             self.complain(self.discard(path, saved, why));
         }
-    }
-
-    fn likeliest_base(&self, path: &RoomPath, text: &str) -> Option<String> {
-        let base = match (self.ledger.base(path.as_str()), self.ledger.intended(path.as_str())) {
-            (Some(base), Some(intended)) => found_by_writer(base, intended, text),
-            (base, intended) => base.or(intended)?,
-        };
-        Some(self.replaced.missed_by(self.context.now, path, &base, text).unwrap_or(base))
     }
 }
 

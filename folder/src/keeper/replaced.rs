@@ -1,85 +1,93 @@
-//! Telling which version of a file another program started from.
+//! The texts that the keeper has replaced on disk, any of which another program may still hold.
 
-use std::{
-    collections::VecDeque,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use selvage_protocol::{
     RoomPath,
-    text::{Delta, Hunk, merge},
+    text::{Delta, Hunk, advance_base},
 };
 
 use super::ledger::edited;
 
-/// How long a program may take between reading a file and writing it, and still be seen to have
-/// missed what was written in between.
-const STALE_READ_WINDOW: Duration = Duration::from_secs(10);
-const MAX_REPLACED_BYTES: usize = 16 << 20;
-const MAX_REPLACED_TEXTS: usize = 512;
+const MAX_BYTES: usize = 32 << 20;
+const MAX_TEXTS_OF_A_RUN: usize = 48;
+const MAX_ENDED_RUNS: usize = 3;
 
-/// The texts that we have lately replaced on disk, oldest first.
-///
-/// A formatter reads `a`, we write `a b` for someone who typed, and the formatter writes `A`.
-/// Against `a b` that looks like deleting `b`. It is told apart from a real deletion by having left
-/// every place of our write exactly as it was before, and then `a` is the base.
+/// A **run** is the keeper's writes to a file between two writes by other programs.
 #[derive(Default)]
 pub(super) struct Replaced {
-    texts: VecDeque<(Instant, RoomPath, Arc<str>)>,
+    files: HashMap<RoomPath, Runs>,
     bytes: usize,
+    clock: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Runs {
+    /// The texts that the open run has replaced and that some program may have read, oldest first.
+    pub open: Vec<Arc<str>>,
+    /// The texts before and after each earlier run, oldest first.
+    pub ended: Vec<(Arc<str>, Arc<str>)>,
+    last_used: u64,
+}
+
+impl Runs {
+    fn bytes(&self) -> usize {
+        let ended = self.ended.iter().map(|(first, last)| first.len() + last.len());
+        self.open.iter().map(|text| text.len()).chain(ended).sum()
+    }
 }
 
 impl Replaced {
-    pub(super) fn push(&mut self, now: Instant, path: &RoomPath, text: Arc<str>) {
-        self.bytes += text.len();
-        self.texts.push_back((now, path.clone(), text));
-        while self.bytes > MAX_REPLACED_BYTES
-            || self.texts.len() > MAX_REPLACED_TEXTS
-            || self.texts.front().is_some_and(|(time, ..)| *time + STALE_READ_WINDOW < now)
-        {
-            self.bytes -= self.texts.pop_front().map_or(0, |(.., text)| text.len());
+    pub(super) fn runs(&self, path: &RoomPath) -> Option<&Runs> {
+        self.files.get(path)
+    }
+
+    /// The keeper has replaced `text`. The first of a run is kept even if unread, as its writer has it.
+    pub(super) fn push(&mut self, path: &RoomPath, text: &str, may_have_been_read: bool) {
+        self.change(path, |runs| {
+            if runs.open.len() >= MAX_TEXTS_OF_A_RUN {
+                // Every second one of the older half goes, so the rest still span the whole run.
+                let mut index = 0;
+                runs.open.retain(|_| {
+                    index += 1;
+                    index % 2 == 1 || index > MAX_TEXTS_OF_A_RUN / 2
+                });
+            }
+            if may_have_been_read || runs.open.is_empty() {
+                runs.open.push(text.into());
+            }
+        });
+    }
+
+    /// Another program has replaced `last`, the keeper's latest write.
+    pub(super) fn end_run(&mut self, path: &RoomPath, last: &str) {
+        if self.runs(path).is_some_and(|runs| !runs.open.is_empty()) {
+            self.change(path, |runs| {
+                runs.ended.push((runs.open.swap_remove(0), last.into()));
+                runs.ended.drain(..runs.ended.len().saturating_sub(MAX_ENDED_RUNS));
+                runs.open.clear();
+            });
         }
     }
 
     pub(super) fn forget(&mut self, path: &RoomPath) {
-        self.texts.retain(|(_, replaced, _)| replaced != path);
-        self.bytes = self.texts.iter().map(|(.., text)| text.len()).sum();
+        self.bytes -= self.files.remove(path).map_or(0, |runs| runs.bytes());
     }
 
-    /// The earlier text that `written` was made from, if it was not made from `base`. Writing an
-    /// earlier text back unchanged, as `git checkout` does, is taken as meant.
-    pub(super) fn missed_by(
-        &self,
-        now: Instant,
-        path: &RoomPath,
-        base: &str,
-        written: &str,
-    ) -> Option<String> {
-        let is_recent = |(time, replaced, _): &&(Instant, RoomPath, Arc<str>)| {
-            replaced == path && now <= *time + STALE_READ_WINDOW
-        };
-        let earlier = || self.texts.iter().filter(is_recent).map(|(.., text)| &**text);
-        if written == base || earlier().any(|text| text == written) {
-            return None;
+    fn change(&mut self, path: &RoomPath, change: impl FnOnce(&mut Runs)) {
+        self.clock += 1;
+        let runs = self.files.entry(path.clone()).or_default();
+        self.bytes -= runs.bytes();
+        change(runs);
+        self.bytes += runs.bytes();
+        runs.last_used = self.clock;
+        // The journal still has the first text of each open run.
+        while self.bytes > MAX_BYTES
+            && let Some((oldest, _)) = self.files.iter().min_by_key(|(_, runs)| runs.last_used)
+        {
+            self.forget(&oldest.clone());
         }
-        let missed_our_write = |text: &&str| {
-            *text != base
-                && !meet(&Delta::between(text, base), &Delta::between(text, written))
-                // Among repeated lines one insertion can be placed twice, and seem not to meet itself.
-                && distance(text, written) < distance(base, written)
-        };
-        earlier().find(missed_our_write).map(str::to_owned)
     }
-}
-
-/// Whether any hunk of one overlaps or touches a hunk of the other.
-fn meet(one: &Delta, other: &Delta) -> bool {
-    let mut others = other.hunks().iter().peekable();
-    one.hunks().iter().any(|hunk| {
-        while others.next_if(|other| other.at.0 + other.delete < hunk.at.0).is_some() {}
-        others.peek().is_some_and(|other| other.at.0 <= hunk.at.0 + hunk.delete)
-    })
 }
 
 /// How much has to change to make one text the other.
@@ -113,7 +121,7 @@ fn shared_by(one: &str, other: &str) -> String {
 /// Taking the new one wrongly would read as deleting what it added, so that takes proof: all of its
 /// changes are in what was written.
 pub(super) fn found_by_writer(old: String, new: String, written: &str) -> String {
-    if merge(&old, written, &new).delta.is_empty() { new } else { old }
+    if advance_base(&old, written, &new) == new { new } else { old }
 }
 
 #[cfg(test)]

@@ -18,12 +18,14 @@ use super::{
     host::{self, Door, Host},
     ledger::Ledger,
     mirror::{Mirror, Progress},
+    sameness::{is_another_project, is_replaced, is_restored, renew_stamp, set_project_aside},
     service::Context,
     services,
 };
 use crate::{
     KeeperError,
-    disk::{Folder, OpenError, Scan, Watcher, admits_name},
+    disk::{Disk, Folder, OpenError, Scan, Watcher, admits_name, observe},
+    git::GitAt,
     local::{Beacon, Listener},
     messages::{FolderFacts, Links},
     store::{FolderState, Lock, StateDir, TextHash},
@@ -60,7 +62,7 @@ impl Claimed {
         let state_directory = user_state.directory().canonicalize()?;
         if let Ok(inside) = state_directory.strip_prefix(folder.root()) {
             let probe = selvage_protocol::RoomPath::new(&inside.join("keys/key.json").to_string_lossy());
-            if probe.is_ok_and(|probe| crate::disk::Disk::admits(&folder, &probe).is_ok()) {
+            if probe.is_ok_and(|probe| folder.admits(&probe).is_ok()) {
                 return Err(KeeperError::StateInside(state_directory));
             }
         }
@@ -81,7 +83,18 @@ impl Claimed {
             now: Instant::now(),
             subscribers: Vec::new(),
         };
-        Desk::new(context, ledger)
+        let mut desk = Desk::new(context, ledger);
+        desk.git = Arc::new(GitAt(self.folder.root().to_owned()));
+        desk.accesses = observe(self.folder.root());
+        desk.is_restored = is_restored(&self.state, &desk.ledger);
+        desk
+    }
+
+    /// Whether the state is from a backup, and a live file has changed since. The change may be one that
+    /// guests already have in the document, where taking it from the disk would put it a second time.
+    fn has_outrun_backup(&self, ledger: &Ledger) -> bool {
+        let has_changed = |(path, base): (_, &String)| self.folder.read(path).ok().flatten().is_some_and(|it| it.text != *base);
+        is_restored(&self.state, ledger) && ledger.memory.live_bases.iter().any(has_changed)
     }
 
     fn run(self, engine: Engine, inbox: Inbox, relay: Option<Arc<Relay>>) -> Running {
@@ -99,6 +112,12 @@ impl Claimed {
 pub(super) async fn host(options: HostOptions, inbox: Inbox) -> Result<Running, KeeperError> {
     let mut claimed = Claimed::new(&options.root, true, &inbox)?;
     let (mut ledger, mut updates) = Ledger::open(&claimed.state, true)?;
+    let is_new_project = is_another_project(&ledger, &claimed.folder);
+    if is_new_project {
+        set_project_aside(&claimed.state, ledger)?;
+        (ledger, updates) = Ledger::open(&claimed.state, true)?;
+    }
+    let is_replaced = is_replaced(&ledger, claimed.folder.root());
     let (links_sender, links) = watch::channel(None);
     let (mut door, start) = Door::open(&claimed.state, &options, links_sender).await?;
     let mut seat_options = options.seat.clone();
@@ -106,13 +125,14 @@ pub(super) async fn host(options: HostOptions, inbox: Inbox) -> Result<Running, 
     seat_options.relay_pass = door.relay().map(|relay| relay.host_pass());
 
     // Guests may hold text that a damaged journal lacks, and seeding that again would double it.
-    if !updates.is_empty() && (door.is_fresh() || ledger.damaged_copy().is_some()) {
+    let is_new_past = door.is_fresh() || ledger.damaged_copy().is_some() || claimed.has_outrun_backup(&ledger);
+    if !updates.is_empty() && is_new_past {
         let mut seat = Seat::new(Instant::now(), start.clone(), seat_options.clone());
         host::restore(&mut seat, &mut ledger, &updates);
         let mut desk = claimed.desk(Room::undriven(seat), ledger, true);
-        host::retire_document(&mut desk)?;
+        host::retire_document(&mut desk, is_replaced)?;
         (ledger, updates) = (desk.ledger, Vec::new());
-    } else if door.is_fresh() || ledger.damaged_copy().is_some() {
+    } else if is_new_past {
         ledger.memory.lineage = None;
     }
     let mut seat = Seat::new(Instant::now(), start, seat_options.clone());
@@ -134,7 +154,12 @@ pub(super) async fn host(options: HostOptions, inbox: Inbox) -> Result<Running, 
     let relay = door.relay().cloned();
     desk.services = services::start(&desk.context)?;
     desk.services.push(Box::new(door));
-    host.catch_up(&mut desk);
+    if is_new_project {
+        desk.context.alert("another project was hosted at this path before, so this is a new room with a new link");
+    }
+    host.catch_up(&mut desk, is_replaced);
+    desk.is_restored = false;
+    renew_stamp(&claimed.state, &mut desk.ledger);
     desk.ledger.sync()?;
     room.drive();
     Ok(claimed.run(Engine::new(desk, events, Box::new(host), links), inbox, relay))
@@ -162,7 +187,11 @@ pub(super) async fn mirror(
         (None, None) => claim(&default_root(&room, &options)?)?,
     };
 
-    let (ledger, _) = Ledger::open(&claimed.state, false)?;
+    let (mut ledger, _) = Ledger::open(&claimed.state, false)?;
+    if is_replaced(&ledger, claimed.folder.root()) {
+        // What the last folder at this path held says nothing of this one, so it is a first join.
+        ledger.memory.folder_id = None;
+    }
     let mut desk = claimed.desk(room, ledger, false);
     let mirror = Mirror::new(&mut desk, &options, progress, Some(inbox.clone()));
     desk.services = services::start(&desk.context)?;

@@ -4,47 +4,83 @@ use std::{collections::HashMap, time::Duration};
 
 use selvage_protocol::RoomPath;
 
-use super::desk::Desk;
+use super::{desk::Desk, likeness::Bag, outside::Written};
 use crate::{disk::File, store::TextHash};
 
 /// How long an editor may take between moving a file away and creating it again.
 const RETURN_WAIT: Duration = Duration::from_secs(1);
+/// At most this many new files are compared by their lines, each with this many that are gone.
+const MAX_COMPARED: usize = 200;
 
 /// The known files that are gone, until it is clear which of them have moved.
 #[derive(Default)]
 pub(super) struct Vanished {
     paths: Vec<Option<RoomPath>>,
     by_hash: HashMap<TextHash, Vec<usize>>,
-    /// A move keeps both, which a new file that happens to reuse the inode does not.
-    by_inode_and_time: HashMap<(u64, i64), usize>,
+    /// With the time, which a move keeps and a new file that happens to reuse the inode does not.
+    by_inode: HashMap<u64, (usize, i64)>,
+    /// New files that are no exact copy, and may be ones that were moved and changed.
+    unmatched: Vec<Written>,
 }
+
+/// A new file, and what it was before it moved.
+pub(super) type Arrival = (Written, Option<RoomPath>);
 
 impl Vanished {
     pub(super) fn add(&mut self, desk: &Desk, path: RoomPath) {
         let Some(known) = desk.ledger.known(path.as_str()) else { return };
         if let Some((hash, stat)) = known.hash.zip(known.stat) {
-            self.by_inode_and_time.insert((stat.inode, stat.mtime_ns), self.paths.len());
+            self.by_inode.insert(stat.inode, (self.paths.len(), stat.mtime_ns));
             // Empty files are all alike.
             self.by_hash.entry(hash).or_default().extend((stat.size > 0).then_some(self.paths.len()));
         }
         self.paths.push(Some(path));
     }
 
-    /// The file that `file` was before it moved.
-    pub(super) fn take(&mut self, file: &File) -> Option<RoomPath> {
+    /// Says where a new file came from, or keeps it for [`Self::match_changed`].
+    pub(super) fn match_exactly(&mut self, written: Written) -> Option<Arrival> {
+        let source = self.take_same(&written.file);
+        if source.is_none() && !self.paths.is_empty() && self.unmatched.len() < MAX_COMPARED {
+            self.unmatched.push(written);
+            return None;
+        }
+        Some((written, source))
+    }
+
+    /// The new files that were kept, each with the file that it most resembles, if one does.
+    pub(super) fn match_changed(&mut self, desk: &Desk) -> Vec<Arrival> {
+        let mut lines = HashMap::new();
+        let arrival = |written: Written| {
+            let new = Bag::lines(&written.file.text);
+            let same_inode = self.by_inode.get(&written.file.stat.inode).map(|(index, _)| *index);
+            let left = self.paths.iter().enumerate().filter(|(_, path)| path.is_some()).map(|(index, _)| index);
+            let likeness = |index: usize| {
+                let path = self.paths[index].as_ref()?;
+                let read = || Bag::lines(&desk.ledger.base(path.as_str()).unwrap_or_default());
+                let old: &Bag = lines.entry(index).or_insert_with(read);
+                let (shared, is_same_file) = (old.shared_with(&new), Some(index) == same_inode);
+                (old.resembles(&new) || (is_same_file && shared * 2 > old.len()))
+                    .then_some((is_same_file, shared, index))
+            };
+            let best = same_inode.into_iter().chain(left.take(MAX_COMPARED)).filter_map(likeness).max();
+            (written, best.and_then(|(.., index)| self.paths[index].take()))
+        };
+        std::mem::take(&mut self.unmatched).into_iter().map(arrival).collect()
+    }
+
+    fn take_same(&mut self, file: &File) -> Option<RoomPath> {
         if self.paths.is_empty() {
             return None;
         }
-        let same_file = self.by_inode_and_time.get(&(file.stat.inode, file.stat.mtime_ns)).copied();
+        let same_file = self.by_inode.get(&file.stat.inode).filter(|(_, time)| *time == file.stat.mtime_ns);
         let same_text = self.by_hash.get_mut(&TextHash::of(&file.text));
-        let mut candidates = same_file
-            .into_iter()
+        let mut candidates = (same_file.map(|(index, _)| *index).into_iter())
             .chain(same_text.into_iter().flat_map(|same| std::iter::from_fn(|| same.pop())));
         candidates.find_map(|index| self.paths[index].take())
     }
 
     pub(super) fn len(&self) -> usize {
-        self.paths.len()
+        self.paths.len() + self.unmatched.len()
     }
 
     pub(super) fn rest(self) -> impl Iterator<Item = RoomPath> {

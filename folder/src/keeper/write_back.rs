@@ -1,6 +1,6 @@
 //! Writing the room's text to the disk.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use selvage_protocol::{RoomPath, Snapshot, text::to_file_text};
 
@@ -67,7 +67,7 @@ impl Desk {
             match self.replace(path, &text, Replacing { is_live: true, executable: None, durable: true }) {
                 Ok(_) => OnDisk::Written,
                 Err(DiskError::Changed) => {
-                    self.touched.insert(path.to_string());
+                    self.look_again(path);
                     self.dirty.insert(path.clone(), self.context.now + RETRY_GAP);
                     return None;
                 }
@@ -101,8 +101,8 @@ impl Desk {
         if !self.context.is_host {
             self.withhold_ignored(path);
         }
-        let stat = self.ledger.stat(path);
-        let replaced = stat.filter(|_| how.durable).and_then(|_| self.ledger.base(path.as_str()));
+        self.note_replacing(path, !how.durable);
+        let stat = self.ledger.stat(path).filter(|_| !self.absent.contains(path));
         let earlier_intent = self.ledger.memory.intents.get(path).cloned();
         self.ledger.intend(path, text);
         self.ledger.take_updates(&mut self.context.room.lock());
@@ -117,10 +117,9 @@ impl Desk {
         let written = written.and_then(|()| self.context.disk.write(path, text, options));
         match &written {
             Ok(new_stat) => {
+                self.accesses.await_write(path.as_str());
+                self.absent.remove(path);
                 self.ledger.settle(path, text, Some(*new_stat), how.is_live);
-                if let Some(text) = replaced.map(Arc::<str>::from) {
-                    self.replaced.push(self.context.now, path, text);
-                }
                 if stat.is_some() && self.context.disk.has_other_names(path) {
                     // No watcher reports that the file's other names have changed too.
                     let files = self.ledger.memory.files.iter();
@@ -143,6 +142,7 @@ impl Desk {
         self.next_writes.remove(path);
         self.awaited_returns.remove(path);
         self.behind.files.remove(path);
+        self.absent.remove(path);
         self.replaced.forget(path);
     }
 }

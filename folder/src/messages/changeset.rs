@@ -1,8 +1,8 @@
 //! Everything that changes files other than by typing.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use selvage_protocol::{Author, Notice, Request, RoomPath, text::Overlap, unique_id};
+use selvage_protocol::{Author, Notice, Request, RoomPath, text::{Merged, Overlap}, unique_id};
 use serde::{Deserialize, Serialize};
 
 use crate::store::TextHash;
@@ -21,19 +21,56 @@ pub struct Changeset {
     pub(crate) message: String,
     /// Applied in order.
     pub(crate) files: Vec<FileChange>,
-    /// Whether one overlap or refused file publishes nothing at all. Otherwise an overlap keeps
-    /// both sides' text, and a refused file is skipped.
+    /// Whether one overlap or refused file publishes nothing at all. Otherwise an overlap becomes
+    /// a conflict, and a refused file is skipped.
     #[serde(default)]
     pub strict: bool,
     /// Whether to go ahead inside someone else's claim.
     #[serde(default)]
     pub force: bool,
+    /// For a strict one: whether two insertions at one place are both kept, rather than an overlap.
+    #[serde(default)]
+    pub(crate) keeps_both: bool,
+    /// Whether the room may already have part of it, as when both sides pulled the same commits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) may_repeat: bool,
+    /// The host's branch that it was made for. On another, it is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) branch: Option<String>,
+    /// The files whose writer may have started from this later text, rather than from its base.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) doubts: BTreeMap<RoomPath, String>,
 }
 
 impl Changeset {
     /// A changeset with a new id, neither strict nor forced.
     pub fn new(message: impl Into<String>, files: Vec<FileChange>) -> Self {
-        Self { id: unique_id(), author: None, message: message.into(), files, strict: false, force: false }
+        Self {
+            id: unique_id(),
+            author: None,
+            message: message.into(),
+            files,
+            strict: false,
+            force: false,
+            keeps_both: true,
+            may_repeat: false,
+            branch: None,
+            doubts: BTreeMap::new(),
+        }
+    }
+
+    /// What counts as an overlap in one of its merges, first to last.
+    pub(crate) fn overlaps_in(&self, merged: &Merged) -> Vec<Overlap> {
+        let both_kept = merged.both_kept.iter().filter(|_| self.strict && !self.keeps_both);
+        let mut overlaps: Vec<_> = merged.overlaps.iter().chain(both_kept).cloned().collect();
+        overlaps.sort_by_key(|overlap| overlap.ours.start);
+        overlaps
+    }
+
+    /// Whether it tells of what a disk already holds. What cannot be applied is then kept as a conflict,
+    /// since its sender is about to take the room's files.
+    pub(crate) fn is_from_disk(&self) -> bool {
+        self.force && !self.strict
     }
 }
 
@@ -62,7 +99,7 @@ pub enum FileChange {
     Delete {
         /// The file.
         path: RoomPath,
-        /// What the deleter saw, if it looked. Later changes are an overlap.
+        /// What the deleter saw, if it looked. Later changes are a conflict.
         base: Option<String>,
     },
     /// Moves a file, with the edits that are still on their way to it.
@@ -132,6 +169,8 @@ pub mod code {
     pub const OVERLAP: &str = "overlap";
     /// The host's disk or state directory failed.
     pub const DISK: &str = "disk";
+    /// The host is no longer on the branch that the change was made for.
+    pub const OTHER_BRANCH: &str = "other_branch";
     /// The room can take no more live text.
     pub const ROOM_FULL: &str = "room_full";
 }

@@ -6,7 +6,7 @@ use selvage_protocol::{Author, Link, Notice, Request, Role, RoomPath, Server};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{DiskBehind, FolderFacts, LeftOutGroup};
+use super::{Conflict, DiskBehind, FolderFacts, LeftOutGroup};
 
 /// Asks for the room's links, and for every notice that the keeper pushes from now on, [`Links`]
 /// among them.
@@ -73,8 +73,14 @@ pub struct Standing {
     pub disk_behind: DiskBehind,
     /// How many of a mirror's own changes the host has not yet answered.
     pub unsent: usize,
-    /// What a paused mirror is asking.
+    /// What a paused keeper is asking.
     pub question: Option<String>,
+    /// The open conflicts, oldest first.
+    #[serde(default)]
+    pub conflicts: Vec<Conflict>,
+    /// The host's latest announcements, oldest first, and anything else that is worth knowing.
+    #[serde(default)]
+    pub notes: Vec<String>,
     /// Who is seated.
     pub participants: Vec<Seated>,
     /// The latest problems, oldest first.

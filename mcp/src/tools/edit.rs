@@ -3,7 +3,7 @@
 use selvage_folder::messages::FileChange;
 use selvage_protocol::{
     RoomPath,
-    text::{Merged, Overlap, Rope, merge, to_file_text, to_room_text},
+    text::{Merged, Overlap, Rope, Syntax, merge, to_file_text, to_room_text},
 };
 
 use super::{Call, Effect, FORCE, Kind, PATH, Parameter, Tool, approval::quick_answer};
@@ -107,7 +107,7 @@ async fn rewrite(call: &Call, session: &Session, path: &RoomPath, opened: &Opene
         // Another client may have put CRLF in the room, and then every line would differ.
         let content = to_file_text(&to_room_text(content), &base);
         meant = content.as_str().into();
-        let Merged { delta, overlaps } = merge(&base, &text, &content);
+        let Merged { delta, overlaps, .. } = merge(&base, &text, &content, Syntax::of(path.as_str()));
         if overlaps.is_empty() { Ok(delta) } else { Err(overlap(session, path, current, &overlaps)) }
     };
     let written = session.change_text(path, opened, call.force(), plan).await?;

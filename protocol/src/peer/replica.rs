@@ -283,6 +283,13 @@ impl Replica {
         self.unsent.splice(..0, self.sent.drain(..).map(|(_, own)| own));
     }
 
+    /// Gives every own update that waits to be sent this tail.
+    pub(crate) fn label_unsent(&mut self, tail: &[u8]) {
+        self.collect_local();
+        let tail = Bytes::copy_from_slice(tail);
+        self.unsent.iter_mut().for_each(|own| own.tail = tail.clone());
+    }
+
     /// The own updates that the room may not have.
     pub(crate) fn unconfirmed(&mut self) -> Vec<Vec<u8>> {
         self.collect_local();

@@ -32,6 +32,9 @@ pub(super) enum Envelope {
     Credit {
         author: Author,
         changeset: String,
+        /// From a guest instead: the era in which it was cut off, before it made the Update.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        offline_since: Option<u64>,
     },
     /// After content that is not the signer's own work. The last piece of an answer names its askers.
     History {

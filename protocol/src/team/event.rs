@@ -59,6 +59,8 @@ pub struct Change {
     pub author: Option<Author>,
     /// How it came.
     pub origin: Origin,
+    /// If its author made it while cut off, and the [era](super::Seat::set_era) has changed since, the old one.
+    pub offline_since: Option<u64>,
 }
 
 /// How a change reached this seat.

@@ -51,6 +51,8 @@ pub(super) struct Charter {
     own: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     facts: BTreeMap<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    era: Option<u64>,
     #[serde(skip)]
     protected_globs: Vec<Glob>,
 }
@@ -100,7 +102,7 @@ impl Seat {
         path: &RoomPath,
         delta: Delta,
     ) -> Result<(), EditError> {
-        let credit = Envelope::Credit { author: author.clone(), changeset: changeset.to_owned() };
+        let credit = Envelope::Credit { author: author.clone(), changeset: changeset.to_owned(), offline_since: None };
         self.peer.edit(path, delta, &credit.to_tail())
     }
 
@@ -146,6 +148,15 @@ impl Seat {
         }
     }
 
+    /// For a host: numbers the moments from which edits that were made earlier no longer fit, as when it
+    /// changes branch. A seat that was cut off at one says so in [`Change::offline_since`](super::Change).
+    pub fn set_era(&mut self, era: u64) {
+        if let Some(charter) = self.charter.as_mut().filter(|charter| charter.era.unwrap_or(0) != era) {
+            charter.era = Some(era);
+            self.publish_charter();
+        }
+    }
+
     /// What the host last published by [`Self::set_fact`].
     pub fn fact<N: Notice>(&self) -> Option<N> {
         N::deserialize(self.charter.as_ref()?.facts.get(N::NAME)?).ok()
@@ -167,6 +178,7 @@ impl Seat {
             lineage: self.lineage.get_or_insert_with(unique_id).clone(),
             own: if protected.is_empty() { BTreeSet::new() } else { self.admission.own.clone() },
             protected,
+            era: self.charter.as_ref().and_then(|charter| charter.era),
             facts: self.charter.take().map(|charter| charter.facts).unwrap_or_default(),
             protected_globs: Vec::new(),
         };
@@ -180,12 +192,18 @@ impl Seat {
         else {
             return;
         };
+        let era = |seat: &Self| seat.charter.as_ref().map(|charter| charter.era.unwrap_or(0));
+        let earlier_era = era(self);
         self.charter =
             state.extra.get(MEMBER).and_then(|value| Charter::deserialize(value).ok()).map(Charter::compiled);
         let lineage = self
             .charter
             .as_ref()
             .map_or_else(|| link.host_key.to_string(), |charter| charter.lineage.clone());
+        if std::mem::take(&mut self.was_cut_off) && earlier_era.is_some() && earlier_era != era(self) {
+            let credit = Envelope::Credit { author: self.me(), changeset: String::new(), offline_since: earlier_era };
+            self.peer.replica.label_unsent(&credit.to_tail());
+        }
         self.peer.leaves_answers_to_host = self.charter.is_some();
         if self.lineage.replace(lineage.clone()).is_some_and(|earlier| earlier != lineage) {
             self.peer.replica.forget();

@@ -70,6 +70,8 @@ pub struct Seat {
     /// Since when fresh joins have been failing, and why the last one did.
     outage: Option<(Instant, Ending)>,
     has_been_live: bool,
+    /// Whether the connection has been lost since the host's state was last read.
+    was_cut_off: bool,
     told_status: Status,
     problems: VecDeque<String>,
     last_fault: Option<Instant>,
@@ -103,6 +105,7 @@ impl Seat {
             sync: Sync::Behind,
             outage: None,
             has_been_live: false,
+was_cut_off: false,
             told_status: Status::Connecting,
             problems: VecDeque::new(),
             last_fault: None,
@@ -230,7 +233,7 @@ impl Seat {
         match event {
             PeerEvent::Seated => self.advertise(),
             PeerEvent::Unseated => {
-                self.sync = Sync::Behind;
+                (self.sync, self.was_cut_off) = (Sync::Behind, true);
                 self.reassembly = Reassembly::default();
                 self.note_presence();
             }

@@ -76,7 +76,7 @@ impl Seat {
     /// already known changes nothing.
     pub fn adopt(&mut self, update: &[u8], author: Option<&Author>) -> Result<(), UpdateError> {
         let envelope = match author.filter(|_| self.peer.is_host()) {
-            Some(author) => Envelope::Credit { author: author.clone(), changeset: String::new() },
+            Some(author) => Envelope::Credit { author: author.clone(), changeset: String::new(), offline_since: None },
             None => Envelope::History { ends_for: Vec::new(), mark: None },
         };
         self.peer.replica.adopt(&CheckedUpdate::new(update)?, &envelope.to_tail())
@@ -113,6 +113,13 @@ impl Seat {
 
     pub(super) fn note_edit(&mut self, TextEdit { path, before, after, delta, source }: TextEdit) {
         self.comparison.note_change();
+        let offline_since = match &source {
+            Source::Update { tail, .. } if self.peer.is_host() => match Envelope::from_tail(tail) {
+                Some(Envelope::Credit { offline_since, .. }) => offline_since,
+                _ => None,
+            },
+            _ => None,
+        };
         let (author, origin) = match source {
             Source::Relayed => (None, Origin::History),
             // A text's first content is its seed, whoever sent it.
@@ -135,6 +142,7 @@ impl Seat {
             delta,
             author,
             origin,
+            offline_since,
         })));
     }
 
@@ -149,7 +157,7 @@ impl Seat {
     /// A folder's keeper mostly passes on others' work, so it names itself when the work is its own.
     fn own_tail(&self) -> Vec<u8> {
         if self.peer.is_host() && self.options.profile.kind == SeatKind::Host {
-            return Envelope::Credit { author: self.me(), changeset: String::new() }.to_tail();
+            return Envelope::Credit { author: self.me(), changeset: String::new(), offline_since: None }.to_tail();
         }
         Vec::new()
     }
@@ -158,7 +166,7 @@ impl Seat {
         let may_name_others = signer.is_none_or(|signer| self.role_of(&signer) == Some(Role::Host));
         match Envelope::from_tail(tail) {
             Some(Envelope::History { .. }) => (None, Origin::History),
-            Some(Envelope::Credit { author, changeset }) if may_name_others => {
+            Some(Envelope::Credit { author, changeset, .. }) if may_name_others => {
                 let author = Author { id: one_line(&author.id), name: one_line(&author.name), ..author };
                 (Some(author), if changeset.is_empty() { Origin::Peer } else { Origin::Changeset(changeset) })
             }

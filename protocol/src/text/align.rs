@@ -48,19 +48,6 @@ pub(super) fn differing_words_first(old: &[&str], new: &[&str]) -> Vec<Change> {
     changes
 }
 
-/// For each old token, its index among the new ones if it was kept.
-pub(super) fn counterparts(diff: &[Change], old_length: usize) -> Vec<Option<usize>> {
-    let mut counterparts = Vec::with_capacity(old_length);
-    let mut new = 0;
-    for change in diff {
-        counterparts.extend((new..change.new.start).map(Some));
-        counterparts.resize(change.old.end, None);
-        new = change.new.end;
-    }
-    counterparts.extend((new..new + old_length - counterparts.len()).map(Some));
-    counterparts
-}
-
 /// Where the two sides of `within` differ once `split` into tokens, as byte ranges.
 pub(super) fn differing_bytes(
     old: &str,

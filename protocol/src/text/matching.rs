@@ -4,7 +4,7 @@
 use std::hash::Hash;
 
 use foldhash::HashMap;
-use imara_diff::{Algorithm, Diff, InternedInput, Interner, Token};
+use gix_imara_diff::{Algorithm, Diff, InternedInput, Interner, Token};
 
 /// The most tokens of each side that are diffed directly.
 const WINDOW: usize = 512;
@@ -58,7 +58,7 @@ fn match_around_anchors(old: &[Token], new: &[Token], widths: &[usize]) -> Vec<P
 }
 
 /// The longest chain, in order on both sides, of runs that occur once in each.
-fn anchors(old: &[Token], new: &[Token], width: usize) -> Vec<Pair> {
+pub(super) fn anchors<T: Eq + Hash>(old: &[T], new: &[T], width: usize) -> Vec<Pair> {
     let [in_old, in_new] = [old, new].map(|side| {
         let mut only_places = HashMap::default();
         for (at, run) in side.windows(width).enumerate() {

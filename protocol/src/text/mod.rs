@@ -16,7 +16,7 @@ mod typing;
 
 pub use delta::{Delta, Hunk, OutOfRange};
 pub use endings::{to_file_text, to_room_text};
-pub use merge::{Merged, Overlap, merge, merge_with_markers};
+pub use merge::{Merged, Overlap, Syntax, advance_base, merge, merge_with_markers};
 pub use offset::{ByteOffset, CharOffset, LineColumn, Utf16Offset};
 pub use patch::{DiffLine, LineHunk, LineKind, changed_words, line_counts, line_hunks, unified_patch};
 pub use printable::printable;

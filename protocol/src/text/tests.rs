@@ -41,8 +41,8 @@ fn deltas_obey_their_laws() {
         let json = serde_json::to_string(&first).unwrap();
         assert_eq!(serde_json::from_str::<Delta>(&json).unwrap(), first);
         // No three texts may upset the merge.
-        applied(&edited, &merge(&text, &edited, &other).delta);
-        merge_with_markers(&text, &edited, &random_text(random, 12), ("", ""));
+        applied(&edited, &merge(&text, &edited, &other, Syntax::Plain).delta);
+        merge_with_markers(&text, &edited, &random_text(random, 12), Syntax::Plain, ("", ""));
     }
 }
 

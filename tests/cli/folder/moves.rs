@@ -80,7 +80,7 @@ fn a_path_deleted_and_created_again_starts_clean() {
 }
 
 #[test]
-fn late_work_on_a_deleted_file_goes_to_the_trash() {
+fn late_work_on_a_deleted_file_is_a_conflict() {
     let (here, there) = (machine(&[("typed", POEM), ("saved", POEM)]), machine(&[]));
     let host = host(&here, "project", &[]);
     let wire = Wire::to(&host.link);
@@ -92,11 +92,14 @@ fn late_work_on_a_deleted_file_goes_to_the_trash() {
     shell(&here, "rm typed saved");
     expect_status(&here, "files: 0 listed");
     wire.mend();
-    expect_trashed(&here, "typed", "one\nlate\nthree\n");
-    expect_trashed(&there, "saved", "late\n");
-    host.process.stderr.find("typed: it was typed into after it had left the room");
-    mirror.process.stderr.find("saved: the change made here was not taken");
+    let ids = ["typed", "saved"].map(|path| expect_conflict(&here, path));
+    mirror.expect_absent("saved");
     assert_eq!(shell(&here, "ls"), "");
+    shell(&there, &format!("selvage conflicts take {}; selvage conflicts take {}", ids[0], ids[1]));
+    for side in [&host, &mirror] {
+        side.expect_file("typed", "one\nlate\nthree\n");
+        side.expect_file("saved", "late\n");
+    }
 }
 
 #[test]
@@ -113,8 +116,10 @@ fn late_typing_for_a_path_that_was_created_again_is_kept_and_revives_nothing() {
     host.write("a", "another file\n");
     expect_listing(&bo, &["a"]);
     wire.mend();
-    wait_until("the typing has come", || host.read("a").unwrap().contains(", late"));
-    assert_eq!(host.read("a").unwrap().replace(", late", ""), "another file\n");
+    let id = expect_conflict(&here, "a");
+    assert!(shell(&here, &format!("selvage conflicts show {id} --other")).contains(", late"));
+    expect_live(&ada, "a", "another file\n");
+    host.expect_file("a", "another file\n");
 }
 
 #[test]
@@ -125,10 +130,10 @@ fn a_changeset_sent_again_counts_once_even_after_a_crash() {
     let changeset = Changeset::new("", vec![write_change("a", Some("1\n"), "1\n2\n")]);
     let outcome = block_on(ada.ask(&changeset)).unwrap();
     first.process.kill();
-    first.write("a", "1\n");
+    first.write("a", "1\n2\n3\n");
     let _second = host(&here, "project", &[]);
     assert_eq!(block_on(ada.ask(&changeset)).unwrap(), outcome);
-    assert_eq!(first.read("a").unwrap(), "1\n");
+    assert_eq!(first.read("a").unwrap(), "1\n2\n3\n");
 }
 
 #[test]

@@ -51,21 +51,6 @@ fn a_file_saved_again_before_the_host_has_answered_is_one_unsent_file() {
 }
 
 #[test]
-fn two_changes_to_one_line_are_both_kept() {
-    let mut pair = Pair::new(&[("a", "colour = red\n")]);
-    shell(&pair.there, "selvage stop; echo 'colour = green' > a; echo guest > both");
-    shell(&pair.here, "echo 'colour = blue' > a; echo host > both");
-    pair.mirror = join(&pair.there, &pair.host.link, "project", &[]);
-    pair.mirror.process.stderr.find("both are kept");
-    pair.settle();
-    for (path, words) in [("a", ["green", "blue"]), ("both", ["guest", "host"])] {
-        let text = pair.host.read(path).unwrap();
-        assert!(words.iter().all(|word| text.matches(word).count() == 1), "{text}");
-        pair.mirror.expect_file(path, &text);
-    }
-}
-
-#[test]
 fn a_mirror_outlasts_the_protocols_windows() {
     let mut config = Config::default();
     (config.keepalive.awareness_renew_ms, config.keepalive.awareness_expire_ms) = (500, 1500);

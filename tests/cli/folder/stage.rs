@@ -52,6 +52,22 @@ impl Pair {
     pub(super) fn settle(&self) {
         settle(&self.host, &self.mirror);
     }
+
+    /// A host with these files in one commit on `main`, and a mirror that is a clone of it.
+    pub(super) fn of_clones(files: &[(&str, &str)]) -> Self {
+        let (here, there) = (machine(files), machine(&[]));
+        shell(&here, "git init -qb main; git add .; git commit -qm first");
+        shell(&there, &format!("git clone -q {} .", here.path("project").display()));
+        Self::on(here, there)
+    }
+
+    /// Stops the mirror, runs a script on each side, and joins again.
+    #[track_caller]
+    pub(super) fn apart(&mut self, on_host: &str, on_mirror: &str) {
+        shell(&self.there, &format!("selvage stop; {on_mirror}"));
+        shell(&self.here, &format!("{on_host}; selvage flush"));
+        self.mirror = join(&self.there, &self.host.link, "project", &[]);
+    }
 }
 
 /// Passes a change each way, after which whatever came before has arrived or never will.
@@ -89,6 +105,23 @@ pub(super) fn status(sandbox: &Sandbox) -> Value {
 pub(super) fn expect_status(sandbox: &Sandbox, needle: &str) {
     let says = || attempt(sandbox, "selvage status").stdout.contains(needle);
     wait_until(&format!("the status says {needle:?}"), says);
+}
+
+#[track_caller]
+pub(super) fn conflicts(sandbox: &Sandbox) -> Vec<Value> {
+    serde_json::from_str(&shell(sandbox, "selvage conflicts --json")).unwrap()
+}
+
+/// Waits until `path` has an open conflict, and gives its id.
+#[track_caller]
+pub(super) fn expect_conflict(sandbox: &Sandbox, path: &str) -> String {
+    let find = || conflicts(sandbox).into_iter().find(|conflict| conflict["path"] == path);
+    wait_for(&format!("{path} has a conflict"), find)["id"].as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+pub(super) fn expect_unpaused(sandbox: &Sandbox) {
+    wait_until("the pause has ended", || !shell(sandbox, "selvage status").contains("paused"));
 }
 
 /// Waits until the trash's newest entry for `path` is `text`.

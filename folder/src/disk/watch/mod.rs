@@ -8,7 +8,10 @@ mod tests;
 mod watches;
 
 use std::{
-    sync::mpsc::{self, Sender},
+    sync::{
+        Arc,
+        mpsc::{self, Sender},
+    },
     thread,
 };
 
@@ -19,6 +22,8 @@ use super::{Folder, OpenError, Scan};
 #[derive(Debug)]
 pub(crate) struct Watcher {
     messages: Sender<Message>,
+    /// Dropping it ends the scanning that goes on beside the watching, on a mount that needs both.
+    _scanner: Option<Sender<Message>>,
 }
 
 /// What a [`Watcher`] reports, once a burst of changes has settled.
@@ -49,7 +54,7 @@ impl Watcher {
     pub(crate) fn start(
         folder: &Folder,
         names_files: bool,
-        on_change: impl Fn(Touched) + Send + 'static,
+        on_change: impl Fn(Touched) + Send + Sync + 'static,
     ) -> Result<(Self, Option<Scan>), OpenError> {
         Self::start_within(folder, names_files, usize::MAX, on_change)
     }
@@ -59,23 +64,28 @@ impl Watcher {
         folder: &Folder,
         names_files: bool,
         max_watches: usize,
-        on_change: impl Fn(Touched) + Send + 'static,
+        on_change: impl Fn(Touched) + Send + Sync + 'static,
     ) -> Result<(Self, Option<Scan>), OpenError> {
         let (root, folder) = (folder.root(), folder.clone());
         let (messages, inbox) = mpsc::channel();
         let mut follower = Follower::new(folder.clone(), messages.clone(), max_watches, names_files);
         let scan = follower.as_mut().ok().and_then(|(_, scan)| scan.take());
-        let watch = move || {
-            let outcome = follower.and_then(|(follower, _)| follower.run(&inbox, &on_change));
-            if let Err(error) = outcome {
-                poll::run(&folder, &error, &inbox, &on_change);
-            }
+        let spawn = |work: Box<dyn FnOnce() + Send>| {
+            thread::Builder::new().name("watcher".into()).spawn(work).map_err(|it| OpenError::Io(root.to_owned(), it))
         };
-        thread::Builder::new()
-            .name("watcher".into())
-            .spawn(watch)
-            .map_err(|error| OpenError::Io(root.to_owned(), error))?;
-        Ok((Self { messages }, scan))
+        let on_change = Arc::new(on_change);
+        let mut scanner = None;
+        if let Some(why) = poll::explain_silent_mount(&folder).filter(|_| follower.is_ok()) {
+            let ((sender, inbox), folder, on_change) = (mpsc::channel(), folder.clone(), Arc::clone(&on_change));
+            spawn(Box::new(move || poll::run(&folder, why, &inbox, &*on_change)))?;
+            scanner = Some(sender);
+        }
+        spawn(Box::new(move || {
+            if let Err(error) = follower.and_then(|(follower, _)| follower.run(&inbox, &*on_change)) {
+                poll::run(&folder, poll::explain(&error), &inbox, &*on_change);
+            }
+        }))?;
+        Ok((Self { messages, _scanner: scanner }, scan))
     }
 }
 

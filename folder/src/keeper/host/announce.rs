@@ -50,6 +50,10 @@ impl Draft {
         (&self.author, &self.id)
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.changed.len()
+    }
+
     pub(super) fn is_full(&self) -> bool {
         self.bytes > FULL_BYTES || self.changed.len() >= FULL_FILES
     }

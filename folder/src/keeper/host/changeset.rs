@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     disk::{DiskError, Expect},
-    keeper::{desk::Desk, ledger::Entry, refusals::disk_refusal, service::Incoming, write_back::Replacing},
-    messages::{Changeset, FileChange, FileOutcome, Outcome},
+    keeper::{conflicts::Choice, desk::Desk, ledger::Entry, refusals::disk_refusal, service::Incoming, write_back::Replacing},
+    messages::{Changeset, ConflictKind, FileChange, FileOutcome, Outcome, code},
 };
 
 const MAX_FILES: usize = 10_000;
@@ -46,12 +46,13 @@ impl Host {
             }
             return Err(refusal);
         }
+        self.check_branch(desk, &changeset)?;
         desk.ledger.commit()?;
         self.refresh(desk, changeset.files.iter().flat_map(FileChange::paths));
         if changeset.strict {
             let rehearse = |change| {
                 check_shape(desk, &changeset, change)?;
-                Ok((self.plan(desk, change, &call.sender, true)?.overlaps, (0, 0)))
+                Ok((changeset.overlaps_in(&self.plan(desk, &changeset, change, &call.sender)?.merged), (0, 0)))
             };
             let files: Vec<_> =
                 changeset.files.iter().map(|change| outcome(change, rehearse(change))).collect();
@@ -62,13 +63,12 @@ impl Host {
 
         let message = changeset.message.chars().take(MAX_MESSAGE_CHARS).collect();
         let mut draft = Draft::new(changeset.id.clone(), author.clone(), message);
-        let durable = changeset.files.len() <= DURABLE_FILES;
         let mut files = Vec::new();
         for (index, change) in changeset.files.iter().enumerate() {
             // Merging it again after a crash could double it, once others have typed beside it.
             let applied = match desk.ledger.memory.has_applied(&changeset.id, index) {
                 true => Ok(Default::default()),
-                false => self.apply(desk, &mut draft, (index, change), &call.sender, durable),
+                false => self.apply(desk, &mut draft, (&changeset, index), &call.sender),
             };
             files.push(outcome(change, applied));
         }
@@ -79,6 +79,15 @@ impl Host {
         desk.complain(stored);
         self.publish_listing(desk);
         Ok(report(desk, &author, outcome))
+    }
+
+    /// One that a crash cut short is finished, whatever has happened since.
+    fn check_branch(&mut self, desk: &mut Desk, changeset: &Changeset) -> Result<(), Refusal> {
+        let is_begun = desk.ledger.memory.unfinished.iter().any(|(id, _)| *id == changeset.id);
+        let Some(meant) = changeset.branch.as_deref().filter(|_| !is_begun) else { return Ok(()) };
+        let Some(head) = desk.git.head().filter(|head| head.branch_label() != meant) else { return Ok(()) };
+        self.note_git_moved(desk);
+        Err(Refusal::new(code::OTHER_BRANCH, format!("the host has switched to {}", head.branch_label())))
     }
 
     fn vet(desk: &mut Desk, changeset: &Changeset, author: &Author, call: &Incoming) -> Result<(), Refusal> {
@@ -107,41 +116,58 @@ impl Host {
         &mut self,
         desk: &mut Desk,
         draft: &mut Draft,
-        (index, change): (usize, &FileChange),
+        (changeset, index): (&Changeset, usize),
         sender: &Author,
-        durable: bool,
     ) -> Result<(Vec<Overlap>, (usize, usize)), Refusal> {
+        let (change, durable) = (&changeset.files[index], changeset.files.len() <= DURABLE_FILES);
         if !desk.is_own(&sender.id) {
             for path in change.paths() {
                 desk.withhold_ignored(path);
             }
         }
         for _ in 0..ATTEMPTS {
-            let Plan { step, overlaps } = self.plan(desk, change, sender, false)?;
-            let applied = Entry::Applied(draft.id.clone(), index);
-            match self.take(desk, draft, step, &applied, durable) {
+            let Plan { step, path, merged, choice } = self.plan(desk, changeset, change, sender)?;
+            let base = if let FileChange::Write { base, .. } = change { base.as_deref() } else { None };
+            let mut entries = desk.conflict_entries(&path, &draft.author, base, choice);
+            entries.push(Entry::Applied(draft.id.clone(), index));
+            match self.take(desk, draft, step, &entries, durable) {
                 Ok(counts) => {
-                    desk.ledger.record(applied);
-                    return Ok((overlaps, counts));
+                    desk.ledger.record_all(entries);
+                    desk.tell_both_kept(&path, &draft.author, &merged);
+                    return Ok((changeset.overlaps_in(&merged), counts));
                 }
-                Err(DiskError::Changed) => self.refresh(desk, change.paths()),
+                Err(DiskError::Changed) => self.refresh(desk, change.paths().chain([&path])),
+                // What is in the way is not shared, or the plan would have known of it.
+                Err(error) if error.is_in_the_way() && changeset.is_from_disk() => {
+                    match change {
+                        FileChange::Write { text, .. } => {
+                            desk.raise(&path, &draft.author, base, Choice::of_absent(ConflictKind::FileAndFolder, text));
+                        }
+                        _ => return Err(Refusal::new(code::NOT_A_FILE, format!("{path}: {error}"))),
+                    }
+                    return Ok(Default::default());
+                }
                 Err(error) => return Err(disk_refusal(change.path(), &error)),
             }
         }
         Err(disk_refusal(change.path(), &DiskError::Changed))
     }
 
-    /// `applied` goes in the same record as an edit to a live text.
+    /// `entries` count exactly if the change does, even across a crash.
     fn take(
         &mut self,
         desk: &mut Desk,
         draft: &mut Draft,
         step: Step,
-        applied: &Entry,
+        entries: &[Entry],
         durable: bool,
     ) -> Result<(usize, usize), DiskError> {
         match step {
             Step::Nothing => Ok((0, 0)),
+            Step::Alias { name, of } => {
+                desk.ledger.record(Entry::Moved(name, Some(of)));
+                Ok((0, 0))
+            }
             Step::Put { path, before, after, executable, live } => {
                 let was_executable = desk.ledger.stat(&path).is_some_and(|stat| stat.executable);
                 let is_live = match &live {
@@ -160,13 +186,13 @@ impl Host {
                             desk.replace(&path, &base, Replacing { is_live: true, executable, durable })?;
                         }
                         desk.edit(draft.credit(), &path, (snapshot, delta), |ledger| {
-                            ledger.record(applied.clone())
+                            ledger.record_all(entries.to_vec())
                         })
                         .map_err(std::io::Error::other)?;
                         self.write_back(desk, &path, false);
                         true
                     }
-                    None => self.put(desk, draft, &path, &after, executable, durable)?,
+                    None => self.put(desk, draft, &path, (&after, executable), entries, durable)?,
                 };
                 let (is_new, executable) = (before.is_none(), executable.unwrap_or(was_executable));
                 let done = Done {
@@ -199,20 +225,25 @@ impl Host {
     }
 
     /// Writes a cold file. If the disk will not take it, it is made live instead, so that its text
-    /// stays in the room. Answers whether that was needed.
+    /// stays in the room. Answers whether that was needed. `entries` count once either is done.
     pub(super) fn put(
         &mut self,
         desk: &mut Desk,
         draft: &Draft,
         path: &RoomPath,
-        text: &str,
-        executable: Option<bool>,
+        (text, executable): (&str, Option<bool>),
+        entries: &[Entry],
         durable: bool,
     ) -> Result<bool, DiskError> {
         use ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, ResourceBusy, StorageFull};
         let known = desk.ledger.known(path.as_str());
         self.is_listing_stale |= known.is_none();
-        let error = match desk.replace(path, text, Replacing { is_live: false, executable, durable }) {
+        desk.ledger.record(Entry::OnceWritten(Some((path.clone(), entries.to_vec()))));
+        let written = desk.replace(path, text, Replacing { is_live: false, executable, durable });
+        if written.is_err() {
+            desk.ledger.record(Entry::OnceWritten(None));
+        }
+        let error = match written {
             Ok(_) => {
                 self.revive(desk, path, text);
                 return Ok(false);
@@ -233,7 +264,9 @@ impl Host {
             self.make_live(desk, path, &room_base, (&base, stat), None).ok().and_then(|()| desk.text(path));
         let delta = Delta::between(&room_base, &to_room_text(text));
         seeded
-            .and_then(|seed| desk.edit(draft.credit(), path, (&seed, &delta), |_| {}).ok())
+            .and_then(|seed| {
+                desk.edit(draft.credit(), path, (&seed, &delta), |ledger| ledger.record_all(entries.to_vec())).ok()
+            })
             .map(|()| true)
             .ok_or(error)
     }

@@ -4,23 +4,27 @@ use std::time::Duration;
 
 use selvage_protocol::{
     MAX_LISTED_PATHS, Refusal, RoomPath,
-    text::{merge, to_file_text, to_room_text},
+    text::{to_file_text, to_room_text},
     unique_id,
 };
 
 use super::{
     Host,
     announce::{Done, Draft},
+    guard::nobody,
 };
 use crate::{
     disk::{DiskError, File, LeftOut, is_ignore_file},
     keeper::{
+        conflicts::{Choice, Side},
         desk::Desk,
-        ledger::{Ledger, edited},
-        outside::{Outside, is_under},
+        evidence::Basis,
+        ledger::{Entry, Ledger},
+        outside::{Outside, Written, is_under},
         refusals::{missing, not_shared},
-        vanished::Vanished,
+        vanished::{Arrival, Vanished},
     },
+    messages::ConflictKind,
 };
 
 impl Host {
@@ -28,7 +32,7 @@ impl Host {
     ///
     /// Unless it `is_urgent`, a file that has only just gone is given a moment to come back.
     pub(super) fn follow_disk(&mut self, desk: &mut Desk, is_urgent: bool) {
-        let survey = desk.survey();
+        let Some(survey) = self.survey_unless_paused(desk) else { return };
         for (place, left_out) in survey.left_out {
             let stale = self.left_out.range(place.clone()..).take_while(|(path, _)| path.starts_with(&place));
             for path in
@@ -55,16 +59,22 @@ impl Host {
                     let draft = draft_for(&mut drafts, desk, &path);
                     self.take_deletion(desk, draft, &path, Some(reason));
                 }
-                Some(Outside::Written { path, base, file }) => {
-                    let draft = draft_for(&mut drafts, desk, &path);
-                    let source =
-                        desk.ledger.known(path.as_str()).is_none().then(|| vanished.take(&file)).flatten();
-                    self.take_write(desk, draft, &path, (base, file), source);
+                Some(Outside::Written(written)) => {
+                    let is_new = desk.ledger.known(path.as_str()).is_none();
+                    if let Some(arrival) = if is_new { vanished.match_exactly(written) } else { Some((written, None)) } {
+                        let draft = draft_for(&mut drafts, desk, path);
+                        self.take_write(desk, draft, arrival);
+                    }
                 }
                 // It may be our own write from before a crash, at a path whose old text is still there.
                 None if desk.text(path).is_some() => self.note_change(desk, path),
                 None => {}
             }
+            announce_full(&mut drafts, desk);
+        }
+        for arrival in vanished.match_changed(desk) {
+            let draft = draft_for(&mut drafts, desk, &arrival.0.path);
+            self.take_write(desk, draft, arrival);
             announce_full(&mut drafts, desk);
         }
         for path in vanished.rest() {
@@ -76,6 +86,7 @@ impl Host {
             announce_full(&mut drafts, desk);
         }
         for draft in drafts {
+            self.git_news.note_changes(draft.len(), desk.context.now);
             draft.announce(desk);
         }
     }
@@ -106,7 +117,7 @@ impl Host {
             self.is_listing_stale |= was_listed && desk.ledger.known(path.as_str()).is_none();
             // A peer's path is no place to scan unless it could be a shared file.
             if was_listed || matches!(desk.context.disk.read(path), Ok(Some(_))) {
-                desk.touched.insert(path.to_string());
+                desk.look_again(path);
             }
         }
         self.follow_disk(desk, true);
@@ -132,14 +143,9 @@ impl Host {
         Err(not_shared(path, reason))
     }
 
-    fn take_write(
-        &mut self,
-        desk: &mut Desk,
-        draft: &mut Draft,
-        path: &RoomPath,
-        (base, file): (Option<String>, File),
-        moved_from: Option<RoomPath>,
-    ) {
+    fn take_write(&mut self, desk: &mut Desk, draft: &mut Draft, (written, moved_from): Arrival) {
+        let Written { path, basis, file } = written;
+        let path = &path;
         let is_new = desk.ledger.known(path.as_str()).is_none();
         if is_new && moved_from.is_none() && desk.ledger.memory.files.len() >= MAX_LISTED_PATHS {
             self.left_out.insert(path.to_string(), LeftOut::ListingFull);
@@ -154,12 +160,21 @@ impl Host {
             let base = desk.ledger.base(from.as_str()).unwrap_or_default();
             self.carry_over(desk, draft, &from, path, file.stat);
             if base != file.text {
-                self.take_write(desk, draft, path, (Some(base), file), None);
+                let basis = Basis { base: Some(base), ..Basis::default() };
+                self.take_write(desk, draft, (Written { path: path.clone(), basis, file }, None));
             }
-        } else if desk.ledger.memory.live_bases.contains_key(path) {
-            self.merge_into_live(desk, draft, path, &base.unwrap_or_default(), &file);
+            return;
+        }
+        if let Some(text) = basis.is_by_git.then(|| Self::current_text(desk, path)).flatten()
+            && (basis.lacks_received || desk.git.checkout().head() == desk.ledger.memory.checkout.head())
+            && desk.git.committed(path).is_some_and(|it| to_room_text(&it) == to_room_text(&file.text))
+        {
+            self.git_news.keep_displaced(desk, path, &text);
+        }
+        if desk.ledger.memory.live_bases.contains_key(path) {
+            self.merge_into_live(desk, draft, path, &basis, &file);
         } else {
-            self.take_cold_write(desk, draft, path, base, &file);
+            self.take_cold_write(desk, draft, path, &basis, &file);
             if is_new {
                 self.revive(desk, path, &file.text);
             }
@@ -171,22 +186,32 @@ impl Host {
         desk: &mut Desk,
         draft: &mut Draft,
         path: &RoomPath,
-        base: Option<String>,
+        basis: &Basis,
         file: &File,
     ) {
         let (is_new, before) = (desk.ledger.known(path.as_str()).is_none(), desk.ledger.base(path.as_str()));
-        desk.ledger.settle(path, &file.text, Some(file.stat), false);
-        desk.replaced.forget(path);
+        desk.accept(path, &file.text, Some(file.stat), false);
         let mut after = file.text.clone();
-        // The writer missed a changeset that had just been written, so the two are merged.
-        if let (Some(base), Some(before)) = (base, &before)
-            && base != *before
+        // The writer missed a changeset that had been written, so the two are merged.
+        if let (Some(base), Some(before)) = (&basis.base, &before)
+            && base != before
         {
-            let room_text = to_room_text(before);
-            let delta = merge(&to_room_text(&base), &room_text, &to_room_text(&file.text)).delta;
-            let merged = to_file_text(&edited(&room_text, &delta), &file.text);
-            if self.put(desk, draft, path, &merged, None, true).is_ok() {
-                after = merged;
+            let side = Side { doubt: basis.doubt.as_deref(), ..Side::new(base, &file.text) };
+            let (merged, choice) = side.merge_into(path, &to_room_text(before));
+            let mut entries = desk.conflict_entries(path, &draft.author, Some(base), choice);
+            // Until the merge is on the disk, the journal is the only place that has it.
+            let (kept, other) = (Some(to_room_text(&file.text).into_owned()), Some(merged.text.clone()));
+            let meanwhile = Some(Choice { kind: ConflictKind::Text, kept, other }).filter(|it| it.kept != it.other);
+            let meanwhile = desk.conflict_entries(path, &nobody(), None, meanwhile);
+            entries.extend(meanwhile.iter().filter_map(|entry| match entry {
+                Entry::Conflict(stored) => Some(Entry::Resolved(stored.conflict.id.clone())),
+                _ => None,
+            }));
+            desk.ledger.record_all(meanwhile);
+            let text = to_file_text(&merged.text, &file.text);
+            if self.put(desk, draft, path, (&text, None), &entries, true).is_ok() {
+                desk.tell_both_kept(path, &draft.author, &merged);
+                after = text;
             }
         }
         let executable = file.stat.executable;
@@ -202,24 +227,27 @@ impl Host {
         desk: &mut Desk,
         draft: &mut Draft,
         path: &RoomPath,
-        base: &str,
+        basis: &Basis,
         file: &File,
     ) {
         let Some(snapshot) = desk.text(path) else { return };
         let room_text = snapshot.text.to_string();
-        let merged = merge(&to_room_text(base), &room_text, &to_room_text(&file.text));
-        let settle = |ledger: &mut Ledger| ledger.settle(path, &file.text, Some(file.stat), true);
-        let was_executable = desk.ledger.stat(path).map(|stat| stat.executable);
-        if desk.edit(draft.credit(), path, (&snapshot, &merged.delta), settle).is_err() {
+        let base = basis.base.as_deref().unwrap_or_default();
+        let side = Side { base, text: &file.text, doubt: basis.doubt.as_deref(), may_repeat: desk.is_restored };
+        let (merged, choice) = side.merge_into(path, &room_text);
+        let entries = desk.conflict_entries(path, &draft.author, Some(base), choice);
+        let note = |ledger: &mut Ledger| {
+            ledger.settle(path, &file.text, Some(file.stat), true);
+            ledger.record_all(entries);
+        };
+        let (was_executable, overwritten) =
+            (desk.ledger.stat(path).map(|stat| stat.executable), desk.ledger.base(path.as_str()));
+        if desk.edit(draft.credit(), path, (&snapshot, &merged.delta), note).is_err() {
             return desk.defer(path, Duration::from_secs(1));
         }
-        desk.replaced.forget(path);
-        if let Some(overlap) = merged.overlaps.first() {
-            desk.context
-                .alert(format!("{path}: a write on disk met someone's typing at {overlap}; both are kept"));
-        }
-        let before = to_file_text(&room_text, base);
-        let after = to_file_text(&edited(&room_text, &merged.delta), &file.text);
+        desk.note_overwritten(path, &overwritten.unwrap_or_default());
+        desk.tell_both_kept(path, &draft.author, &merged);
+        let (before, after) = (to_file_text(&room_text, base), to_file_text(&merged.text, &file.text));
         let executable = file.stat.executable;
         if before != after || was_executable != Some(executable) {
             draft.note(
@@ -251,11 +279,20 @@ impl Host {
             return;
         }
         let (base, text) = (desk.ledger.base(path.as_str()), Self::current_text(desk, path));
+        let has_others_work = desk.ledger.memory.received.contains_key(path);
         let kept = match &text {
+            Some(text) if base.as_ref() != Some(text) && reason.is_none() => {
+                desk.raise(path, &nobody(), None, Choice::of_absent(ConflictKind::EditOfDeleted, text));
+                Ok(())
+            }
             Some(text) if base.as_ref() != Some(text) => {
                 desk.discard(path, text, "it left the room with typing that was not yet on the disk")
             }
-            Some(text) if desk.text(path).is_some() && reason.is_none() => {
+            Some(text) if reason.is_none() && desk.may_be_cleaned(path) => {
+                self.git_news.keep_displaced(desk, path, text);
+                Ok(())
+            }
+            Some(text) if reason.is_none() && (desk.text(path).is_some() || has_others_work) => {
                 desk.put_in_trash(path, text, "deleted on the host's disk").map(drop)
             }
             _ => Ok(()),

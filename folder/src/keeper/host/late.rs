@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use selvage_protocol::{Author, Change, RoomPath, Snapshot, text::merge};
+use selvage_protocol::{Author, Change, RoomPath, Snapshot};
 
 use super::{Host, guard::nobody};
-use crate::keeper::{
-    desk::Desk,
-    ledger::{Entry, Retired},
+use crate::{
+    keeper::{
+        conflicts::{Choice, Side},
+        desk::Desk,
+        ledger::{Entry, Ledger, Retired},
+    },
+    messages::ConflictKind,
 };
 
-/// Late typing is put in the trash once it has paused, not key by key.
+/// Late typing becomes a conflict once it has paused, not key by key.
 pub(super) const LATE_TYPING_PAUSE: Duration = Duration::from_secs(2);
 const MAX_MOVES_FOLLOWED: usize = 16;
 
@@ -26,10 +30,14 @@ impl Host {
     pub(super) fn destination(&self, desk: &Desk, path: &RoomPath) -> Option<RoomPath> {
         let next = |path: &RoomPath| match desk.ledger.memory.retired.get(path) {
             Some(retired) => retired.moved_to.clone(),
-            None => self.recent_moves.iter().find(|(from, _)| from == path).map(|(_, to)| to.clone()),
+            None => desk.ledger.memory.moves.get(path).cloned(),
         };
         let mut places = std::iter::successors(next(path), next).take(MAX_MOVES_FOLLOWED);
         places.find(|place| desk.ledger.known(place.as_str()).is_some())
+    }
+
+    fn is_shareable(&self, desk: &Desk, path: &RoomPath) -> bool {
+        desk.ledger.known(path.as_str()).is_some() || self.require_free(desk, path).is_ok()
     }
 
     pub(super) fn note_change(&mut self, desk: &mut Desk, path: &RoomPath) {
@@ -77,7 +85,7 @@ impl Host {
         }
     }
 
-    /// Passes on what is new in a text that is not live: to where the file moved, or to the trash.
+    /// Passes on what is new in a text that is not live: to where the file moved, or as a conflict.
     pub(super) fn settle_late_edit(&mut self, desk: &mut Desk, path: &RoomPath) -> Option<Snapshot> {
         let snapshot = desk.text(path)?;
         let (text, retired) = (snapshot.text.to_string(), desk.ledger.memory.retired.get(path).cloned());
@@ -98,13 +106,18 @@ impl Host {
         if let Some(target) = target.filter(|target| self.open(desk, target).is_ok())
             && let Some(there) = desk.text(&target)
         {
-            let delta = merge(&accounted, &there.text.to_string(), &text).delta;
-            if desk
-                .edit((&author, ""), &target, (&there, &delta), |ledger| ledger.record(entry.clone()))
-                .is_ok()
-            {
+            let (merged, choice) = Side::new(&accounted, &text).merge_into(&target, &there.text.to_string());
+            let entries = desk.conflict_entries(&target, &author, None, choice);
+            let note = |ledger: &mut Ledger| ledger.record_all(entries.into_iter().chain([entry.clone()]));
+            if desk.edit((&author, ""), &target, (&there, &merged.delta), note).is_ok() {
+                desk.tell_both_kept(&target, &author, &merged);
                 return Some(snapshot);
             }
+        }
+        if retired.is_some() && self.guard.check(desk, path, &author).is_ok() && self.is_shareable(desk, path) {
+            desk.raise(path, &author, Some(&accounted), Choice::of_absent(ConflictKind::EditOfDeleted, text));
+            desk.ledger.record(entry);
+            return Some(snapshot);
         }
         let why = match retired {
             Some(_) => "it was typed into after it had left the room",

@@ -29,7 +29,6 @@ use crate::{
 const MAX_LIVE_BYTES: usize = 256 << 20;
 /// Another client answers a newcomer in one frame, and the relay drops it past 8 MiB.
 const MAX_LIVE_BYTES_WITH_FOREIGN_WRITER: usize = 6 << 20;
-const RECENT_MOVES: usize = 4096;
 
 /// Gives a new seat the stored document.
 pub(in crate::keeper) fn restore(seat: &mut Seat, ledger: &mut Ledger, updates: &[Vec<u8>]) {
@@ -46,12 +45,13 @@ pub(in crate::keeper) fn restore(seat: &mut Seat, ledger: &mut Ledger, updates: 
 }
 
 /// Ends the stored document's life: its texts go to the disk, or else to the trash.
-pub(in crate::keeper) fn retire_document(desk: &mut Desk) -> Result<(), StoreError> {
+pub(in crate::keeper) fn retire_document(desk: &mut Desk, is_replaced: bool) -> Result<(), StoreError> {
     let is_sound = desk.ledger.damaged_copy().is_none();
     let live: Vec<_> = desk.ledger.memory.live_bases.keys().cloned().collect();
     if is_sound {
         desk.touched.extend(live.iter().map(RoomPath::to_string));
         let mut host = Host::new(desk, None, true, None);
+        host.pause.is_replaced = is_replaced;
         host.review_texts(desk);
         host.step(desk, true);
     }
@@ -69,6 +69,7 @@ pub(in crate::keeper) fn retire_document(desk: &mut Desk) -> Result<(), StoreErr
         }
     }
     desk.ledger.memory.retired.clear();
+    desk.ledger.memory.reborn.clear();
     desk.ledger.memory.lineage = None;
     desk.ledger.compact(Vec::new())
 }
@@ -143,6 +144,7 @@ impl Host {
         let snapshot = self.settle_late_edit(desk, path).ok_or_else(|| missing(path))?;
         let rewrite = Delta::replace(CharOffset(0), snapshot.text.len_chars(), room_text);
         self.holds_listing_back = true;
+        desk.ledger.record(Entry::Reborn(path.clone()));
         desk.edit((&desk.disk_author(), &unique_id()), path, (&snapshot, &rewrite), note)
     }
 
@@ -204,10 +206,10 @@ impl Host {
                 Some(Retired { accounted, moved_to: moved_to.cloned() }),
             ));
             self.late.insert(path.clone(), desk.context.now);
-        } else if let Some(to) = moved_to {
-            // A changeset that is still on its way may name the old path.
-            self.recent_moves.truncate(RECENT_MOVES);
-            self.recent_moves.push_front((path.clone(), to.clone()));
+        }
+        // A change that was made offline, or is still on its way, may name the old path.
+        if moved_to.is_some() || desk.ledger.memory.moves.contains_key(path) {
+            desk.ledger.record(Entry::Moved(path.clone(), moved_to.cloned()));
         }
         desk.forget(path);
         self.is_listing_stale = true;

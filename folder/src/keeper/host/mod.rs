@@ -2,12 +2,16 @@
 
 mod addresses;
 mod announce;
+mod answers;
 mod changeset;
+mod displaced;
 mod door;
 mod follow;
+mod git_news;
 mod guard;
 mod late;
 mod live;
+mod pause;
 mod plan;
 mod search;
 mod serve;
@@ -34,14 +38,16 @@ use super::{
 use crate::{
     KeeperError,
     disk::{LeftOut, Scan},
-    git,
     messages::{
-        Changeset, Fetch, FetchMore, FolderFacts, GetManifest, LeftOutGroup, OnDisk, OpenSideRoom, Read,
-        Resume, Search, Standing, WriteBack,
+        AnswerConflict, Changeset, Fetch, FetchMore, GetManifest, LeftOutGroup, ListConflicts, OnDisk, OpenSideRoom, RaiseConflict, Read,
+        Resume, Search, ShowConflict, Standing, WriteBack,
     },
 };
+use displaced::Displaced;
+use git_news::GitNews;
 use guard::Guard;
 use late::Typist;
+use pause::Pause;
 
 /// A folder of up to this many files is read through before it is listed, so that its first listing
 /// holds no file that turns out not to be text.
@@ -65,8 +71,9 @@ pub(super) struct Host {
     /// Unlisted texts that have changed, with when to look at each.
     late: BTreeMap<RoomPath, Instant>,
     late_typists: BTreeMap<RoomPath, Typist>,
-    /// Cold files that moved, latest first.
-    recent_moves: VecDeque<(RoomPath, RoomPath)>,
+    pause: Pause,
+    displaced: Displaced,
+    git_news: GitNews,
     guard: Guard,
     awaiting_manifest: Vec<Responder>,
     searches: Arc<Semaphore>,
@@ -92,7 +99,9 @@ impl Host {
             holds_listing_back: false,
             late: BTreeMap::new(),
             late_typists: BTreeMap::new(),
-            recent_moves: VecDeque::new(),
+            pause: Pause::default(),
+            displaced: Displaced::default(),
+            git_news: GitNews::default(),
             guard: Guard::new(allow_config),
             awaiting_manifest: Vec::new(),
             searches: Arc::new(Semaphore::new(SEARCHES_AT_ONCE)),
@@ -118,8 +127,9 @@ impl Host {
         host
     }
 
-    /// Takes in what happened while no keeper ran.
-    pub(super) fn catch_up(&mut self, desk: &mut Desk) {
+    /// Takes in what happened while no keeper ran. A folder that `is_replaced` asks first if it differs.
+    pub(super) fn catch_up(&mut self, desk: &mut Desk, is_replaced: bool) {
+        self.pause.is_replaced = is_replaced && !desk.touched.is_empty();
         self.review_texts(desk);
         while (1..=READ_BEFORE_LISTING).contains(&self.unread.len()) {
             self.read_some(desk);
@@ -141,6 +151,7 @@ impl Host {
 
     fn publish_listing(&mut self, desk: &Desk) {
         let mut seat = desk.context.room.lock();
+        seat.set_era(desk.ledger.memory.era);
         self.holds_listing_back &= seat.has_unsent() && seat.status() == Status::Live;
         if self.is_listing_stale && !self.holds_listing_back {
             self.is_listing_stale = false;
@@ -150,6 +161,9 @@ impl Host {
 
     fn write_back(&mut self, desk: &mut Desk, path: &RoomPath, overrides_pause: bool) -> Option<OnDisk> {
         let snapshot = desk.text(path).filter(|_| desk.ledger.memory.live_bases.contains_key(path))?;
+        if self.pause.question.is_some() {
+            return Some(OnDisk::Refused("the host is paused; `selvage status` there says why".into()));
+        }
         self.guard
             .has_passed(desk, path, &snapshot)
             .then(|| desk.write_back(path, &snapshot, overrides_pause))?
@@ -190,6 +204,7 @@ impl Side for Host {
         match event {
             Event::Changed(change) => {
                 self.guard.inspect(desk, change);
+                self.take_out_displaced(desk, change);
                 self.note_change(desk, &change.path);
                 self.note_late_typist(change);
             }
@@ -226,9 +241,13 @@ impl Side for Host {
             }),
             Fetch::NAME => call.serve(|Fetch { files }, _| Ok(serve::fetch(desk, &files))),
             FetchMore::NAME => call.serve(|_: FetchMore, _| Ok(Vec::new())),
-            Resume::NAME => {
-                call.serve(|_: Resume, _| Err(Refusal::new(Refusal::BAD_REQUEST, "a host never pauses")))
+            Resume::NAME if call.is_local() && !call.on_behalf => {
+                call.serve(|Resume { publish }, _| self.resume(desk, publish))
             }
+            ListConflicts::NAME => call.serve(|ListConflicts {}, _| Ok(desk.conflicts())),
+            ShowConflict::NAME => call.serve(|ShowConflict { id }, _| self.show_conflict(desk, &id)),
+            AnswerConflict::NAME => call.serve(|answer, call| self.answer_conflict(desk, answer, call)),
+            RaiseConflict::NAME => call.serve(|raised, call| self.raise_for(desk, raised, call)),
             GetManifest::NAME if self.awaiting_manifest.len() >= MAX_AWAITED_MANIFESTS => {
                 call.serve(|_: GetManifest, _| {
                     Err(busy(MAX_AWAITED_MANIFESTS, "requests for its list of files"))
@@ -248,10 +267,7 @@ impl Side for Host {
     }
 
     fn git_moved(&mut self, desk: &mut Desk) {
-        let root = desk.context.state.root();
-        let name = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let id = desk.ledger.memory.folder_id.clone().unwrap_or_default();
-        desk.context.room.lock().set_fact(&FolderFacts { id, name, head: git::head(root) });
+        self.note_git_moved(desk);
     }
 
     fn step(&mut self, desk: &mut Desk, flushes: bool) {
@@ -259,8 +275,11 @@ impl Side for Host {
         self.follow_disk(desk, flushes);
         self.settle_late_edits(desk, flushes);
 
-        for path in desk.take_dirty(flushes) {
-            self.write_back(desk, &path, flushes);
+        self.tell_git_news(desk);
+        if self.pause.question.is_none() {
+            for path in desk.take_dirty(flushes) {
+                self.write_back(desk, &path, flushes);
+            }
         }
         if self.has_started {
             self.read_some(desk);
@@ -275,12 +294,17 @@ impl Side for Host {
         let now = desk.context.now;
         let reading = (self.has_started && !self.unread.is_empty()).then_some(now);
         let listing = self.is_listing_stale.then_some(now + Duration::from_millis(2));
-        desk.dirty.values().chain(self.late.values()).copied().chain(reading).chain(listing).min()
+        let writing = desk.dirty.values().min().copied().filter(|_| self.pause.question.is_none());
+        self.late.values().copied().chain([writing, reading, listing, self.git_news.due].into_iter().flatten()).min()
     }
 
     fn startup(&mut self) -> Option<Result<(), KeeperError>> {
         self.has_started = self.is_live;
         self.is_live.then_some(Ok(()))
+    }
+
+    fn question(&self) -> Option<&str> {
+        self.pause.question.as_deref()
     }
 
     fn describe(&self, _desk: &Desk, standing: &mut Standing) {

@@ -4,24 +4,29 @@ use std::{collections::HashSet, ops::Bound};
 
 use selvage_protocol::{
     Author, MAX_LISTED_PATHS, Refusal, RoomPath, Snapshot,
-    text::{Delta, Overlap, merge, to_file_text, to_room_text},
+    text::{Delta, Merged, to_file_text, to_room_text},
 };
 
 use super::{Host, announce::is_reformatted};
 use crate::{
     disk::{LeftOut, check_text},
     keeper::{
+        conflicts::{Choice, Side},
         desk::Desk,
-        ledger::edited,
+        likeness::Bag,
         refusals::{missing, not_shared},
     },
-    messages::{Changeset, FileChange, code},
+    messages::{Changeset, ConflictKind, FileChange, code},
 };
 
 /// One file's change, merged and not yet made.
 pub(super) struct Plan {
     pub step: Step,
-    pub overlaps: Vec<Overlap>,
+    /// The file that it lands in, which may have moved since the change was made.
+    pub path: RoomPath,
+    pub merged: Merged,
+    /// What is left for someone to choose.
+    pub choice: Option<Choice>,
 }
 
 pub(super) enum Step {
@@ -41,87 +46,143 @@ pub(super) enum Step {
         from: RoomPath,
         to: RoomPath,
     },
+    /// A move that cannot be made. Changes that use its new name still reach the file.
+    Alias {
+        name: RoomPath,
+        of: RoomPath,
+    },
+}
+
+impl Plan {
+    fn of(path: &RoomPath, step: Step, choice: Option<Choice>) -> Self {
+        Self { step, path: path.clone(), merged: Merged::default(), choice }
+    }
 }
 
 impl Host {
     pub(super) fn plan(
         &self,
         desk: &Desk,
+        changeset: &Changeset,
         change: &FileChange,
         sender: &Author,
-        strict: bool,
     ) -> Result<Plan, Refusal> {
         change.paths().try_for_each(|path| self.guard.check(desk, path, sender))?;
-        let is_listed = |path: &RoomPath| desk.ledger.known(path.as_str()).is_some();
-        let step = match change {
+        match change {
             FileChange::Write { path, base, text, executable } => {
-                let moved =
-                    (base.is_some() && !is_listed(path)).then(|| self.destination(desk, path)).flatten();
+                let doubt = changeset.doubts.get(path).map(String::as_str);
+                let moved = base.as_ref().and_then(|base| self.moved_away(desk, path, base));
                 // The writer may have moved the file too, and made another in its place.
-                if moved.is_some() && base.as_ref().is_some_and(|base| is_another_file(base, text)) {
-                    return self.plan_write(desk, path, (None, text), *executable, strict);
-                }
-                let path = moved.as_ref().unwrap_or(path);
+                let is_another = moved.is_some() && base.as_ref().is_some_and(|base| is_another_file(base, text));
+                let (path, base) = if is_another { (path, None) } else { (moved.as_ref().unwrap_or(path), base.as_deref()) };
                 self.guard.check(desk, path, sender)?;
-                return self.plan_write(desk, path, (base.as_deref(), text), *executable, strict);
-            }
-            FileChange::Delete { path, base } => match Self::current_text(desk, path)
-                .filter(|_| is_listed(path))
-            {
-                Some(text)
-                    if strict
-                        && base.as_ref().is_some_and(|base| to_room_text(base) != to_room_text(&text)) =>
-                {
-                    return Err(Refusal::new(
-                        code::OVERLAP,
-                        format!("{path} was changed in the room, and deleted here"),
-                    ));
+                let side = Side { base: base.unwrap_or_default(), text, doubt, may_repeat: changeset.may_repeat };
+                check_text(text).map_err(|reason| not_shared(path, reason))?;
+                match is_listed(desk, path) {
+                    true => Self::plan_write(desk, changeset, path, (base.is_none(), side), *executable),
+                    false => self.plan_creation(desk, changeset, path, (base.is_some(), text), *executable),
                 }
-                Some(text) => Step::Delete { path: path.clone(), text },
-                // Whoever saw the file has the same deletion as someone else, which counts once.
-                None if base.is_some() => Step::Nothing,
-                None => return Err(self.require_listed(desk, path).err().unwrap_or_else(|| missing(path))),
-            },
-            FileChange::Move { from, to }
-                if !is_listed(from) && self.destination(desk, from).as_ref() == Some(to) =>
-            {
-                Step::Nothing
             }
-            FileChange::Move { from, to } => {
-                self.require_listed(desk, from)?;
-                if is_listed(to) {
-                    return Err(exists(to));
-                }
-                self.require_free(desk, to)?;
-                Step::Move { from: from.clone(), to: to.clone() }
-            }
-        };
-        Ok(Plan { step, overlaps: Vec::new() })
+            FileChange::Delete { path, base } => self.plan_deletion(desk, changeset, path, base.as_deref()),
+            FileChange::Move { from, to } => self.plan_move(desk, changeset, from, to),
+        }
     }
 
-    fn plan_write(
+    /// Where the file that held `base` is now, if it is no longer at `path`.
+    fn moved_away(&self, desk: &Desk, path: &RoomPath, base: &str) -> Option<RoomPath> {
+        let destination = self.destination(desk, path).filter(|destination| destination != path)?;
+        let is_like = |path| Self::current_text(desk, path).is_some_and(|it| Bag::lines(&it).resembles(&Bag::lines(base)));
+        (!is_listed(desk, path) || (is_like(&destination) && !is_like(path))).then_some(destination)
+    }
+
+    fn plan_deletion(
         &self,
         desk: &Desk,
+        changeset: &Changeset,
         path: &RoomPath,
-        (base, text): (Option<&str>, &str),
-        executable: Option<bool>,
-        strict: bool,
+        base: Option<&str>,
     ) -> Result<Plan, Refusal> {
-        check_text(text).map_err(|reason| not_shared(path, reason))?;
-        let put = |before, after, live| Step::Put { path: path.clone(), before, after, executable, live };
-        let Some(known) = desk.ledger.known(path.as_str()) else {
-            self.require_free(desk, path)?;
-            if desk.ledger.memory.files.len() >= MAX_LISTED_PATHS {
-                return Err(not_shared(path, LeftOut::ListingFull));
-            }
-            return match base {
-                Some(_) => {
-                    Err(Refusal::new(Refusal::MISSING, format!("{path} has been deleted from the room")))
-                }
-                None => Ok(Plan { step: put(None, text.to_owned(), None), overlaps: Vec::new() }),
-            };
+        let conflict = |path, text: &str| {
+            let choice = Choice { kind: ConflictKind::Deletion, kept: Some(to_room_text(text).into()), other: None };
+            Ok(Plan::of(path, Step::Nothing, Some(choice)))
         };
+        match Self::current_text(desk, path).filter(|_| is_listed(desk, path)) {
+            Some(text) if base.is_none_or(|base| to_room_text(base) == to_room_text(&text)) => {
+                Ok(Plan::of(path, Step::Delete { path: path.clone(), text }, None))
+            }
+            Some(_) if changeset.strict => {
+                Err(Refusal::new(code::OVERLAP, format!("{path} was changed in the room, and deleted here")))
+            }
+            Some(text) => conflict(path, &text),
+            None if base.is_none() => Err(self.require_listed(desk, path).err().unwrap_or_else(|| missing(path))),
+            None => match self.destination(desk, path).filter(|_| changeset.is_from_disk()) {
+                Some(moved) => conflict(&moved, &Self::current_text(desk, &moved).unwrap_or_default()),
+                // Whoever saw the file has the same deletion as someone else, which counts once.
+                None => Ok(Plan::of(path, Step::Nothing, None)),
+            },
+        }
+    }
 
+    fn plan_move(
+        &self,
+        desk: &Desk,
+        changeset: &Changeset,
+        from: &RoomPath,
+        to: &RoomPath,
+    ) -> Result<Plan, Refusal> {
+        let alias = |choice| Ok(Plan::of(to, Step::Alias { name: to.clone(), of: from.clone() }, choice));
+        let text = |path| Self::current_text(desk, path).map(|text| to_room_text(&text).into_owned());
+        if !is_listed(desk, from) && self.destination(desk, from).as_ref() == Some(to) {
+            return Ok(Plan::of(to, Step::Nothing, None));
+        } else if !is_listed(desk, from) && changeset.is_from_disk() && self.require_free(desk, to).is_ok() {
+            return alias(None);
+        }
+        self.require_listed(desk, from)?;
+        if is_listed(desk, to) && changeset.is_from_disk() {
+            return alias(Some(Choice { kind: ConflictKind::Text, kept: text(to), other: text(from) }));
+        } else if is_listed(desk, to) {
+            return Err(exists(to));
+        }
+        self.require_free(desk, to)?;
+        if changeset.is_from_disk() && obstacles(desk, to).next().is_some() {
+            return alias(Some(Choice { kind: ConflictKind::FileAndFolder, kept: None, other: text(from) }));
+        }
+        Ok(Plan::of(to, Step::Move { from: from.clone(), to: to.clone() }, None))
+    }
+
+    fn plan_creation(
+        &self,
+        desk: &Desk,
+        changeset: &Changeset,
+        path: &RoomPath,
+        (has_base, text): (bool, &str),
+        executable: Option<bool>,
+    ) -> Result<Plan, Refusal> {
+        self.require_free(desk, path)?;
+        if desk.ledger.memory.files.len() >= MAX_LISTED_PATHS {
+            return Err(not_shared(path, LeftOut::ListingFull));
+        }
+        let conflict = |kind| Ok(Plan::of(path, Step::Nothing, Some(Choice::of_absent(kind, text))));
+        match (has_base, changeset.is_from_disk()) {
+            (true, true) => conflict(ConflictKind::EditOfDeleted),
+            (true, false) => Err(Refusal::new(Refusal::MISSING, format!("{path} has been deleted from the room"))),
+            (false, true) if obstacles(desk, path).next().is_some() => conflict(ConflictKind::FileAndFolder),
+            (false, _) => {
+                let put = Step::Put { path: path.clone(), before: None, after: text.into(), executable, live: None };
+                Ok(Plan::of(path, put, None))
+            }
+        }
+    }
+
+    /// With `is_new`, its writer knew of no file there.
+    fn plan_write(
+        desk: &Desk,
+        changeset: &Changeset,
+        path: &RoomPath,
+        (is_new, side): (bool, Side),
+        executable: Option<bool>,
+    ) -> Result<Plan, Refusal> {
+        let Side { base, text, .. } = side;
         let snapshot = desk.text(path).filter(|_| desk.ledger.memory.live_bases.contains_key(path));
         let before = match (&snapshot, desk.ledger.memory.live_bases.get(path)) {
             (Some(snapshot), Some(on_disk)) => to_file_text(&snapshot.text.to_string(), on_disk),
@@ -130,45 +191,62 @@ impl Host {
         let room_text = snapshot
             .as_ref()
             .map_or_else(|| to_room_text(&before).into_owned(), |live| live.text.to_string());
-        if strict && base.is_none() && room_text != to_room_text(text) {
-            return Err(exists(path));
+        if is_new && room_text != to_room_text(text) {
+            if changeset.strict {
+                return Err(exists(path));
+            }
+            // Two versions of one file are not two insertions: one after the other, they would repeat much.
+            if !side.may_repeat && Bag::lines(&room_text).shared_with(&Bag::lines(text)) > 0 {
+                let other = Some(to_room_text(text).into_owned());
+                let choice = Choice { kind: ConflictKind::Text, kept: Some(room_text), other };
+                return Ok(Plan::of(path, Step::Nothing, Some(choice)));
+            }
         }
-        let merged = merge(&to_room_text(base.unwrap_or_default()), &room_text, &to_room_text(text));
+        let (merged, choice) = side.merge_into(path, &room_text);
         // The text may come with the room's endings, so only its own base can show a change of them.
-        let has_new_format = base.is_some_and(|base| is_reformatted(base, text));
-        let after = if base == Some(&before) && snapshot.is_none() {
+        let has_new_format = !is_new && is_reformatted(base, text);
+        let after = if !is_new && base == before && snapshot.is_none() {
             text.to_owned()
         } else {
-            to_file_text(&edited(&room_text, &merged.delta), if has_new_format { text } else { &before })
+            to_file_text(&merged.text, if has_new_format { text } else { &before })
         };
         check_text(&after).map_err(|reason| not_shared(path, reason))?;
-        let keeps_mode = executable.is_none() || executable == known.stat.map(|stat| stat.executable);
+        let keeps_mode = executable.is_none() || executable == desk.ledger.stat(path).map(|stat| stat.executable);
+        let live = snapshot.map(|snapshot| (snapshot, merged.delta.clone()));
         let step = match after == before && keeps_mode {
             true => Step::Nothing,
-            false => put(Some(before), after, snapshot.map(|snapshot| (snapshot, merged.delta))),
+            false => Step::Put { path: path.clone(), before: Some(before), after, executable, live },
         };
-        Ok(Plan { step, overlaps: merged.overlaps })
+        Ok(Plan { step, path: path.clone(), merged, choice })
     }
+}
+
+fn is_listed(desk: &Desk, path: &RoomPath) -> bool {
+    desk.ledger.known(path.as_str()).is_some()
+}
+
+/// The files that keep `path` from being one: those below it, and one that has a directory's name above it.
+pub(super) fn obstacles<'a>(desk: &'a Desk, path: &'a RoomPath) -> impl Iterator<Item = &'a RoomPath> {
+    let (path, files) = (path.as_str(), &desk.ledger.memory.files);
+    let directory = format!("{path}/");
+    let from_directory = files.range::<str, _>((Bound::Included(directory.as_str()), Bound::Unbounded));
+    let below = from_directory.take_while(move |(listed, _)| listed.as_str().starts_with(&directory));
+    let above = path.match_indices('/').filter_map(|(end, _)| files.get_key_value(&path[..end]));
+    above.chain(below).map(|(listed, _)| listed)
 }
 
 /// Refuses a new file where a directory is, or below another file, unless the changeset clears those away.
 pub(super) fn check_shape(desk: &Desk, changeset: &Changeset, change: &FileChange) -> Result<(), Refusal> {
-    let (path, files) = (change.path().as_str(), &desk.ledger.memory.files);
-    if matches!(change, FileChange::Delete { .. }) || files.contains_key(path) {
+    let path = change.path();
+    if matches!(change, FileChange::Delete { .. }) || is_listed(desk, path) {
         return Ok(());
     }
-    let stays = |listed: &&str| {
+    let stays = |listed: &&RoomPath| {
         !changeset.files.iter().any(|other| {
-            matches!(other, FileChange::Delete { path, .. } | FileChange::Move { from: path, .. } if path.as_str() == *listed)
+            matches!(other, FileChange::Delete { path, .. } | FileChange::Move { from: path, .. } if path == *listed)
         })
     };
-    let directory = format!("{path}/");
-    let from_directory = files.range::<str, _>((Bound::Included(directory.as_str()), Bound::Unbounded));
-    let below =
-        from_directory.map(|(listed, _)| listed.as_str()).take_while(|listed| listed.starts_with(&directory));
-    let above =
-        path.match_indices('/').map(|(end, _)| &path[..end]).filter(|above| files.contains_key(*above));
-    match above.chain(below).find(stays) {
+    match obstacles(desk, path).find(stays) {
         Some(obstacle) => {
             Err(Refusal::new(code::NOT_A_FILE, format!("{path} cannot be a file while {obstacle} is one")))
         }

@@ -6,8 +6,7 @@ use super::Mirror;
 use crate::{
     KeeperError,
     disk::{File, runs_unasked},
-    git::Checkout,
-    keeper::{desk::Desk, ledger::Entry},
+    keeper::{desk::Desk, ledger::Entry, sameness::renew_stamp},
     messages::FolderFacts,
     store::TextHash,
 };
@@ -90,7 +89,8 @@ impl Mirror {
                 differing.len()
             ));
         }
-        desk.ledger.record(Entry::Checkout(Checkout::read(desk.context.state.root())));
+        desk.note_checkout(desk.git.checkout());
+        Self::accept_host_branch(desk);
         desk.ledger.record(Entry::Folder(folder));
         Self::note_lineage(desk);
         if let Some(first_copy) = &mut self.first_copy {
@@ -112,16 +112,17 @@ impl Mirror {
             || is_live_text()
     }
 
-    pub(super) fn report_first_copy(&mut self, desk: &Desk) {
+    pub(super) fn report_first_copy(&mut self, desk: &mut Desk) {
         let waiting = self.stale.len() + self.fetching.as_ref().map_or(0, |fetching| fetching.files.len());
         let is_settled =
             self.revision.is_some() && !self.is_holding() && desk.ledger.memory.sending.is_none();
-        let is_stuck = |path| desk.behind.files.contains_key(path) || self.unsendable.contains(path);
-        let is_blocked = self.question.is_some() || self.stale.iter().all(is_stuck);
+        let is_done = (self.question.is_some() && self.fetching.is_none()) || self.has_caught_up(desk);
         let Some(first_copy) = &mut self.first_copy else { return };
         first_copy.total = first_copy.total.max(self.remote.len());
         (first_copy.progress)(first_copy.total.saturating_sub(waiting), first_copy.total);
-        if is_settled && is_blocked && self.fetching.is_none() {
+        if is_settled && is_done {
+            desk.is_restored = false;
+            renew_stamp(&desk.context.state, &mut desk.ledger);
             (self.first_copy, self.started) = (None, Some(Ok(())));
         }
     }

@@ -6,17 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use selvage_protocol::{
-    Refusal, RoomPath, Status,
-    text::{merge, to_room_text},
-    unique_id,
-};
+use selvage_protocol::{Refusal, RoomPath, Status, unique_id};
 
-use super::Mirror;
+use super::{Mirror, publish::Findings};
 use crate::{
-    disk::Stat,
     keeper::{
+        conflicts::Side,
         desk::Desk,
+        ledger::Ledger,
         outside::is_under,
         service::{Incoming, Responder},
     },
@@ -146,12 +143,7 @@ impl Mirror {
     }
 
     /// The merge that our own host would make.
-    pub(super) fn merge_here(
-        &mut self,
-        desk: &mut Desk,
-        files: Vec<FileChange>,
-        stats: &BTreeMap<RoomPath, Stat>,
-    ) {
+    pub(super) fn merge_here(&mut self, desk: &mut Desk, Findings { files, stats, doubts, .. }: Findings) {
         for change in files {
             let FileChange::Write { path, base: Some(base), text, .. } = &change else {
                 for path in change.paths() {
@@ -169,12 +161,24 @@ impl Mirror {
                 desk.defer(path, ARRIVAL_WAIT);
                 continue;
             };
-            let delta = merge(&to_room_text(base), &live.text.to_string(), &to_room_text(text)).delta;
-            let (author, stat) = (desk.writer_of(path), stats.get(path).copied());
-            match desk.edit((&author, &unique_id()), path, (&live, &delta), |ledger| {
-                ledger.settle(path, text, stat, true)
-            }) {
-                Ok(()) => desk.replaced.forget(path),
+            let side = Side { doubt: doubts.get(path).map(String::as_str), ..Side::new(base, text) };
+            let (merged, choice) = side.merge_into(path, &live.text.to_string());
+            let (author, overwritten) = (desk.writer_of(path), desk.ledger.base(path.as_str()));
+            let entries = desk.conflict_entries(path, &author, Some(base), choice);
+            // No host tells the seats of it.
+            let has_conflict = !entries.is_empty();
+            let note = |ledger: &mut Ledger| {
+                ledger.settle(path, text, stats.get(path).copied(), true);
+                ledger.record_all(entries);
+            };
+            match desk.edit((&author, &unique_id()), path, (&live, &merged.delta), note) {
+                Ok(()) => {
+                    desk.note_overwritten(path, &overwritten.unwrap_or_default());
+                    desk.tell_both_kept(path, &author, &merged);
+                    if has_conflict {
+                        desk.context.alert(format!("{path} has a conflict; `selvage conflicts` lists it"));
+                    }
+                }
                 Err(refusal) if refusal.code == code::DISK => desk.defer(path, ARRIVAL_WAIT),
                 Err(refusal) => self.take_back(desk, path, Some(&refusal.message)),
             }

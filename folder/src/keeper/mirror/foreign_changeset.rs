@@ -2,12 +2,12 @@
 
 use selvage_protocol::{
     Author, Refusal, Room,
-    text::{Bias, line_counts, merge, to_room_text},
+    text::{Bias, line_counts},
 };
 
 use super::foreign::ONLY_EDITS;
 use crate::{
-    keeper::{desk::Desk, ledger::edited, service::Incoming},
+    keeper::{conflicts::Side, desk::Desk, service::Incoming},
     messages::{Changeset, FileChange, FileOutcome, Outcome},
 };
 
@@ -36,9 +36,9 @@ pub(crate) async fn apply(room: &Room, changeset: &Changeset, author: &Author) -
             FileChange::Write { path, base: Some(base), text, .. } => match room.open(path).await {
                 Ok(live) => {
                     let before = live.text.to_string();
-                    let merged = merge(&to_room_text(base), &before, &to_room_text(text));
-                    (outcome.added, outcome.removed) = line_counts(&before, &edited(&before, &merged.delta));
-                    outcome.overlaps = merged.overlaps;
+                    let (merged, _) = Side::new(base, text).merge_into(path, &before);
+                    (outcome.added, outcome.removed) = line_counts(&before, &merged.text);
+                    outcome.overlaps = changeset.overlaps_in(&merged);
                     edits.push((path, live, merged.delta));
                 }
                 Err(refusal) => outcome.refusal = Some(refusal),
@@ -47,7 +47,8 @@ pub(crate) async fn apply(room: &Room, changeset: &Changeset, author: &Author) -
         }
         files.push(outcome);
     }
-    if changeset.strict && files.iter().any(|file| file.refusal.is_some() || !file.overlaps.is_empty()) {
+    // Such a host keeps no conflict, so the change stays with its sender.
+    if files.iter().any(|file| (changeset.strict && file.refusal.is_some()) || !file.overlaps.is_empty()) {
         return Ok(Outcome { revision: None, files });
     }
     let mut seat = room.lock();

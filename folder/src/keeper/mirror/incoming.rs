@@ -75,9 +75,17 @@ impl Mirror {
             Some(stat) => {
                 desk.ledger.settle(to, &base, Some(stat), false);
                 desk.forget(from);
+                Self::note_received(desk, [from, to]);
                 desk.defer(to, std::time::Duration::ZERO);
             }
             None => desk.ledger.record(Entry::Intend(to.clone(), None)),
+        }
+    }
+
+    /// Git must not bring back, or clean away, what others have moved or deleted.
+    pub(super) fn note_received<const N: usize>(desk: &mut Desk, paths: [&RoomPath; N]) {
+        if desk.ledger.memory.checkout.head().is_some() {
+            desk.ledger.record_all(paths.map(|path| Entry::Received(path.clone(), None)));
         }
     }
 
@@ -210,10 +218,14 @@ impl Mirror {
             Err(DiskError::Changed) => {
                 self.changed.insert(path.clone());
                 self.stale.insert(path.clone());
-                desk.touched.insert(path.to_string());
+                desk.look_again(path);
                 return;
             }
             Err(DiskError::LeftOut(reason)) => OnDisk::Refused(format!("what is there is {reason}")),
+            Err(error) if error.is_in_the_way() => {
+                self.blocked.insert(path.clone());
+                OnDisk::Refused("a file and a folder here would have the same name".to_owned())
+            }
             Err(error) => {
                 self.stale.insert(path.clone());
                 self.retry = Some(desk.context.now + RETRY);
@@ -254,7 +266,11 @@ impl Mirror {
             desk.ledger.base(path.as_str()).map(|text| desk.put_in_trash(path, &text, "deleted in the room"));
         let removed = kept.transpose().map_err(|error| DiskError::Io(std::io::Error::other(error)));
         match removed.and_then(|_| desk.context.disk.remove(path, expect)) {
-            Ok(()) | Err(DiskError::LeftOut(_)) => desk.forget(path),
+            Ok(()) | Err(DiskError::LeftOut(_)) => {
+                desk.forget(path);
+                Self::note_received(desk, [path]);
+                self.stale.append(&mut self.blocked);
+            }
             Err(DiskError::Changed) => {
                 self.changed.insert(path.clone());
                 self.stale.insert(path.clone());

@@ -4,6 +4,7 @@
 //! A disk that differs from the base is published, a room that differs is brought down, and a file
 //! is never brought down while it has something to publish.
 
+mod answers;
 mod fetching;
 mod first_copy;
 mod foreign;
@@ -30,7 +31,7 @@ use super::{
     service::Incoming,
 };
 use crate::{
-    KeeperError, MirrorOptions,
+    KeeperError, MirrorOptions, OpenConflicts,
     disk::runs_unasked,
     messages::{
         Changeset, FetchMore, FilesChanged, GetManifest, LeftOutGroup, Manifest, Outcome, Resume, Standing,
@@ -41,6 +42,7 @@ use fetching::Fetching;
 use first_copy::FirstCopy;
 pub(super) use first_copy::Progress;
 use foreign::Holding;
+use pause::Question;
 
 const RETRY: Duration = Duration::from_secs(2);
 /// A text this long may arrive in two updates, and half of it must not be written.
@@ -69,7 +71,12 @@ pub(super) struct Mirror {
     sending: Option<Ticket<Outcome>>,
     /// Texts that a guest created, and that the host has not yet replaced by the file's own.
     unseeded: BTreeSet<RoomPath>,
-    question: Option<String>,
+    question: Option<Question>,
+    /// Whether something has happened that may have ended the pause.
+    may_resume: bool,
+    /// Files that cannot be written while something unshared is in their way.
+    blocked: BTreeSet<RoomPath>,
+    conflicts: OpenConflicts,
     is_confirmed: bool,
     recent_deletions: VecDeque<Instant>,
     /// When to accept what Git last did, if it turns out to have changed no file.
@@ -109,6 +116,9 @@ impl Mirror {
             sending: None,
             unseeded: BTreeSet::new(),
             question: None,
+            may_resume: false,
+            blocked: BTreeSet::new(),
+            conflicts: OpenConflicts::new(&desk.context.room),
             is_confirmed: false,
             recent_deletions: VecDeque::new(),
             git_settles: None,
@@ -140,7 +150,16 @@ impl Mirror {
         self.changed.contains(path)
             || self.unsendable.contains(path)
             || desk.deferred.contains_key(path)
+            || desk.absent.contains(path)
             || is_sent()
+    }
+
+    /// Whether the disk has all of the room's files that it can take.
+    fn has_caught_up(&self, desk: &Desk) -> bool {
+        let is_stuck = |path| {
+            desk.behind.files.contains_key(path) || self.unsendable.contains(path) || desk.absent.contains(path)
+        };
+        self.fetching.is_none() && self.stale.iter().all(is_stuck)
     }
 
     fn is_current(&self, desk: &Desk) -> bool {
@@ -202,6 +221,7 @@ impl Mirror {
 
 impl Side for Mirror {
     fn event(&mut self, desk: &mut Desk, event: &Event) {
+        self.conflicts.note(&desk.context.room, event);
         match event {
             Event::Changed(change) => {
                 let path = &change.path;
@@ -241,6 +261,7 @@ impl Side for Mirror {
             FetchMore::NAME => self.fetch_more(desk, call),
             Changeset::NAME if self.holding.is_some() => foreign_changeset::apply_here(desk, call),
             _ => {
+                let call = self.answer_for_host(desk, call)?;
                 forwarding::forward(desk, call);
                 None
             }
@@ -249,6 +270,7 @@ impl Side for Mirror {
 
     fn git_moved(&mut self, desk: &mut Desk) {
         self.git_settles = Some(desk.context.now + publish::GIT_SETTLING);
+        self.may_resume = true;
     }
 
     fn downloaded(&mut self, desk: &mut Desk, download: Download) {
@@ -267,19 +289,30 @@ impl Side for Mirror {
             return;
         }
         self.follow_role(desk);
-        self.changed.extend(desk.survey().suspects);
+        let is_touched = !desk.touched.is_empty();
+        let suspects = desk.survey().suspects;
+        self.may_resume |= is_touched || !suspects.is_empty();
+        self.changed.extend(suspects);
+        if is_touched {
+            self.stale.append(&mut self.blocked);
+        }
         if self.is_current(desk) {
             self.publish(desk);
         }
         if self.question.is_none() {
             self.bring_down(desk, flushes);
         }
+        let has_nothing_to_send =
+            self.changed.is_empty() && desk.deferred.is_empty() && desk.ledger.memory.sending.is_none();
+        if has_nothing_to_send && self.question.is_none() && self.is_current(desk) && self.has_caught_up(desk) {
+            Self::accept_host_branch(desk);
+        }
         self.report_first_copy(desk);
     }
 
     fn deadline(&self, desk: &Desk) -> Option<Instant> {
         let writing = desk.dirty.values().min().copied().filter(|_| self.may_write_live(desk));
-        let settling = self.git_settles.filter(|_| self.is_current(desk) && self.is_ready_to_publish(desk));
+        let settling = self.git_settles.filter(|_| self.question.is_none() && self.is_current(desk) && self.is_ready_to_publish(desk));
         let holding = self.holding.as_ref().and_then(Holding::deadline);
         [writing, self.retry, settling, holding].into_iter().flatten().min()
     }
@@ -288,9 +321,13 @@ impl Side for Mirror {
         self.started.take()
     }
 
+    fn question(&self) -> Option<&str> {
+        self.question.as_ref().map(Question::text)
+    }
+
     fn describe(&self, desk: &Desk, standing: &mut Standing) {
         standing.left_out.clone_from(&self.left_out);
-        standing.question.clone_from(&self.question);
+        standing.conflicts.extend_from_slice(self.conflicts.list());
         let is_own = |path: &&RoomPath| !desk.ledger.memory.is_private(path.as_str());
         // A file that is saved again while its last change awaits an answer is still one file.
         let sent = desk.ledger.memory.sending.iter().flat_map(|sending| sending.stats.keys());

@@ -33,6 +33,11 @@ impl Mirror {
                     self.take_back(desk, path, Some(&refusal.message));
                 }
             }
+            // It is weighed again once the host has said where it is.
+            Err(refusal) if refusal.code == code::OTHER_BRANCH => {
+                self.changed.extend(sending.stats.into_keys());
+                self.retry = Some(desk.context.now + RETRY / 10);
+            }
             Err(refusal) => {
                 return self
                     .try_later(desk, &format!("the host has not taken this disk's changes yet: {refusal}"));
@@ -45,7 +50,7 @@ impl Mirror {
         // What the host made of them may be in a notice that is still to be read.
         self.awaited_revision = outcome.revision.unwrap_or_default();
         let mut put_off = BTreeSet::new();
-        for (change, FileOutcome { refusal, overlaps, .. }) in changeset.files.iter().zip(&outcome.files) {
+        for (change, FileOutcome { refusal, .. }) in changeset.files.iter().zip(&outcome.files) {
             match (change, refusal) {
                 // What follows a move that is put off must wait for it.
                 _ if put_off.contains(change.path()) => {}
@@ -61,13 +66,7 @@ impl Mirror {
                 }
                 (FileChange::Write { path, text, .. }, None) => {
                     let is_live = desk.ledger.memory.live_bases.contains_key(path);
-                    desk.ledger.settle(path, text, stats.get(path).copied(), is_live);
-                    desk.replaced.forget(path);
-                    if let Some(overlap) = overlaps.first() {
-                        desk.context.alert(format!(
-                            "{path}: this disk's change met another at {overlap}; both are kept"
-                        ));
-                    }
+                    desk.accept(path, text, stats.get(path).copied(), is_live);
                 }
                 (FileChange::Delete { path, .. } | FileChange::Move { from: path, .. }, None) => {
                     desk.forget(path)
@@ -95,7 +94,8 @@ impl Mirror {
             }
             return desk.forget(path);
         };
-        if !self.is_offered(desk, path) && desk.ledger.known(path.as_str()).is_none() {
+        let is_known = desk.ledger.known(path.as_str()).is_some() || desk.ledger.memory.received.contains_key(path);
+        if !self.is_offered(desk, path) && !is_known {
             if let Some(why) = why {
                 desk.context.alert(format!("{path} stays on this disk only: {why}"));
             }
@@ -112,9 +112,9 @@ impl Mirror {
             && desk.context.disk.remove(path, Expect::Stat(file.stat)).is_ok()
         {
             desk.forget(path);
+            Self::note_received(desk, [path]);
         } else if kept.is_ok() {
-            desk.ledger.settle(path, &file.text, Some(file.stat), false);
-            desk.replaced.forget(path);
+            desk.accept(path, &file.text, Some(file.stat), false);
         }
         desk.complain(kept);
     }

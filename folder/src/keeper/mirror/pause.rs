@@ -1,30 +1,55 @@
-//! Asking first, when what has changed on a mirror's disk looks unmeant.
+//! Asking first, when what has changed on a mirror's disk would undo others' work and may be unmeant.
+//!
+//! A paused mirror neither sends nor writes. It weighs its disk again whenever that changes, and goes on
+//! by itself once the cause is gone.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use selvage_protocol::Refusal;
+use selvage_protocol::{Refusal, RoomPath, text::to_room_text};
 
 use super::{Mirror, publish::Findings};
 use crate::{
     git::{Checkout, Disturbance},
-    keeper::{desk::Desk, ledger::Entry},
+    keeper::{desk::Desk, ledger::Entry, likeness::Uptake},
+    messages::{FileChange, FolderFacts},
+    team::counted,
 };
 
 /// This many deletions in a few seconds ask first, as do five that are most of the folder.
 const MANY_DELETIONS: usize = 20;
 const FEW_DELETIONS: usize = 5;
 const DELETION_WINDOW: Duration = Duration::from_secs(5);
+/// Each takes a run of Git. More changed files than this are taken to be its doing.
+const MAX_COMPARED_WITH_GIT: usize = 100;
+
+/// Why a mirror is paused.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Question {
+    /// Something has taken work out of its files.
+    Undone(String),
+    /// Its changes were made for a branch that the host has left.
+    OtherBranch(String),
+}
+
+impl Question {
+    pub(super) fn text(&self) -> &str {
+        let (Self::Undone(text) | Self::OtherBranch(text)) = self;
+        text
+    }
+}
 
 impl Mirror {
     pub(super) fn resume(&mut self, desk: &mut Desk, publish: bool) -> Result<(), Refusal> {
         self.question
             .take()
-            .ok_or_else(|| Refusal::new(Refusal::BAD_REQUEST, "this mirror is not paused"))?;
+            .ok_or_else(|| Refusal::new(Refusal::BAD_REQUEST, "this folder is not paused"))?;
         desk.touched.insert(String::new());
         self.changed.extend(desk.survey().suspects);
         self.recent_deletions.clear();
         self.is_confirmed = publish;
-        if !publish {
+        if publish {
+            Self::accept_host_branch(desk);
+        } else {
             for path in std::mem::take(&mut self.changed) {
                 if !desk.ledger.memory.is_private(path.as_str())
                     && (desk.examine(&path).is_some() || desk.deferred.contains_key(&path))
@@ -33,31 +58,94 @@ impl Mirror {
                 }
             }
         }
-        desk.ledger.record(Entry::Checkout(Checkout::read(desk.context.state.root())));
+        desk.note_checkout(desk.git.checkout());
         Ok(())
     }
 
-    pub(super) fn doubt(&mut self, desk: &Desk, checkout: &Checkout, found: &Findings) -> Option<String> {
-        if self.is_confirmed || desk.writes_read_only {
+    pub(super) fn host_branch(desk: &Desk) -> Option<String> {
+        Some(desk.context.room.lock().fact::<FolderFacts>()?.head?.branch_label().to_owned())
+    }
+
+    /// From now on, what is changed on this disk is meant for the branch that the host is on.
+    pub(super) fn accept_host_branch(desk: &mut Desk) {
+        let branch = Self::host_branch(desk);
+        if branch != desk.ledger.memory.host_branch {
+            desk.ledger.record(Entry::HostBranch(branch));
+        }
+    }
+
+    pub(super) fn doubt(&mut self, desk: &Desk, checkout: &Checkout, found: &Findings) -> Option<Question> {
+        if self.is_confirmed || desk.writes_read_only || found.files.is_empty() {
+            return None;
+        }
+        let files = counted(found.stats.len(), "file");
+        if let Some((meant, now)) = desk.ledger.memory.host_branch.as_ref().zip(Self::host_branch(desk))
+            && *meant != now
+        {
+            let text = format!("{files} changed here for {meant}, and the host has since switched to {now}");
+            return Some(Question::OtherBranch(text));
+        }
+        let disturbance = checkout.disturbance_since(&desk.ledger.memory.checkout);
+        let earlier = self.question.clone().filter(|question| matches!(question, Question::Undone(_)));
+        if (disturbance.is_some() || earlier.is_some()) && is_undoing(desk, &found.files) {
+            let what = disturbance.map(|disturbance| match disturbance {
+                Disturbance::Switched => "switched to another branch or commit",
+                Disturbance::Stashed => "used its stash",
+                Disturbance::Reset => "was reset",
+                Disturbance::Rebased => "was rebased",
+            });
+            return what.map(|what| Question::Undone(format!("this checkout {what}, and {files} changed"))).or(earlier);
+        }
+        self.doubt_deletions(desk, found).or_else(|| doubt_restoring(desk, checkout, found)).map(Question::Undone)
+    }
+
+    fn doubt_deletions(&mut self, desk: &Desk, found: &Findings) -> Option<String> {
+        let deleted = found.files.iter().filter(|change| matches!(change, FileChange::Delete { .. }));
+        let mut gone: BTreeSet<RoomPath> = deleted.map(|change| change.path().clone()).collect();
+        if gone.is_empty() {
             return None;
         }
         let now = desk.context.now;
         self.recent_deletions.retain(|time| *time + DELETION_WINDOW > now);
-        self.recent_deletions.extend(std::iter::repeat_n(now, found.deletions));
-        let deletions = self.recent_deletions.len();
-        let what = match checkout.disturbance_since(&desk.ledger.memory.checkout) {
-            Some(Disturbance::Switched) => "switched to another branch or commit",
-            Some(Disturbance::Stashed) => "used its stash",
-            Some(Disturbance::Reset) => "was reset",
-            Some(Disturbance::Rebased) => "was rebased",
-            None if found.deletions == 0 => return None,
-            None if deletions >= MANY_DELETIONS
-                || (deletions >= FEW_DELETIONS && deletions * 2 > self.remote.len()) =>
-            {
-                return Some(format!("{deletions} files were deleted here"));
-            }
-            None => return None,
+        self.recent_deletions.extend(std::iter::repeat_n(now, gone.len()));
+        let deletions = self.recent_deletions.len() + found.awaited.len();
+        let is_most = deletions >= FEW_DELETIONS && deletions * 2 > self.remote.len();
+        // The host keeps a file that the room has changed since, whatever is said of it.
+        let is_unchanged = |path: &&RoomPath| {
+            let hash = desk.ledger.known(path.as_str()).and_then(|known| known.hash);
+            desk.text(path).is_some() || hash == self.remote.get(*path).map(|version| version.hash)
         };
-        Some(format!("this checkout {what}, and {} file(s) changed", found.files.len()))
+        let cleaned = (deletions < MANY_DELETIONS)
+            .then(|| gone.iter().filter(is_unchanged).find(|path| desk.may_be_cleaned(path)).cloned());
+        gone.extend(found.awaited.iter().cloned());
+        if deletions >= MANY_DELETIONS || is_most || desk.is_emptied_by(&gone) {
+            return Some(format!("{deletions} files were deleted here"));
+        }
+        Some(format!("{} was deleted here, and has others' work that no commit has", cleaned??))
     }
+}
+
+/// `git restore` and `git checkout --` leave no mark in the reflog.
+fn doubt_restoring(desk: &Desk, checkout: &Checkout, found: &Findings) -> Option<String> {
+    let is_at_same_commit = checkout.head() == desk.ledger.memory.checkout.head();
+    let is_restored = |change: &&FileChange| {
+        let FileChange::Write { path, text, .. } = change else { return false };
+        let is_committed = || desk.git.committed(path).is_some_and(|it| to_room_text(&it) == to_room_text(text));
+        found.by_git.get(path).is_some_and(|lacks_received| *lacks_received || (is_at_same_commit && is_committed()))
+    };
+    let path = found.files.iter().find(is_restored)?.path();
+    let more = if found.files.len() > 1 { " and other files" } else { "" };
+    Some(format!("Git put back {path}{more} here, which would undo others' work"))
+}
+
+/// Whether any of these is not plain work on top of what the room has, beyond the commit that is checked out.
+fn is_undoing(desk: &Desk, changes: &[FileChange]) -> bool {
+    let undoes = |change: &FileChange| {
+        let FileChange::Write { path, base, text, .. } = change else { return true };
+        let Some(committed) = desk.git.committed(path) else { return false };
+        let Some(base) = desk.ledger.base(path.as_str()).or(base.clone()) else { return true };
+        let [committed, base, text] = [&committed, &base, text].map(|text| to_room_text(text));
+        text != base && committed != base && (text == committed || !Uptake::of(&committed, &base, &text).has_all())
+    };
+    changes.len() > MAX_COMPARED_WITH_GIT || changes.iter().any(undoes)
 }

@@ -8,10 +8,9 @@ use crate::keeper::{desk::Desk, ledger::Entry};
 
 impl Mirror {
     pub(super) fn send_unconfirmed(desk: &mut Desk) {
+        let is_meant = Self::is_for_this_room(desk);
         let mut seat = desk.context.room.lock();
-        if seat.lineage() == desk.ledger.memory.lineage.as_deref()
-            && seat.role().is_some_and(|role| role.is_writer())
-        {
+        if is_meant && seat.role().is_some_and(|role| role.is_writer()) {
             for update in &desk.ledger.unconfirmed {
                 if let Err(error) = seat.adopt(update, None) {
                     seat.report(format!("a stored update was unusable: {error}"));
@@ -22,15 +21,14 @@ impl Mirror {
 
     /// Call it with the manifest that was asked for after [`Self::send_unconfirmed`].
     pub(super) fn drop_unconfirmed(&self, desk: &mut Desk) {
-        let lineage = desk.context.room.lock().lineage().map(str::to_owned);
-        if lineage != desk.ledger.memory.lineage && !desk.ledger.unconfirmed.is_empty() {
+        if !desk.ledger.unconfirmed.is_empty() && !Self::is_for_this_room(desk) {
             for (path, text) in &desk.ledger.memory.live_bases {
                 let hash = desk.ledger.known(path.as_str()).and_then(|known| known.hash);
                 if hash != self.remote.get(path).map(|version| version.hash) {
                     desk.complain(desk.discard(
                         path,
                         text,
-                        "typing from before the host's new room may be lacking",
+                        "typing from before the host's new room or branch may be lacking",
                     ));
                 }
             }
@@ -38,6 +36,13 @@ impl Mirror {
         let stored = desk.ledger.confirm();
         desk.complain(stored);
         Self::note_lineage(desk);
+    }
+
+    /// Whether the room still has the past, and the host the branch, that the typing was made in.
+    fn is_for_this_room(desk: &Desk) -> bool {
+        let (memory, branch) = (&desk.ledger.memory, Self::host_branch(desk));
+        desk.context.room.lock().lineage() == memory.lineage.as_deref()
+            && (memory.host_branch.is_none() || memory.host_branch == branch)
     }
 
     pub(super) fn note_lineage(desk: &mut Desk) {

@@ -161,7 +161,7 @@ impl Process {
         let mut desk = self.desk(now, room.clone(), ledger);
         let mut host = Host::new(&mut desk, None, false, None);
         desk.services.push(team::start(&desk.context).unwrap());
-        host.catch_up(&mut desk);
+        host.catch_up(&mut desk, false);
         desk.ledger.sync().unwrap();
         self.engine = Some(Engine::new(desk, events, Box::new(host), watch::channel(None).1));
         self.room = Some(room);

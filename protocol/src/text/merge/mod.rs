@@ -1,37 +1,53 @@
-//! Three-way merging that loses nothing and counts a shared change once.
+//! Three-way merging that writes only what someone wrote.
 //!
-//! Two diffs against the base are not enough, because each may put the same change in a different
-//! place. So `regions` also compares the two sides with each other, and cuts the texts only where
-//! all three comparisons agree: by lines, then by words. A region in which one side's changes
-//! include the other's takes that side. In what is left, `collisions` interleaves the edits, and
-//! `union` decides what to keep of two that meet.
+//! `lines` diffs each side against the base as Git does. If Git would merge the two cleanly, that is
+//! the result. Otherwise `pairing` splits the changes that meet into edits of single lines,
+//! `resolve` decides each place where edits still overlap, with `words` for changes inside a line,
+//! and `widen` grows each conflict until it holds whole statements. `syntax` keeps JSON and TOML
+//! parsing.
 
-mod collisions;
-mod regions;
+mod advance;
+mod json;
+mod lines;
+mod pairing;
+mod render;
+mod resolve;
+mod syntax;
 #[cfg(test)]
 mod tests;
-mod union;
+mod widen;
+mod words;
 
-use std::cell::OnceCell;
 use std::fmt;
 use std::ops::Range;
 
-use foldhash::HashSet;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Delta, align, printable};
+pub use advance::advance_base;
+use lines::{Lines, OURS, THEIRS, Versions};
+use render::{Draft, FinalNewlines, Mark};
+pub use syntax::Syntax;
+
+use super::{Delta, printable};
 
 /// The outcome of [`merge`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Merged {
-    /// Turns `ours` into the merged text.
+    /// The result. It has our side of each conflict, and no markers.
+    pub text: String,
+    /// Turns `ours` into `text`.
     pub delta: Delta,
-    /// Where both sides changed the same text differently. The merged text holds both changes.
+    /// The conflicts.
     pub overlaps: Vec<Overlap>,
+    /// Where the sides inserted different text at one place. Both insertions are in `text`, whole.
+    /// Ours is first, unless only theirs continues the block above.
+    pub both_kept: Vec<Overlap>,
+    /// If there are conflicts, `text` with their side of each.
+    pub other: Option<String>,
 }
 
-/// Lines that both sides changed, counted from zero, the end excluded. Neither range is empty.
+/// Lines that both sides changed, counted from zero, the end excluded. Neither range is empty: a
+/// side that deleted the lines has the one that follows them.
 ///
 /// It displays our lines as a person counts them: `line 3` or `lines 3-5`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,57 +60,72 @@ pub struct Overlap {
 
 /// Brings the changes from `base` to `theirs` into `ours`, the room's text.
 ///
-/// Changes to different words never overlap. A change that both made counts once, as does an
-/// insertion that the other side's extends or contains, so merging the same text twice is harmless.
-pub fn merge(base: &str, ours: &str, theirs: &str) -> Merged {
-    let merger = Merger::run(base, ours, theirs);
-    Merged { delta: Delta::between(ours, &merger.text), overlaps: merger.overlaps() }
+/// Where `git merge-file` is clean, the result has the same bytes, unless those break the file's
+/// `syntax`. Only identical insertions count once: see [`advance_base`] for sides that may share
+/// more than `base`.
+pub fn merge(base: &str, ours: &str, theirs: &str, syntax: Syntax) -> Merged {
+    let Draft { text, other, marks } = draft([base, ours, theirs], syntax);
+    let (overlaps, both_kept): (Vec<_>, Vec<_>) = marks.iter().partition(|mark| mark.is_conflict);
+    let [overlaps, both_kept] = [overlaps, both_kept].map(|it| it.into_iter().map(Overlap::of).collect());
+    Merged { delta: Delta::between(ours, &text), text, overlaps, both_kept, other }
 }
 
-/// The text of [`merge`], with Git's conflict markers around the lines of each overlap. `labels`
-/// name our side and theirs.
+/// The text of [`merge`], with Git's markers around each conflict and around each two insertions at
+/// one place. `labels` name our side and theirs.
 pub fn merge_with_markers(
     base: &str,
     ours: &str,
     theirs: &str,
+    syntax: Syntax,
     labels: (&str, &str),
 ) -> (String, Vec<Overlap>) {
-    let merger = Merger::run(base, ours, theirs);
-    let openings = [format!("<<<<<<< {}\n", printable(labels.0)), "=======\n".to_owned()];
-    let is_whole_lines = |side: &String| side.is_empty() || side.ends_with('\n');
+    let draft = draft([base, ours, theirs], syntax);
+    let [merged, ours, theirs] = [draft.text.as_str(), ours, theirs].map(Lines::new);
     let (mut marked, mut at) = (String::new(), 0);
-    let mut conflicts = merger.conflicts.iter().peekable();
-    while let Some(first) = conflicts.peek() {
-        let before = &merger.text[at..first.merged.start];
-        let whole_lines = before.rfind('\n').map_or(0, |end| end + 1);
-        marked.push_str(&before[..whole_lines]);
-        at += whole_lines;
-        let mut sides = [String::new(), String::new()];
-        loop {
-            let next = conflicts.peek();
-            let clean = &merger.text[at..next.map_or(merger.text.len(), |it| it.merged.start)];
-            let line_end = clean.find('\n').map(|end| end + 1);
-            let clean = &clean[..line_end.unwrap_or(clean.len())];
-            sides.iter_mut().for_each(|side| side.push_str(clean));
-            at += clean.len();
-            let Some(conflict) = conflicts.next_if(|_| line_end.is_none()) else {
-                break;
-            };
-            sides[0].push_str(&ours[conflict.ours.clone()]);
-            sides[1].push_str(&theirs[conflict.theirs.clone()]);
-            at = conflict.merged.end;
-            if sides.iter().all(is_whole_lines) {
-                break;
-            }
+    for mark in &draft.marks {
+        let parts = [
+            merged.text(&(at..mark.merged.start)),
+            &format!("<<<<<<< {}", printable(labels.0)),
+            ours.text(&mark.ours),
+            "=======",
+            theirs.text(&mark.theirs),
+            &format!(">>>>>>> {}", printable(labels.1)),
+        ];
+        for part in parts.into_iter().filter(|part| !part.is_empty()) {
+            marked.extend([part, if part.ends_with('\n') { "" } else { "\n" }]);
         }
-        for (opening, side) in openings.iter().zip(&sides) {
-            let ending = if is_whole_lines(side) { "" } else { "\n" };
-            marked.extend([opening.as_str(), side, ending]);
-        }
-        marked.extend([">>>>>>> ", &printable(labels.1), "\n"]);
+        at = mark.merged.end;
     }
-    marked.push_str(&merger.text[at..]);
-    (marked, merger.overlaps())
+    marked.push_str(merged.text(&(at..merged.len())));
+    (marked, draft.marks.iter().map(Overlap::of).collect())
+}
+
+fn draft(texts: [&str; 3], syntax: Syntax) -> Draft {
+    let [base, ours, theirs] = texts;
+    if base == theirs || ours == theirs || base == ours {
+        return Draft::clean(texts[if base == ours { THEIRS } else { OURS }].to_owned());
+    }
+    let as_git = Versions::new(texts).merge_as_git();
+    let check = match &as_git {
+        Some(text) if syntax.accepts(text) => None,
+        _ => syntax.check_passed_by(ours, theirs),
+    };
+    match (check, as_git) {
+        (Some(check), _) => check.merge(texts),
+        (None, Some(text)) => Draft::clean(text),
+        (None, None) => {
+            let (newlines, texts) = FinalNewlines::add(texts);
+            let versions = Versions::new(texts.each_ref().map(AsRef::as_ref));
+            Draft::new(&versions, &resolve::regions(&versions, syntax), newlines)
+        }
+    }
+}
+
+impl Overlap {
+    fn of(mark: &Mark) -> Self {
+        let never_empty = |lines: &Range<usize>| lines.start..lines.end.max(lines.start + 1);
+        Self { ours: never_empty(&mark.ours), theirs: never_empty(&mark.theirs) }
+    }
 }
 
 impl fmt::Display for Overlap {
@@ -103,76 +134,5 @@ impl fmt::Display for Overlap {
             0 | 1 => write!(formatter, "line {}", self.ours.end),
             _ => write!(formatter, "lines {}-{}", self.ours.start + 1, self.ours.end),
         }
-    }
-}
-
-/// A merge under way, writing the merged text from left to right.
-struct Merger<'a> {
-    /// The base, ours and theirs; a [`Region`] has the same order.
-    texts: [&'a str; 3],
-    base_words: OnceCell<HashSet<&'a str>>,
-    text: String,
-    conflicts: Vec<Conflict>,
-}
-
-/// Corresponding byte ranges of the base, ours and theirs.
-type Region = [Range<usize>; 3];
-
-/// An overlap, in bytes.
-struct Conflict {
-    ours: Range<usize>,
-    theirs: Range<usize>,
-    merged: Range<usize>,
-}
-
-impl<'a> Merger<'a> {
-    fn run(base: &'a str, ours: &'a str, theirs: &'a str) -> Self {
-        let texts = [base, ours, theirs];
-        let mut merger = Self {
-            texts,
-            base_words: OnceCell::new(),
-            text: String::with_capacity(ours.len()),
-            conflicts: Vec::new(),
-        };
-        merger.merge_region(&texts.map(|text| 0..text.len()), regions::Grain::Lines);
-        merger
-    }
-
-    fn slices(&self, region: &Region) -> [&'a str; 3] {
-        [0, 1, 2].map(|side| &self.texts[side][region[side].clone()])
-    }
-
-    /// Whether a text has a word that the base lacks, which two sides seldom add by chance.
-    fn is_novel(&self, text: &str) -> bool {
-        let collect = || align::words(self.texts[0]).into_iter().collect();
-        let known = self.base_words.get_or_init(collect);
-        let mut words = align::words(text).into_iter();
-        words.any(|word| align::has_words(word) && !known.contains(word))
-    }
-
-    fn overlaps(&self) -> Vec<Overlap> {
-        let mut our_lines = line_counter(self.texts[1]);
-        let mut their_lines = line_counter(self.texts[2]);
-        let mut overlaps: Vec<Overlap> = Vec::new();
-        for conflict in &self.conflicts {
-            let (ours, theirs) = (our_lines(&conflict.ours), their_lines(&conflict.theirs));
-            match overlaps.last_mut() {
-                Some(last) if ours.start <= last.ours.end => {
-                    (last.ours.end, last.theirs.end) = (ours.end, theirs.end);
-                }
-                _ => overlaps.push(Overlap { ours, theirs }),
-            }
-        }
-        overlaps
-    }
-}
-
-/// Turns byte ranges, given in order, into the lines that they touch.
-fn line_counter(text: &str) -> impl FnMut(&Range<usize>) -> Range<usize> {
-    let (mut byte, mut line) = (0, 0);
-    move |range| {
-        line += text[byte..range.start].matches('\n').count();
-        byte = range.start;
-        line..line + text[range.clone()].lines().count().max(1)
     }
 }

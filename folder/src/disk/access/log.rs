@@ -1,0 +1,216 @@
+//! Making sense of opens, closes and renames. The caller brings the events and the time.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::{Duration, Instant},
+};
+
+use super::{Removal, Writing};
+use crate::disk::names::is_our_temporary;
+
+/// Each of the three tables forgets everything at this size, which makes its answers "unknown".
+const MAX_ENTRIES: usize = 20_000;
+/// The longest that Git is believed to work between opening one of its own files and writing a shared one.
+const GIT_WORKS_FOR: Duration = Duration::from_secs(2);
+
+/// One thing that happened to a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Opened,
+    ClosedAfterReading,
+    ClosedAfterWriting,
+    Created,
+    Deleted,
+    /// The two ends of a rename have the same number.
+    MovedFrom(u32),
+    MovedTo(u32),
+}
+
+#[derive(Default)]
+pub(super) struct Log {
+    files: HashMap<String, Observed>,
+    /// New files, any of which may be renamed over an observed one.
+    drafts: HashMap<String, Draft>,
+    moving: Option<(u32, Draft)>,
+    removals: HashMap<String, Removal>,
+    git_started: Option<Instant>,
+    index_read: Option<Instant>,
+    folder_listed: Option<Instant>,
+    /// Counts events, to put them in order.
+    clock: u64,
+}
+
+#[derive(Default)]
+struct Observed {
+    /// When its present text began.
+    since: u64,
+    open: usize,
+    was_read: bool,
+    was_unlinked_by_git: bool,
+    awaits_write: bool,
+    written: Option<Writing>,
+}
+
+struct Draft {
+    created: u64,
+    is_open: bool,
+    /// The observed files that were open while this was being written.
+    sources: HashSet<String>,
+}
+
+impl Log {
+    pub(super) fn take_was_read(&mut self, path: &str) -> Option<bool> {
+        self.clock += 1;
+        let open = self.files.get(path).map_or(0, |file| file.open);
+        let fresh = Observed { since: self.clock, open, ..Observed::default() };
+        bounded(&mut self.files).insert(path.to_owned(), fresh).map(|file| file.was_read || file.open > 0)
+    }
+
+    pub(super) fn await_write(&mut self, path: &str) {
+        if let Some(file) = self.files.get_mut(path) {
+            (file.awaits_write, file.written, file.was_unlinked_by_git) = (true, None, false);
+        }
+    }
+
+    pub(super) fn how_written(&self, path: &str) -> Option<Writing> {
+        self.files.get(path)?.written
+    }
+
+    pub(super) fn how_removed(&self, path: &str) -> Option<Removal> {
+        self.removals.get(path).copied()
+    }
+
+    /// Git opened one of its own files.
+    pub(super) fn note_git(&mut self, is_index: bool, now: Instant) {
+        self.git_started = Some(now);
+        if is_index {
+            self.index_read = Some(now);
+        }
+    }
+
+    pub(super) fn note_listing(&mut self, time: Option<Instant>) {
+        self.folder_listed = time;
+    }
+
+    pub(super) fn note(&mut self, path: &str, access: Access, now: Instant) {
+        self.clock += 1;
+        let mut arrived = None;
+        match access {
+            Access::Opened => self.note_opened(path),
+            Access::ClosedAfterReading => {}
+            Access::ClosedAfterWriting => {
+                if let Some(draft) = self.drafts.get_mut(path) {
+                    draft.is_open = false;
+                }
+            }
+            Access::Created => self.note_created(path),
+            Access::Deleted => {
+                self.drafts.remove(path);
+                let since = |time: Option<Instant>| time.map(|time| now - time);
+                let removal =
+                    Removal { since_git: since(self.index_read), since_listing: since(self.folder_listed) };
+                bounded(&mut self.removals).insert(path.to_owned(), removal);
+            }
+            Access::MovedFrom(rename) => self.moving = self.drafts.remove(path).map(|draft| (rename, draft)),
+            Access::MovedTo(rename) => {
+                self.removals.remove(path);
+                arrived = self.moving.take_if(|(other, _)| *other == rename).map(|(_, draft)| draft);
+            }
+        }
+        let is_git_working = self.git_started.is_some_and(|time| now - time < GIT_WORKS_FOR);
+        let Some(file) = self.files.get_mut(path) else { return };
+        match access {
+            Access::ClosedAfterReading => (file.open, file.was_read) = (file.open.saturating_sub(1), true),
+            Access::Deleted => file.was_unlinked_by_git = is_git_working,
+            Access::ClosedAfterWriting => {
+                file.open = file.open.saturating_sub(1);
+                file.note_written(false);
+            }
+            Access::MovedTo(_) => {
+                let is_from_file = |draft: Draft| draft.created > file.since && draft.sources.contains(path);
+                file.note_written(arrived.is_some_and(is_from_file));
+                file.open = 0;
+            }
+            _ => {}
+        }
+    }
+
+    fn note_opened(&mut self, path: &str) {
+        let Some(file) = self.files.get_mut(path) else { return };
+        file.open += 1;
+        for draft in self.drafts.values_mut().filter(|draft| draft.is_open) {
+            draft.sources.insert(path.to_owned());
+        }
+    }
+
+    fn note_created(&mut self, path: &str) {
+        self.removals.remove(path);
+        if self.files.contains_key(path) || is_our_temporary(path.rsplit('/').next().unwrap_or(path)) {
+            return;
+        }
+        // Only the latest few can be on their way to another name.
+        if self.drafts.len() >= 256 {
+            self.drafts.clear();
+        }
+        let open = self.files.iter().filter(|(_, file)| file.open > 0);
+        let sources = open.map(|(path, _)| path.clone()).take(64).collect();
+        self.drafts.insert(path.to_owned(), Draft { created: self.clock, is_open: true, sources });
+    }
+}
+
+impl Observed {
+    /// Only the first write counts: a formatter that runs after a stale save has not read what that lacked.
+    fn note_written(&mut self, is_filtered: bool) {
+        if std::mem::take(&mut self.awaits_write) {
+            self.written = Some(match () {
+                () if is_filtered => Writing::Filtered,
+                () if self.was_unlinked_by_git => Writing::ByGit,
+                () if self.was_read || self.open > 0 => Writing::AfterReading,
+                () => Writing::Blind,
+            });
+        }
+    }
+}
+
+fn bounded<T>(table: &mut HashMap<String, T>) -> &mut HashMap<String, T> {
+    if table.len() >= MAX_ENTRIES {
+        table.clear();
+    }
+    table
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Access::*, *};
+
+    /// Plays `before`, then the keeper's write of `a`, then `after`.
+    fn play(before: &[(&str, Access)], after: &[(&str, Access)]) -> Option<Writing> {
+        let (mut log, now) = (Log::default(), Instant::now());
+        log.take_was_read("a");
+        before.iter().for_each(|(path, access)| log.note(path, *access, now));
+        log.take_was_read("a");
+        log.await_write("a");
+        after.iter().for_each(|(path, access)| log.note(path, *access, now));
+        log.how_written("a")
+    }
+
+    const READ: [(&str, Access); 2] = [("a", Opened), ("a", ClosedAfterReading)];
+    const WRITE: [(&str, Access); 2] = [("a", Opened), ("a", ClosedAfterWriting)];
+    const RENAME: [(&str, Access); 3] = [("t", ClosedAfterWriting), ("t", MovedFrom(1)), ("a", MovedTo(1))];
+
+    #[test]
+    fn only_a_read_during_the_writing_is_the_writers_own() {
+        let created = [("t", Created)];
+        let sed = [&[READ[0], created[0], READ[1]][..], &RENAME].concat();
+        let grep = [&created[..], &READ, &RENAME].concat();
+        assert_eq!(play(&[], &sed), Some(Writing::Filtered));
+        assert_eq!(play(&[], &grep), Some(Writing::Filtered));
+        assert_eq!(play(&READ, &WRITE), Some(Writing::Blind));
+        assert_eq!(play(&[], &[READ, WRITE].concat()), Some(Writing::AfterReading));
+        assert_eq!(play(&[], &[&READ[..], &created, &RENAME].concat()), Some(Writing::AfterReading));
+        let slow_pipeline = [&created[..], &READ].concat();
+        assert_eq!(play(&slow_pipeline, &[&READ[..], &RENAME].concat()), Some(Writing::AfterReading));
+        assert_eq!(play(&READ, &[&WRITE[..], &sed].concat()), Some(Writing::Blind));
+        assert_eq!(play(&[], &READ), None);
+    }
+}

@@ -1,0 +1,187 @@
+//! Merging a change into the room's text, and keeping whatever the merge sets aside.
+
+use jiff::Timestamp;
+use selvage_protocol::{
+    Author, Refusal, RoomPath,
+    text::{Merged, Syntax, advance_base, line_hunks, merge, to_room_text},
+    unique_id,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{desk::Desk, ledger::Entry};
+use crate::{
+    messages::{Announcement, Conflict, ConflictKind, ConflictSides, Conflicts, RaiseConflict},
+    store::TextHash,
+};
+
+const MAX_CONFLICTS: usize = 10_000;
+const MAX_CONFLICT_BYTES: usize = 256 << 20;
+const ID_DIGITS: usize = 10;
+
+/// The two whole files between which someone has to choose. An absent one is no file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Choice {
+    pub kind: ConflictKind,
+    pub kept: Option<String>,
+    pub other: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct StoredConflict {
+    pub conflict: Conflict,
+    pub choice: Choice,
+}
+
+/// One side of a merge, with what it was made from. The texts may have a file's line endings.
+pub(super) struct Side<'a> {
+    pub base: &'a str,
+    pub text: &'a str,
+    /// A later text than `base`, if it may have been made from that instead.
+    pub doubt: Option<&'a str>,
+    /// Whether the room may already have part of the change, as when both sides pulled.
+    pub may_repeat: bool,
+}
+
+impl<'a> Side<'a> {
+    pub(super) fn new(base: &'a str, text: &'a str) -> Self {
+        Self { base, text, doubt: None, may_repeat: false }
+    }
+
+    /// Also answers the choice that is left, if one is.
+    pub(super) fn merge_into(&self, path: &RoomPath, room_text: &str) -> (Merged, Option<Choice>) {
+        let (syntax, text) = (Syntax::of(path.as_str()), to_room_text(self.text));
+        let mut base = to_room_text(self.base);
+        if self.may_repeat {
+            base = advance_base(&base, room_text, &text).into();
+        }
+        let merged = merge(&base, room_text, &text, syntax);
+        let as_if_meant = self.doubt.map(|later| merge(&to_room_text(later), room_text, &text, syntax));
+        let (kind, other) = match as_if_meant {
+            Some(meant) => (ConflictKind::StaleWrite, Some(meant.other.unwrap_or(meant.text))),
+            None => (ConflictKind::Text, merged.other.clone()),
+        };
+        let other = other.filter(|other| *other != merged.text);
+        let choice = other.map(|other| Choice { kind, kept: Some(merged.text.clone()), other: Some(other) });
+        (merged, choice)
+    }
+}
+
+impl Choice {
+    /// For a file that the room does not have.
+    pub(super) fn of_absent(kind: ConflictKind, other: impl Into<String>) -> Self {
+        Self { kind, kept: None, other: Some(other.into()) }
+    }
+
+    fn bytes(&self) -> usize {
+        [&self.kept, &self.other].into_iter().flatten().map(String::len).sum()
+    }
+}
+
+impl From<RaiseConflict> for Choice {
+    fn from(RaiseConflict { kind, kept, other, .. }: RaiseConflict) -> Self {
+        Self { kind, kept: Some(kept), other: Some(other) }
+    }
+}
+
+impl Desk {
+    /// The entries that open a conflict, to be recorded with the merge that left it. `base` is what the
+    /// other side was made from: a conflict that holds just that is superseded.
+    pub(super) fn conflict_entries(
+        &self,
+        path: &RoomPath,
+        author: &Author,
+        base: Option<&str>,
+        choice: Option<Choice>,
+    ) -> Vec<Entry> {
+        let Some(choice) = choice else { return Vec::new() };
+        let open = &self.ledger.memory.conflicts;
+        let in_file = || open.iter().filter(|stored| stored.conflict.path == *path);
+        if in_file().any(|stored| stored.choice.other == choice.other) {
+            return Vec::new();
+        }
+        let bytes = open.iter().map(|stored| stored.choice.bytes()).sum::<usize>() + choice.bytes();
+        if open.len() >= MAX_CONFLICTS || bytes > MAX_CONFLICT_BYTES {
+            let why = "a change conflicts, and too many conflicts are open; `selvage conflicts` lists them";
+            self.complain(self.discard(path, choice.other.as_deref().unwrap_or_default(), why));
+            return Vec::new();
+        }
+        let is_superseded = |stored: &&StoredConflict| {
+            let other = stored.choice.other.as_deref().map(to_room_text);
+            choice.kind != ConflictKind::Text
+                && stored.choice.kind == choice.kind
+                && other.is_some()
+                && other == base.map(to_room_text)
+        };
+        let mut entries: Vec<_> =
+            in_file().filter(is_superseded).map(|stored| Entry::Resolved(stored.conflict.id.clone())).collect();
+        let sides = choice.kept.as_ref().zip(choice.other.as_ref());
+        let conflict = Conflict {
+            id: TextHash::of(&unique_id()).to_string()[..ID_DIGITS].to_owned(),
+            path: path.clone(),
+            kind: choice.kind,
+            author: author.clone(),
+            line: sides.and_then(|(kept, other)| Some(line_hunks(kept, other, 0).first()?.old.start + 1)),
+            time: Timestamp::now(),
+        };
+        entries.push(Entry::Conflict(Box::new(StoredConflict { conflict, choice })));
+        entries
+    }
+
+    pub(super) fn raise(&mut self, path: &RoomPath, author: &Author, base: Option<&str>, choice: Choice) {
+        let entries = self.conflict_entries(path, author, base, Some(choice));
+        self.ledger.record_all(entries);
+    }
+
+    /// Tells the authors of two insertions at one place that both are in the file.
+    pub(super) fn tell_both_kept(&self, path: &RoomPath, author: &Author, merged: &Merged) {
+        if let Some(place) = merged.both_kept.first() {
+            let name = &author.name;
+            let message = format!("{path}: {name} and someone else both added text at {place}; both are kept");
+            self.announce(&Announcement { message, path: Some(path.clone()) });
+        }
+    }
+
+    /// Only a host is believed, so any other keeper tells its own user.
+    pub(super) fn announce(&self, announcement: &Announcement) {
+        if !self.context.is_host || self.context.room.lock().tell(announcement).is_err() {
+            self.context.alert(&announcement.message);
+        }
+    }
+
+    pub(super) fn conflicts(&self) -> Conflicts {
+        Conflicts { open: self.ledger.memory.conflicts.iter().map(|stored| stored.conflict.clone()).collect() }
+    }
+
+    pub(super) fn conflict(&self, id: &str) -> Result<StoredConflict, Refusal> {
+        let found = self.ledger.memory.conflicts.iter().find(|stored| stored.conflict.id == id);
+        found.cloned().ok_or_else(|| {
+            Refusal::new(Refusal::MISSING, format!("no conflict {id:?} is open; `selvage conflicts` lists them"))
+        })
+    }
+
+    /// Ends a conflict. The side that loses goes to the trash.
+    pub(super) fn resolve(&mut self, sides: &ConflictSides, is_taken: bool) -> Result<(), Refusal> {
+        let (loser, how) = if is_taken { (&sides.kept, "replaced") } else { (&sides.other, "dismissed") };
+        if let Some(text) = loser {
+            let reason = format!("{how} in answer to conflict {}", sides.conflict.id);
+            self.put_in_trash(&sides.conflict.path, text, &reason)?;
+        }
+        self.ledger.record(Entry::Resolved(sides.conflict.id.clone()));
+        Ok(self.ledger.sync()?)
+    }
+}
+
+impl StoredConflict {
+    /// The two answers, now that the file holds `current`. What was changed since is in both.
+    pub(super) fn sides(&self, current: Option<&str>) -> ConflictSides {
+        let kept = current.map(|text| to_room_text(text).into_owned());
+        let other = self.choice.other.as_deref().map(|other| match self.choice.kept.as_ref().zip(kept.as_ref()) {
+            Some((then, now)) => {
+                let (merged, _) = Side::new(then, other).merge_into(&self.conflict.path, now);
+                merged.other.unwrap_or(merged.text)
+            }
+            None => to_room_text(other).into_owned(),
+        });
+        ConflictSides { conflict: self.conflict.clone(), kept, other }
+    }
+}
