@@ -5,6 +5,7 @@
 //! what to do with the rest.
 
 pub mod link;
+pub mod merge;
 pub mod message_stream;
 mod pair;
 pub mod sealed_frame;
@@ -55,6 +56,7 @@ mod tests {
             }
         };
         exercise(link::check, link::seeds());
+        exercise(merge::check, merge::seeds());
         exercise(text_frame::check, text_frame::seeds());
         exercise(sealed_frame::check, sealed_frame::seeds());
         exercise(message_stream::check, message_stream::seeds());
