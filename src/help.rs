@@ -3,7 +3,7 @@
 use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 8] = [
-    ("Share a folder", &["host", "join", "invite", "status", "stop", "close"]),
+    ("Share a folder", &["host", "join", "invite", "status", "share", "stop", "close"]),
     ("See what happens", &["tui", "log", "diff"]),
     ("Work as a team", &["say", "who", "claim", "release", "remember", "recall"]),
     ("Let agents in", &["agent", "approve", "reject", "audit"]),

@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::{
     Local, Pushed, Pushes,
-    disk::admits_name,
+    disk::{Disk, Folder, LeftOut, admits_name},
     keeper::{PATIENCE, receipts::Receipt},
     local::{Beacon, LocalError},
     messages::{Editing, Links, Paused, Saved, Subscribe},
@@ -157,7 +157,11 @@ pub(crate) fn room_path_under(root: &Path, file: &Path) -> Option<RoomPath> {
     let resolved: PathBuf =
         canonical.components().chain(file.strip_prefix(existing).ok()?.components()).collect();
     let path = resolved.strip_prefix(root).ok()?.to_str()?;
-    admits_name(path).ok().and_then(|()| RoomPath::new(path).ok())
+    let is_released = |path: &RoomPath| Folder::open(root).is_ok_and(|folder| folder.admits(path).is_ok());
+    match admits_name(path) {
+        Err(LeftOut::Secret) => RoomPath::new(path).ok().filter(is_released),
+        verdict => verdict.ok().and_then(|()| RoomPath::new(path).ok()),
+    }
 }
 
 fn start(links: &Links, watches: bool) -> Start {

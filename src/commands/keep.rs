@@ -37,7 +37,7 @@ pub(super) struct Manner {
     /// Go on in the background; `selvage stop` ends it
     #[arg(long)]
     pub detach: bool,
-    /// Also exchange configuration that editors and agents run unasked, such as .vscode/ and .claude/
+    /// Take changes to configuration that tools run unasked, such as .husky/ and .vscode/, without approving each
     #[arg(long)]
     pub allow_config: bool,
     /// This is the process that --detach started.
@@ -226,7 +226,11 @@ pub(super) fn describe_left_out(groups: &[LeftOutGroup]) -> impl Iterator<Item =
     groups.iter().filter(|group| group.reason != LeftOut::VersionControl).map(|group| {
         let named: Vec<_> = group.examples.iter().take(NAMED_EXAMPLES).map(|path| printable(path)).collect();
         let more = group.count.saturating_sub(named.len());
-        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        let more = match more {
+            0 => String::new(),
+            _ if named.is_empty() => selvage_folder::team::counted(more, "path"),
+            _ => format!(" and {more} more"),
+        };
         format!("{}: {}{more}", group.reason, named.join(", "))
     })
 }

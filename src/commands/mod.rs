@@ -25,6 +25,7 @@ mod pull;
 mod reject;
 mod serve;
 mod setup;
+mod share;
 mod status;
 mod stop;
 mod team;
@@ -47,6 +48,7 @@ pub(crate) enum Command {
     Tui(tui::Args),
     Invite(invite::Args),
     Status(status::Args),
+    Share(share::Args),
     /// Stop this folder's host or mirror; started again, it resumes
     #[command(after_help = "Example:\n  selvage stop ~/project")]
     Stop(stop::Args),
@@ -91,6 +93,7 @@ impl Command {
             Self::Tui(args) => tui::run(args),
             Self::Invite(args) => invite::run(args),
             Self::Status(args) => status::run(&args),
+            Self::Share(args) => share::run(&args),
             Self::Stop(args) => stop::run(&args, false),
             Self::Close(args) => stop::run(&args, true),
             Self::Flush(args) => disk::flush(&args),

@@ -19,6 +19,7 @@ use crate::{
 };
 
 const LISTED_CONFLICTS: usize = 10;
+const NAMED_HELD: usize = 200;
 
 /// Say where things stand in this folder's room
 #[derive(clap::Args)]
@@ -55,6 +56,16 @@ fn lines(standing: &Standing) -> Vec<String> {
     }
     lines.push(format!("files: {} listed, {} live", standing.files, standing.live_files));
     lines.extend(describe_left_out(&standing.left_out).map(|line| format!("left out: {line}")));
+    lines.extend(
+        standing.held.iter().take(NAMED_HELD).map(|held| format!("held: {}: {}", held.path, held.reason)),
+    );
+    if standing.held.len() > NAMED_HELD {
+        lines.push(format!("held: {} more; --json lists them", standing.held.len() - NAMED_HELD));
+    }
+    if !standing.held.is_empty() {
+        lines.push("  `selvage share PATH` lets a held file go".to_owned());
+    }
+    lines.extend(standing.proposed.iter().map(|(path, why)| format!("only on this disk: {path}: {why}")));
     if !standing.not_mirrored.is_empty() {
         lines.push(format!(
             "not mirrored: {}; --json lists them",

@@ -7,6 +7,7 @@
 mod commit;
 mod foreign;
 mod ledger;
+mod private;
 mod pull;
 mod report;
 mod work;
@@ -22,7 +23,7 @@ use self::ledger::Ledger;
 pub(crate) use self::report::Problem;
 pub use self::report::{Counted, Failure, Report, Whereabouts, code};
 use crate::{
-    disk::Folder,
+    disk::{Folder, Privacy},
     grants::{Access, Permit},
     messages::{self, FolderFacts},
     os,
@@ -39,6 +40,7 @@ pub struct PrivateCopy {
     /// The texts that the ledger names.
     texts: Blobs,
     trash: Trash,
+    privacy: Privacy,
     _lock: Lock,
 }
 
@@ -112,7 +114,8 @@ impl PrivateCopy {
         let folder = Folder::open(state.root()).map_err(|error| Refusal::new(messages::code::DISK, error))?;
         let ledger = Ledger::read(&state)?;
         let (texts, trash) = (Blobs::open(&state.path("copy-texts"))?, Trash::at(state.path("trash")));
-        Ok(Self { folder, state, ledger, texts, trash, _lock })
+        let privacy = Privacy::open(&folder, &state)?;
+        Ok(Self { folder, state, ledger, texts, trash, privacy, _lock })
     }
 
     /// Waits to learn whose folder the room is: bases from one would make nonsense of another's files.

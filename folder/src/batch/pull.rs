@@ -13,7 +13,7 @@ use super::{
     work::{LABELS, marked_lines},
 };
 use crate::{
-    disk::{Disk, DiskError, Expect, File, WriteOptions, is_ignore_file, runs_unasked},
+    disk::{Disk, DiskError, Expect, File, WriteOptions, is_ignore_file},
     download::download,
     grants::Access,
     messages::{self, GetManifest, Read},
@@ -67,8 +67,15 @@ impl PrivateCopy {
         if self.ledger.files.is_empty() {
             self.save()?;
         }
+        self.screened_scan()?;
         let outcome = match access.room.ask(&GetManifest {}).await {
-            Ok(manifest) => self.bring_in_manifest(access, manifest, &mut pulled).await,
+            Ok(manifest) => {
+                self.receive_released(access, &manifest);
+                let outcome = self.bring_in_manifest(access, manifest.clone(), &mut pulled).await;
+                // Only now is it known which of them hold keys.
+                self.receive_released(access, &manifest);
+                outcome
+            }
             Err(refusal) if refusal.code == Refusal::FOREIGN_HOST => {
                 self.bring_in_by_holding(access, &mut pulled).await;
                 Ok(())
@@ -76,6 +83,9 @@ impl PrivateCopy {
             Err(refusal) => Err(refusal),
         };
         self.save()?;
+        if pulled.files.iter().any(|file| is_ignore_file(file.path.as_str())) {
+            self.screened_scan()?;
+        }
         pulled.files.sort_by(|one, other| one.path.cmp(&other.path));
         outcome.map(|()| pulled)
     }
@@ -147,7 +157,7 @@ impl PrivateCopy {
 
         let mut wanted = Vec::new();
         for path in offered.into_iter().filter(|path| !waiting.contains_key(*path)) {
-            if runs_unasked(path.as_str()) && !self.ledger.allows_config {
+            if self.folder.runs_unasked(path) && !self.ledger.allows_config {
                 let why =
                     "tools run such configuration without asking; `selvage pull --allow-config` takes it";
                 pulled.skipped.push(Problem::new(path, code::CONFIG, why));
@@ -182,6 +192,9 @@ impl PrivateCopy {
         match outcome {
             Ok((base, conflict)) => {
                 self.ledger.set_base(path, base);
+                if is_ignore_file(path.as_str()) {
+                    self.privacy.note_foreign_change(path.as_str());
+                }
                 pulled.conflicts.extend(conflict);
                 pulled.files.push(Counted::between(
                     path,

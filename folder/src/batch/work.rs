@@ -26,8 +26,8 @@ pub(super) struct Work {
 }
 
 impl PrivateCopy {
-    pub(super) fn work(&self) -> Result<Work, Refusal> {
-        let (scan, mut work) = (self.folder.scan(None), Work::default());
+    pub(super) fn work(&mut self) -> Result<Work, Refusal> {
+        let (scan, mut work) = (self.screened_scan()?, Work::default());
         let stats: BTreeMap<_, _> = scan.files.into_iter().collect();
         // A scan also omits what is merely unshared, so only a failed read proves a deletion.
         for path in stats.keys().chain(self.ledger.files.keys()).collect::<BTreeSet<_>>() {
@@ -49,6 +49,9 @@ impl PrivateCopy {
                     work.changed.insert(path.clone(), file);
                 }
                 (Err(DiskError::LeftOut(LeftOut::Ignored)), _) => {}
+                (Err(error @ DiskError::LeftOut(reason)), None) if reason.is_held() => {
+                    work.left_out.push(Problem::of_disk(path, &error));
+                }
                 (Err(error), _) => work.obstacles.push(Problem::of_disk(path, &error)),
             }
         }
@@ -78,6 +81,9 @@ impl Problem {
         };
         match error {
             DiskError::LeftOut(LeftOut::Binary) => Self::new(path, code, "binary, not UTF-8 text"),
+            DiskError::LeftOut(reason) if reason.is_held() => {
+                Self::new(path, code, format!("{reason}; `selvage share` lets it go"))
+            }
             DiskError::LeftOut(reason) => Self::new(path, code, reason),
             _ => Self::new(path, code, error),
         }

@@ -1,6 +1,7 @@
 //! The real folder.
 
 use std::{
+    collections::{BTreeSet, VecDeque},
     fmt,
     io::{self, Read},
     path::{Path, PathBuf},
@@ -9,21 +10,28 @@ use std::{
 };
 
 use cap_std::fs::Dir;
+use parking_lot::{Mutex, RwLock};
 use selvage_protocol::RoomPath;
 
 use super::{
     Disk, DiskError, Expect, File, LeftOut, MAX_FILE_BYTES, OpenError, Scan, Stat, WriteOptions,
+    exceptions::Exceptions,
     ignores::IgnoreCache,
     in_place::LastWrites,
     left_out::decode,
     place::{Place, open_file, unless_absent},
     recovery,
+    secrets::{check_contents, has_secret_name},
+    unasked::{is_trusted_by_git, runs_unasked},
     walk::{self, Detail},
     write,
 };
-use crate::os;
+use crate::{os, store::StateDir};
 
 const READ_ATTEMPTS: u64 = 6;
+
+/// A path, the path that it became, and the inode that was found there.
+type Rename = (String, String, Option<u64>);
 
 /// A folder on this machine. Clones are cheap, and may be used from several threads.
 #[derive(Clone)]
@@ -32,6 +40,11 @@ pub struct Folder {
     pub(super) directory: Arc<Dir>,
     pub(super) ignores: Arc<IgnoreCache>,
     pub(super) last_writes: Arc<LastWrites>,
+    pub(super) exceptions: Arc<RwLock<Exceptions>>,
+    /// The files that held a key when they were last read.
+    pub(super) refused_for_contents: Arc<Mutex<BTreeSet<RoomPath>>>,
+    /// What the watcher has lately seen, latest first.
+    pub(super) renames: Arc<Mutex<VecDeque<Rename>>>,
 }
 
 impl Folder {
@@ -42,11 +55,16 @@ impl Folder {
             let root = given.canonicalize()?;
             let directory = Dir::open_ambient_dir(&root, cap_std::ambient_authority())?;
             directory.entries()?;
+            // If they are damaged, the folder's keeper says so and does not start.
+            let exceptions = StateDir::locate().and_then(|state| Exceptions::read(&state.folder(&root)));
             Ok(Self {
                 root: Arc::new(root),
                 directory: Arc::new(directory),
                 ignores: Arc::default(),
                 last_writes: Arc::default(),
+                exceptions: Arc::new(RwLock::new(exceptions.unwrap_or_default())),
+                refused_for_contents: Arc::default(),
+                renames: Arc::default(),
             })
         };
         open().map_err(|error| match error.kind() {
@@ -71,6 +89,31 @@ impl Folder {
     pub fn scan_names(&self, under: Option<&str>) -> Scan {
         walk::walk(self, under.unwrap_or(""), Detail::Names)
     }
+
+    /// Refuses a file for its name or its past, unless its owner has released it.
+    pub(super) fn check_private(&self, path: &str, is_ignored: impl FnOnce() -> bool) -> Result<(), LeftOut> {
+        let exceptions = self.exceptions.read();
+        if exceptions.released.contains_key(path) {
+            Ok(())
+        } else if has_secret_name(path) {
+            Err(LeftOut::Secret)
+        } else if is_ignored() {
+            Err(LeftOut::Ignored)
+        } else if exceptions.holds(path) {
+            Err(LeftOut::WasPrivate)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn unless_key(&self, path: &RoomPath, file: Option<File>) -> Result<Option<File>, DiskError> {
+        let verdict = file.as_ref().map_or(Ok(()), |file| self.admits_text(path, &file.text));
+        match verdict {
+            Ok(()) => drop(self.refused_for_contents.lock().remove(path)),
+            Err(_) => drop(self.refused_for_contents.lock().insert(path.clone())),
+        }
+        Ok(verdict.map(|()| file)?)
+    }
 }
 
 impl Disk for Folder {
@@ -85,13 +128,25 @@ impl Disk for Folder {
             .map_err(|error| error.reason())
     }
 
+    fn admits_text(&self, path: &RoomPath, text: &str) -> Result<(), LeftOut> {
+        if self.exceptions.read().allows_key(path.as_str()) {
+            Ok(())
+        } else {
+            check_contents(path.as_str(), text)
+        }
+    }
+
+    fn runs_unasked(&self, path: &RoomPath) -> bool {
+        runs_unasked(path.as_str()) || is_trusted_by_git(self.root(), path.as_str())
+    }
+
     fn read(&self, path: &RoomPath) -> Result<Option<File>, DiskError> {
         for attempt in 0..READ_ATTEMPTS {
             std::thread::sleep(Duration::from_millis(attempt));
             match read_once(&Place::of_file(self, path.as_str())?) {
                 Err(DiskError::Changed) => {}
                 Ok(None) if !self.is_present() => return Err(LeftOut::Unreadable.into()),
-                result => return result,
+                result => return self.unless_key(path, result?),
             }
         }
         Err(DiskError::Changed)

@@ -1,69 +1,95 @@
-//! Git's ignore files: `.git/info/exclude`, then each `.gitignore` from the root down.
+//! Git's ignore files: those outside the folder, then each `.gitignore` from the root down.
 
 use std::{
+    borrow::Cow,
     collections::HashMap,
     io::{self, Read},
-    path::Path,
     sync::Arc,
 };
 
 use cap_std::fs::{Dir, Metadata};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{
     Stat,
     names::IGNORE_FILE,
+    outer::{Outer, OuterFile},
     place::{open_file, unless_absent},
 };
-use crate::{git::Repository, os};
+use crate::os;
 
-const MAX_IGNORE_FILE_BYTES: u64 = 4 << 20;
+pub(super) const MAX_IGNORE_FILE_BYTES: u64 = 4 << 20;
 
 /// The ignore files that bind one directory, innermost first.
 #[derive(Clone, Default)]
-pub(super) struct Ignores(Option<Arc<Layer>>);
+pub(super) struct Ignores {
+    innermost: Option<Arc<Layer>>,
+    ignores_case: bool,
+}
 
 struct Layer {
     patterns: Arc<Gitignore>,
+    /// What goes before a path, for a file that is above the folder.
+    lead: String,
     /// How much of a path leads to the directory that the patterns are relative to.
     prefix_length: usize,
-    outer: Ignores,
+    outer: Option<Arc<Layer>>,
 }
 
 impl Ignores {
+    /// What these files, outermost first, say about the folder.
+    pub(super) fn outside(files: &[OuterFile], ignores_case: bool) -> io::Result<Self> {
+        let mut files = files.iter().filter(|file| !file.text.is_empty());
+        files.try_fold(Self { innermost: None, ignores_case }, |outer, file| {
+            Ok(outer.with(Arc::new(compile(&file.text, ignores_case)?), &file.lead, 0))
+        })
+    }
+
+    /// Adds the text of the `.gitignore` in the directory whose entries' paths start with `prefix`.
+    pub(super) fn with_text(&self, text: &str, prefix: &str) -> io::Result<Self> {
+        Ok(self.with(Arc::new(compile(text, self.ignores_case)?), "", prefix.len()))
+    }
+
     /// Whether `path`, an entry of the directory that these bind, is ignored.
     pub(super) fn matches(&self, path: &str, is_directory: bool) -> bool {
-        std::iter::successors(self.0.as_deref(), |layer| layer.outer.0.as_deref())
-            .map(|layer| layer.patterns.matched(&path[layer.prefix_length..], is_directory))
+        std::iter::successors(self.innermost.as_deref(), |layer| layer.outer.as_deref())
+            .map(|layer| layer.patterns.matched(&*layer.spelling_of(path), is_directory))
             .find(|verdict| !verdict.is_none())
             .is_some_and(|verdict| verdict.is_ignore())
     }
 
-    fn with(&self, patterns: Arc<Gitignore>, prefix_length: usize) -> Self {
-        Self(Some(Arc::new(Layer { patterns, prefix_length, outer: self.clone() })))
+    fn with(&self, patterns: Arc<Gitignore>, lead: &str, prefix_length: usize) -> Self {
+        let layer = Layer { patterns, lead: lead.to_owned(), prefix_length, outer: self.innermost.clone() };
+        Self { innermost: Some(Arc::new(layer)), ignores_case: self.ignores_case }
     }
 }
+
+impl Layer {
+    /// The path from the patterns' directory. Like them, it has its accents composed.
+    fn spelling_of<'a>(&self, path: &'a str) -> Cow<'a, str> {
+        let below = &path[self.prefix_length..];
+        match (self.lead.as_str(), below.is_ascii() && self.lead.is_ascii()) {
+            ("", true) => Cow::Borrowed(below),
+            (lead, true) => Cow::Owned([lead, below].concat()),
+            (lead, false) => Cow::Owned(lead.chars().chain(below.chars()).nfc().collect()),
+        }
+    }
+}
+
+/// A version of a `.gitignore`, and whether Git was set to ignore case when it was compiled.
+type Version = (Stat, bool);
 
 /// Compiled ignore files. Each use checks the file's [`Stat`], so a file is protected from the
 /// moment that it is ignored, not from when the watcher has said so.
 #[derive(Default)]
-pub(super) struct IgnoreCache(Mutex<HashMap<String, (Stat, Arc<Gitignore>)>>);
+pub(super) struct IgnoreCache {
+    inner: Mutex<HashMap<String, (Version, Arc<Gitignore>)>>,
+    pub(super) outer: Mutex<Option<Arc<Outer>>>,
+}
 
 impl IgnoreCache {
-    /// What binds the root before its own `.gitignore` does.
-    pub(super) fn outermost(&self, root: &Path) -> io::Result<Ignores> {
-        let Some(path) = Repository::at(root).map(|repository| repository.exclude_file()) else {
-            return Ok(Ignores::default());
-        };
-        let Some(metadata) = std::fs::metadata(&path).ok().filter(|metadata| metadata.is_file()) else {
-            return Ok(Ignores::default());
-        };
-        let stat = os::stat_of(&Metadata::from_just_metadata(metadata));
-        let patterns = self.compiled(".git", stat, || Ok(os::read_tail(&path, MAX_IGNORE_FILE_BYTES)?.1))?;
-        Ok(Ignores::default().with(patterns, 0))
-    }
-
     /// Adds the `.gitignore` of `directory`, whose entries' paths start with `prefix`.
     pub(super) fn enter(&self, outer: &Ignores, directory: &Dir, prefix: &str) -> io::Result<Ignores> {
         let Some(metadata) =
@@ -71,44 +97,40 @@ impl IgnoreCache {
         else {
             return Ok(outer.clone());
         };
-        let patterns = self.compiled(prefix, os::stat_of(&metadata), || {
-            let mut bytes = Vec::new();
-            open_file(directory, IGNORE_FILE)?.take(MAX_IGNORE_FILE_BYTES).read_to_end(&mut bytes)?;
-            Ok(bytes)
-        });
-        Ok(unless_absent(patterns)?
-            .map_or_else(|| outer.clone(), |patterns| outer.with(patterns, prefix.len())))
+        let version = (os::stat_of(&metadata), outer.ignores_case);
+        if let Some((_, patterns)) = self.inner.lock().get(prefix).filter(|(known, _)| *known == version) {
+            return Ok(outer.with(Arc::clone(patterns), "", prefix.len()));
+        }
+        let Some(file) = unless_absent(open_file(directory, IGNORE_FILE))? else { return Ok(outer.clone()) };
+        let mut bytes = Vec::new();
+        file.take(MAX_IGNORE_FILE_BYTES).read_to_end(&mut bytes)?;
+        // Outside a repository no setting says that the file system ignores case.
+        let folds_case = directory.symlink_metadata(IGNORE_FILE.to_uppercase()).is_ok();
+        let patterns = Arc::new(compile(&String::from_utf8_lossy(&bytes), outer.ignores_case || folds_case)?);
+        self.inner.lock().insert(prefix.to_owned(), (version, Arc::clone(&patterns)));
+        Ok(outer.with(patterns, "", prefix.len()))
     }
 
     pub(super) fn clear(&self) {
-        self.0.lock().clear();
+        self.inner.lock().clear();
+        *self.outer.lock() = None;
     }
+}
 
-    fn compiled(
-        &self,
-        key: &str,
-        stat: Stat,
-        read: impl FnOnce() -> io::Result<Vec<u8>>,
-    ) -> io::Result<Arc<Gitignore>> {
-        if let Some((_, patterns)) = self.0.lock().get(key).filter(|(known, _)| *known == stat) {
-            return Ok(Arc::clone(patterns));
-        }
-        let mut builder = GitignoreBuilder::new(".");
-        builder.case_insensitive(!cfg!(target_os = "linux")).map_err(io::Error::other)?;
-        for line in String::from_utf8_lossy(&read()?).trim_start_matches('\u{feff}').lines() {
-            // Git also skips a pattern that it cannot parse.
-            let _ = builder.add_line(None, &with_plain_braces(line));
-        }
-        let patterns = Arc::new(builder.build().map_err(io::Error::other)?);
-        self.0.lock().insert(key.to_owned(), (stat, Arc::clone(&patterns)));
-        Ok(patterns)
+pub(super) fn compile(text: &str, ignores_case: bool) -> io::Result<Gitignore> {
+    let mut builder = GitignoreBuilder::new(".");
+    builder.case_insensitive(ignores_case).map_err(io::Error::other)?;
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        // Git also skips a pattern that it cannot parse.
+        let _ = builder.add_line(None, &with_plain_braces(line));
     }
+    builder.build().map_err(io::Error::other)
 }
 
 /// Git has no `{a,b}`, but the library that matches its patterns does.
 fn with_plain_braces(pattern: &str) -> String {
     let (mut plain, mut is_escaped) = (String::new(), false);
-    for character in pattern.chars() {
+    for character in pattern.nfc() {
         if matches!(character, '{' | '}') && !is_escaped {
             plain.push('\\');
         }

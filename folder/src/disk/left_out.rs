@@ -17,6 +17,12 @@ pub enum LeftOut {
     /// Files of this name usually hold credentials.
     #[error("named like a secret")]
     Secret,
+    /// Whatever its name, it holds a private key.
+    #[error("a file with a private key in it")]
+    PrivateKey,
+    /// It was ignored or secret until Git changed an ignore file, or until it was moved.
+    #[error("private until a move or a changed ignore file uncovered it")]
+    WasPrivate,
     /// It is, or is in, a directory such as `node_modules` or `target`.
     #[error("a dependency or build directory")]
     Dependency,
@@ -56,6 +62,13 @@ pub enum LeftOut {
     /// The system would not show it.
     #[error("unreadable")]
     Unreadable,
+}
+
+impl LeftOut {
+    /// Whether it is held back only to be safe, so that `selvage share` lets it go.
+    pub fn is_held(self) -> bool {
+        matches!(self, Self::Secret | Self::PrivateKey | Self::WasPrivate)
+    }
 }
 
 /// The text that `bytes` hold, or why they hold none.

@@ -4,17 +4,22 @@
 //! FIFO, or touches a file that is [`LeftOut`] by its name or by an ignore file.
 
 mod access;
+mod exceptions;
 mod folder;
 mod ignores;
 mod in_place;
 mod left_out;
 mod names;
+mod outer;
 mod own;
 mod place;
+mod privacy;
 pub(crate) mod recovery;
 mod rewrite;
+mod secrets;
 #[cfg(test)]
 pub(crate) mod tests;
+mod unasked;
 mod walk;
 mod watch;
 mod write;
@@ -30,7 +35,10 @@ pub use self::{folder::Folder, left_out::LeftOut, names::admits_name};
 pub(crate) use self::{
     access::{Accesses, Unobserved, Writing, observe},
     left_out::check_text,
-    names::{RUNS_UNASKED, is_ignore_file, runs_unasked},
+    names::is_ignore_file,
+    privacy::{Privacy, Shared},
+    secrets::has_secret_name,
+    unasked::{is_trusted_by_git, runs_unasked},
     watch::{Touched, Watcher},
 };
 
@@ -42,6 +50,16 @@ pub trait Disk: Send {
 
     /// Whether a file at `path`, which need not exist, could be shared.
     fn admits(&self, path: &RoomPath) -> Result<(), LeftOut>;
+
+    /// Whether a file at `path` could be shared with this text, which it cannot with a private key.
+    fn admits_text(&self, _path: &RoomPath, _text: &str) -> Result<(), LeftOut> {
+        Ok(())
+    }
+
+    /// Whether some tool on this machine would run a file at `path` without asking.
+    fn runs_unasked(&self, path: &RoomPath) -> bool {
+        runs_unasked(path.as_str())
+    }
 
     /// The exact text of one version of the file, or `None` when no file is there.
     fn read(&self, path: &RoomPath) -> Result<Option<File>, DiskError>;

@@ -1,7 +1,7 @@
 //! The rules that need only a name.
 //!
-//! The lists of directories and secrets are those of the other Selvage clients, which enforce them
-//! on guests too. Sharing a `build/` that holds source would list files that they cannot edit.
+//! The list of directories is that of the other Selvage clients, which enforce it on guests too.
+//! Sharing a `build/` that holds source would list files that they cannot edit.
 
 use std::{
     borrow::Cow,
@@ -9,7 +9,7 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use super::LeftOut;
+use super::{LeftOut, secrets::has_secret_name};
 
 pub(super) const IGNORE_FILE: &str = ".gitignore";
 
@@ -23,24 +23,14 @@ pub fn admits_name(path: &str) -> Result<(), LeftOut> {
     for (depth, directory) in directories.into_iter().flat_map(|above| above.split('/')).enumerate() {
         check_directory(directory, depth)?;
     }
-    check_file(name)
+    check_file(name)?;
+    if has_secret_name(path) { Err(LeftOut::Secret) } else { Ok(()) }
 }
 
 /// Whether changing the file at `path` changes which other files are shared.
 pub(crate) fn is_ignore_file(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|name| folded(name) == IGNORE_FILE)
 }
-
-/// Whether `path` is configuration that an editor, a shell or an agent runs without asking.
-pub(crate) fn runs_unasked(path: &str) -> bool {
-    path.split('/').any(|name| RUNS_UNASKED.contains(&&*folded(name)))
-}
-
-#[rustfmt::skip]
-pub(crate) const RUNS_UNASKED: &[&str] = &[
-    ".nvim.lua", ".nvimrc", ".exrc", ".lazy.lua", ".dir-locals.el", ".dir-locals-2.el", ".helix",
-    ".vscode", ".zed", ".envrc", ".mcp.json", ".claude", ".codex", ".cursor", ".gemini",
-];
 
 /// Judges a directory that has `depth` others between it and the root.
 #[rustfmt::skip]
@@ -56,7 +46,6 @@ pub(super) fn check_directory(name: &str, depth: usize) -> Result<(), LeftOut> {
     check_shape(name)?;
     match &*folded(name) {
         ".git" | ".hg" | ".svn" => Err(LeftOut::VersionControl),
-        ".aws" | ".ssh" | ".gnupg" => Err(LeftOut::Secret),
         _ if DEPENDENCIES.iter().any(matches) => Err(LeftOut::Dependency),
         _ if depth >= MAX_DEPTH => Err(LeftOut::BadName),
         _ => Ok(()),
@@ -71,8 +60,6 @@ pub(super) fn check_file(name: &str) -> Result<(), LeftOut> {
         Err(LeftOut::VersionControl)
     } else if is_temporary(name, extension) {
         Err(LeftOut::Temporary)
-    } else if is_secret(&lower, extension) {
-        Err(LeftOut::Secret)
     } else if is_binary(extension) {
         Err(LeftOut::Binary)
     } else {
@@ -94,24 +81,12 @@ pub(super) fn is_forbidden(character: char) -> bool {
 }
 
 /// The name as a file system that ignores case sees it.
-fn folded(name: &str) -> Cow<'_, str> {
+pub(super) fn folded(name: &str) -> Cow<'_, str> {
     if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
         return Cow::Borrowed(name);
     }
     // Going through upper case catches letters such as the long s. HFS+ skips the two joiners.
     Cow::Owned(name.to_uppercase().to_lowercase().replace(['\u{200c}', '\u{200d}'], ""))
-}
-
-#[rustfmt::skip]
-fn is_secret(name: &str, extension: &str) -> bool {
-    matches!(
-        name,
-        ".env" | ".envrc" | ".npmrc" | ".pypirc" | ".netrc" | "_netrc" | ".git-credentials" | ".pgpass"
-            | ".htpasswd"
-    ) || matches!(extension, "pem" | "key" | "p12" | "pfx" | "jks" | "keystore" | "ppk" | "tfstate")
-        || (extension == "local" && name.starts_with(".env."))
-        || name.ends_with(".tfstate.backup")
-        || ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// Extensions that are sometimes text, such as `pdf`, `obj` and `dat`, are judged at the read.

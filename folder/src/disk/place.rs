@@ -7,8 +7,9 @@ use std::{io, sync::Arc};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions};
+use unicode_normalization::UnicodeNormalization;
 
-use super::{DiskError, Folder, LeftOut, ignores::Ignores, names};
+use super::{DiskError, Folder, LeftOut, ignores::Ignores, names, outer::SETTINGS_AGE};
 
 /// Where a path leads, once the directories above it have passed the rules.
 pub(super) struct Place<'a> {
@@ -29,20 +30,20 @@ pub(super) struct Blocked {
 impl<'a> Place<'a> {
     /// Finds the place of a file, under all the rules that its path decides.
     pub(super) fn of_file(folder: &Folder, path: &'a str) -> Result<Self, DiskError> {
-        names::admits_name(path)?;
-        let place = Self::of_entry(folder, path).map_err(|blocked| blocked.error)?;
-        if place.ignores.matches(path, false) {
-            return Err(LeftOut::Ignored.into());
+        match names::admits_name(path) {
+            Err(LeftOut::Secret) => folder.check_private(path, || false)?,
+            verdict => verdict?,
         }
+        let place = Self::of_entry(folder, path).map_err(|blocked| blocked.error)?;
+        folder.check_private(path, || place.ignores.matches(path, false))?;
         Ok(place)
     }
 
     /// Finds the place of a file or directory, whose own name is left for the caller to judge.
     pub(super) fn of_entry(folder: &Folder, path: &'a str) -> Result<Self, Blocked> {
-        let cache = &folder.ignores;
-        let ignores = cache
-            .outermost(folder.root())
-            .and_then(|outermost| cache.enter(&outermost, &folder.directory, ""))
+        let ignores = folder
+            .outer(SETTINGS_AGE)
+            .and_then(|outer| folder.ignores.enter(&outer.ignores, &folder.directory, ""))
             .map_err(|error| Blocked { length: 0, error: error.into() })?;
         let mut place =
             Self { directory: Arc::clone(&folder.directory), missing: Vec::new(), name: path, ignores };
@@ -139,19 +140,36 @@ impl<'a> Place<'a> {
 }
 
 /// Looks at an entry, which must be spelled as the directory spells it. Where case is ignored,
-/// `SECRET.txt` would otherwise reach an ignored `secret.txt`.
+/// `SECRET.txt` would otherwise reach an ignored `secret.txt`, and so would another way of
+/// writing an accent where those count as one.
 fn look_up(directory: &Dir, name: &str) -> Result<Option<Metadata>, DiskError> {
     let Some(metadata) = unless_absent(directory.symlink_metadata(name))? else {
         return Ok(None);
     };
-    let upper = name.to_uppercase();
-    let other_case = if upper == name { name.to_lowercase() } else { upper };
-    let answers_to_aliases = other_case != name
-        && directory.symlink_metadata(&other_case).is_ok_and(|other| other.len() == metadata.len());
+    let answers_to_aliases = other_spellings(name)
+        .iter()
+        .any(|other| directory.symlink_metadata(other).is_ok_and(|other| other.len() == metadata.len()));
     if answers_to_aliases && !directory.entries()?.flatten().any(|entry| entry.file_name() == name) {
         return Err(LeftOut::BadName.into());
     }
     Ok(Some(metadata))
+}
+
+/// The spellings that some file systems take for `name`. Trying them spares the others a listing.
+fn other_spellings(name: &str) -> Vec<String> {
+    let upper = name.to_uppercase();
+    let mut spellings = vec![if upper == name { name.to_lowercase() } else { upper }];
+    if !name.is_ascii() {
+        let without_joiners = name.replace(['\u{200c}', '\u{200d}'], "");
+        spellings.extend([
+            name.nfc().collect(),
+            name.nfd().collect(),
+            name.nfkc().collect(),
+            without_joiners,
+        ]);
+    }
+    spellings.retain(|other| other != name && !other.contains('/'));
+    spellings
 }
 
 fn is_checkout(directory: &Dir) -> bool {

@@ -52,7 +52,7 @@ fn names_are_judged_without_a_disk() {
             &[
                 "build",
                 "src/build.rs",
-                ".env.production",
+                ".env.example",
                 "a b/日本語.md",
                 "x.pdf",
                 "sediments",
@@ -70,8 +70,8 @@ fn names_are_judged_without_a_disk() {
                 "a/.ENV",
                 ".env.local",
                 ".env.test.local",
-                "id_rsa.pub",
-                "a.PEM",
+                "id_rsa",
+                "a.P12",
                 ".ſsh/config",
                 "a.tfstate.backup",
             ],
@@ -96,8 +96,6 @@ fn names_are_judged_without_a_disk() {
     for (verdict, paths) in cases {
         paths.iter().for_each(|path| assert_eq!(admits_name(path), verdict, "{path}"));
     }
-    assert!([".nvim.lua", "a/.VSCode/tasks.json", ".claude/settings.json"].into_iter().all(runs_unasked));
-    assert!(!["nvim.lua", "CLAUDE.md"].into_iter().any(runs_unasked));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::{
         atomic::{AtomicUsize, Ordering},
     },
     thread,
+    time::Duration,
 };
 
 use cap_fs_ext::DirExt;
@@ -143,9 +144,8 @@ impl Walk<'_> {
             return Err(Blocked { length: 0, error: LeftOut::Unreadable.into() });
         }
         let here = |error| Blocked { length: under.len(), error };
+        let outer = self.folder.outer(Duration::ZERO).map_err(|error| here(error.into()))?.ignores.clone();
         if under.is_empty() {
-            let outer =
-                self.folder.ignores.outermost(self.folder.root()).map_err(|error| here(error.into()))?;
             found.directories.push(Directory {
                 parent: Arc::clone(&self.folder.directory),
                 path: String::new(),
@@ -268,10 +268,13 @@ impl Walk<'_> {
             let _ = parent.remove_file(name);
         }
         super::recovery::recover_by_name(parent, name);
-        names::check_file(name)?;
-        if ignores.matches(path, false) {
-            return Err(LeftOut::Ignored);
-        } else if kind.is_symlink() {
+        let by_name = names::check_file(name);
+        // Guests are told the names of files that cannot be carried, so being private comes first.
+        if !matches!(by_name, Err(LeftOut::Temporary | LeftOut::VersionControl)) {
+            self.folder.check_private(path, || ignores.matches(path, false))?;
+        }
+        by_name?;
+        if kind.is_symlink() {
             return Err(LeftOut::Symlink);
         } else if !kind.is_file() {
             return Err(LeftOut::Special);

@@ -4,9 +4,11 @@
 
 mod checkout;
 mod command;
+mod settings;
 #[cfg(test)]
 pub(crate) mod tests;
 mod view;
+mod writer;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +18,10 @@ pub(crate) use self::{
     checkout::{Checkout, Disturbance},
     command::{changed_from_head, is_tracked, show_head, user_name},
     view::{Git, GitAt, NoGit, has_commit},
+};
+pub(crate) use self::{
+    settings::{Settings, resolved, stamp},
+    writer::{Position, Writer, committed_paths},
 };
 use crate::os;
 

@@ -105,7 +105,8 @@ impl Access {
 
     /// [`Self::permit`] for one path, recording nothing.
     pub(crate) fn judge(&self, seat: &Seat, path: &RoomPath) -> Permit {
-        let granted = self.grant.as_ref().map_or(Permit::Allow, |grant| grant.write(path.as_str()));
+        let root = self.local.as_ref().map(|local| local.state().root());
+        let granted = self.grant.as_ref().map_or(Permit::Allow, |grant| grant.write_in(root, path.as_str()));
         let deny = |why| Permit::Deny(Refusal::new(Refusal::READ_ONLY, why));
         match granted {
             Permit::Deny(_) => granted,

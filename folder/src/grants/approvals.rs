@@ -14,15 +14,16 @@ use super::{
     Action, Answer, Approve, Audited, Grants, ListProposals, Proposal, Proposals, Reject, ShowProposal,
     audit::{Report, clipped},
     auditor::Auditor,
-    book::{Book, Stage},
+    book::{Book, Stage, Subject},
     code,
     proposal::{AwaitAnswer, LONGEST_WAIT, Propose},
 };
 use crate::{
     Local,
+    disk::{LeftOut, has_secret_name},
     keeper::service::{Applied, Context, Incoming, Responder, Service},
     local::call_once,
-    messages::{Alert, Changeset, FileChange},
+    messages::{self, Alert, Changeset, ConfigurationRejected, FileChange, TakeConfiguration},
     store::{FolderState, StoreError},
 };
 
@@ -34,7 +35,7 @@ const MAX_WAITERS: usize = 4096;
 /// Where proposals wait.
 pub(crate) struct Approvals {
     grants: Grants,
-    book: Book,
+    pub(super) book: Book,
     auditor: Auditor,
     waiters: Vec<Waiter>,
     /// What became of the approved proposals that tasks have submitted.
@@ -108,12 +109,18 @@ impl Approvals {
         }
         let paths: Vec<RoomPath> = changeset.files.iter().flat_map(FileChange::paths).cloned().collect();
         let added = check_proposer(context, call, &paths).and_then(|()| {
-            self.book.add(&call.from, call.is_local(), with_deleted_texts(context, changeset))
+            self.book.add(&call.from, call.is_local(), Subject::Asked, with_deleted_texts(context, changeset))
         });
         let proposal = added.inspect_err(|refusal| {
             self.auditor.record_limited(context, &call.from, Audited::refusal(&call.from, paths, refusal));
         })?;
         self.audit(context, &proposal, Action::Proposal, &proposal.message);
+        self.announce(context, &proposal);
+        Ok(id)
+    }
+
+    pub(super) fn announce(&self, context: &Context, proposal: &Proposal) {
+        let id = &proposal.id;
         // Agents' seats hear alerts too, so this one names no path.
         let message = format!(
             "{} proposes a change (+{} -{}); see it with `selvage approve {id} --diff`",
@@ -123,7 +130,6 @@ impl Approvals {
         );
         context.push(&Alert { message, is_proposal: true });
         self.push(context);
-        Ok(id)
     }
 
     fn approve(&mut self, context: &Context, call: &Incoming) -> Result<(String, Duration), Refusal> {
@@ -145,8 +151,11 @@ impl Approvals {
         let reason = request.reason.map(|reason| clipped(reason.trim(), 2000)).filter(|it| !it.is_empty());
         let detail =
             format!("by {}{}", by.name, reason.as_ref().map_or(String::new(), |it| format!(": {it}")));
-        let answer = Answer::Rejected { reason };
+        let answer = Answer::Rejected { reason: reason.clone() };
         self.settle(&request.id, &answer)?;
+        if self.book.page(&request.id).is_ok_and(|page| page.subject == Subject::SavedByGuest) {
+            context.room.lock().tell(&ConfigurationRejected { id: request.id, reason }).ok();
+        }
         self.audit(context, &proposal, Action::Rejection, &detail);
         self.push(context);
         Ok(answer)
@@ -157,10 +166,14 @@ impl Approvals {
         let (state, results, changeset) =
             (context.state.clone(), self.results.0.clone(), self.book.changeset(&proposal.id));
         let Proposal { id, author, .. } = proposal.clone();
+        let is_from_room = self.book.page(&id).is_ok_and(|page| page.subject == Subject::FromRoom);
         tokio::spawn(async move {
             loop {
                 if let Ok((local, _pushes)) = Local::connect(&state).await {
                     let outcome = match &changeset {
+                        Ok(changeset) if is_from_room => {
+                            local.ask(&TakeConfiguration { changeset: changeset.clone() }).await
+                        }
                         Ok(changeset) => local.ask_as(&author, changeset).await,
                         Err(refusal) => Err(refusal.clone()),
                     };
@@ -217,13 +230,13 @@ impl Approvals {
         }
     }
 
-    fn audit(&mut self, context: &Context, proposal: &Proposal, action: Action, detail: &str) {
+    pub(super) fn audit(&mut self, context: &Context, proposal: &Proposal, action: Action, detail: &str) {
         let mut entry = Audited::new(&proposal.author, action, proposal.paths.iter().cloned(), detail);
         entry.proposal = Some(proposal.id.clone());
         self.auditor.share(context, entry);
     }
 
-    fn push(&self, context: &Context) {
+    pub(super) fn push(&self, context: &Context) {
         context.push(&Proposals { pending: self.book.at(&Stage::Waiting) });
     }
 
@@ -272,6 +285,10 @@ impl Service for Approvals {
         }
     }
 
+    fn approvals(&mut self) -> Option<&mut Approvals> {
+        Some(self)
+    }
+
     fn event(&mut self, context: &Context, event: &Event) {
         if matches!(event, Event::Joined(_)) {
             self.admit_own_agents(context);
@@ -318,6 +335,12 @@ fn check_proposer(context: &Context, call: &Incoming, paths: &[RoomPath]) -> Res
         admission.roles.get(&call.from.id).map_or(admission.guests_read_only, |role| *role == Role::Viewer);
     if !call.is_local() && !is_kept_out {
         return Err(Refusal::new(Refusal::READ_ONLY, "this seat joined only to watch; join again to write"));
+    }
+    let is_held =
+        |path: &&RoomPath| has_secret_name(path.as_str()) && !seat.listing().contains(path.as_str());
+    if let Some(path) = paths.iter().find(is_held) {
+        let why = format!("{path} is not shared: it is {}", LeftOut::Secret);
+        return Err(Refusal::new(messages::code::NOT_SHARED, why));
     }
     match paths.iter().find(|path| seat.is_protected(path.as_str(), &call.from.id)) {
         Some(path) => Err(Refusal::new(Refusal::READ_ONLY, format!("{path}: {}", EditError::Protected))),

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, Proposal, ProposalDiff, ProposedFile, audit::clipped, code};
 use crate::{
-    disk::{MAX_FILE_BYTES, admits_name},
+    disk::{LeftOut, MAX_FILE_BYTES, admits_name},
     messages::{self, Changeset, FileChange},
     store::{StoreError, TextHash, read_json, write_json},
 };
@@ -37,7 +37,24 @@ pub(super) struct Book {
 pub(super) struct Page {
     pub proposal: Proposal,
     pub stage: Stage,
+    #[serde(default)]
+    pub subject: Subject,
     bytes: usize,
+}
+
+/// Why a change has to wait.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Subject {
+    /// Its author may only propose.
+    #[default]
+    Asked,
+    /// It is to configuration on a host, and came in a changeset.
+    SavedByGuest,
+    /// The same, but it was typed.
+    TypedByGuest,
+    /// It is to configuration on a mirror. The room has it already, so approving it only writes it here.
+    FromRoom,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +117,7 @@ impl Book {
         &mut self,
         author: &Author,
         is_local: bool,
+        subject: Subject,
         mut changeset: Changeset,
     ) -> Result<Proposal, Refusal> {
         let id = Self::id_for(author, &changeset);
@@ -107,6 +125,7 @@ impl Book {
         self.check_space(author, is_local, bytes)?;
         // The author chooses nothing that decides how it is applied.
         (changeset.id, changeset.author, changeset.strict) = (selvage_protocol::unique_id(), None, true);
+        changeset.released.clear();
         changeset.message = clipped(&changeset.message, 2000);
 
         let mut paths: Vec<RoomPath> = changeset.files.iter().flat_map(FileChange::paths).cloned().collect();
@@ -119,7 +138,7 @@ impl Book {
         let (author, message, time) = (author.clone(), changeset.message.clone(), Timestamp::now());
         let proposal = Proposal { id: id.clone(), author, message, time, paths, added, removed, is_local };
         write_json(&self.file(&id, "texts"), FORMAT, &changeset)?;
-        self.store(Page { proposal: proposal.clone(), stage: Stage::Waiting, bytes })?;
+        self.store(Page { proposal: proposal.clone(), stage: Stage::Waiting, subject, bytes })?;
         Ok(proposal)
     }
 
@@ -141,6 +160,18 @@ impl Book {
             self.forget_old_answers();
         }
         Ok(())
+    }
+
+    /// Drops waiting proposals as if they had never been made. Answers whether there were any.
+    pub(super) fn withdraw(&mut self, subject: Subject, is_meant: impl Fn(&Proposal) -> bool) -> bool {
+        let is_withdrawn = |_: &String, page: &mut Page| {
+            page.stage == Stage::Waiting && page.subject == subject && is_meant(&page.proposal)
+        };
+        let ids: Vec<_> = self.pages.extract_if(.., is_withdrawn).map(|(id, _)| id).collect();
+        for file in ids.iter().flat_map(|id| [self.file(id, "page"), self.file(id, "texts")]) {
+            fs::remove_file(file).ok();
+        }
+        !ids.is_empty()
     }
 
     fn check_space(&self, author: &Author, is_local: bool, bytes: usize) -> Result<(), Refusal> {
@@ -187,9 +218,13 @@ fn check(changeset: &Changeset) -> Result<usize, Refusal> {
     let mut bytes = 0;
     for change in &changeset.files {
         for path in change.paths() {
-            admits_name(path.as_str()).map_err(|reason| {
-                Refusal::new(messages::code::NOT_SHARED, format!("{path} is never shared: {reason}"))
-            })?;
+            // A file that is named like a secret may have been shared on purpose.
+            if let Some(reason) = admits_name(path.as_str()).err().filter(|it| *it != LeftOut::Secret) {
+                return Err(Refusal::new(
+                    messages::code::NOT_SHARED,
+                    format!("{path} is never shared: {reason}"),
+                ));
+            }
             bytes += path.as_str().len();
         }
         bytes += match change {

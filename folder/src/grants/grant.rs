@@ -1,13 +1,13 @@
 //! What one agent may do in one folder.
 
-use std::{collections::BTreeSet, fmt, str::FromStr};
+use std::{collections::BTreeSet, fmt, path::Path, str::FromStr};
 
 use selvage_protocol::{Glob, Refusal};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::code;
 use crate::{
-    disk::{is_ignore_file, runs_unasked},
+    disk::{is_ignore_file, is_trusted_by_git, runs_unasked},
     team::read_glob,
 };
 
@@ -91,6 +91,17 @@ impl Grant {
         }
     }
 
+    /// Like [`Self::write`] in the folder at `root`, whose Git may be set up to run further files.
+    pub(super) fn write_in(&self, root: Option<&Path>, path: &str) -> Permit {
+        let is_always = self.readable(path).is_some_and(|inner| self.always.contains(inner));
+        match self.write(path) {
+            Permit::Allow if !is_always && root.is_some_and(|root| is_trusted_by_git(root, path)) => {
+                Permit::Ask
+            }
+            permit => permit,
+        }
+    }
+
     /// What becomes of the writes that its globs cover.
     pub fn writes(&self) -> Writes {
         self.writes
@@ -113,8 +124,8 @@ impl Grant {
     }
 
     /// Lets a write to this room path go through from now on, if it would have asked.
-    pub(super) fn allow_always(&mut self, path: &str) {
-        if let (Permit::Ask, Some(inner)) = (self.write(path), self.readable(path)) {
+    pub(super) fn allow_always(&mut self, root: &Path, path: &str) {
+        if let (Permit::Ask, Some(inner)) = (self.write_in(Some(root), path), self.readable(path)) {
             self.always.insert(inner.to_owned());
         }
     }

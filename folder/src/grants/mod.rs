@@ -9,6 +9,7 @@ mod approvals;
 mod audit;
 mod auditor;
 mod book;
+mod configuration;
 mod door;
 mod grant;
 mod proposal;
@@ -28,6 +29,7 @@ pub use self::{
 };
 pub(crate) use self::{
     approvals::{Approvals, leaves_doubt},
+    configuration::{Arrival, in_proposals},
     grant::read_sight,
 };
 

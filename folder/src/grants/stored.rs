@@ -135,7 +135,7 @@ impl Grants {
             for (folder, grant) in &mut client.folders {
                 if let Some(inside) = folder.strip_prefix(root).ok().and_then(Path::to_str) {
                     let mut widened = grant.clone().under(inside);
-                    paths.iter().for_each(|path| widened.allow_always(path.as_str()));
+                    paths.iter().for_each(|path| widened.allow_always(root, path.as_str()));
                     *grant = widened.under("");
                 }
             }

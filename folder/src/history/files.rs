@@ -144,6 +144,9 @@ pub(super) fn head_files(
         let Ok(file) = disk.read(&path) else { continue };
         let (old, new) = (git::show_head(root, path.as_str()), file.map(|file| file.text));
         let old = old.filter(|text| !text.contains('\0'));
+        if old.as_ref().is_some_and(|old| disk.admits_text(&path, old).is_err()) {
+            continue;
+        }
         let bytes = [&old, &new].into_iter().flatten().map(String::len).sum::<usize>();
         room_left = room_left.checked_sub(bytes).ok_or_else(|| {
             Refusal::new(
@@ -158,8 +161,11 @@ pub(super) fn head_files(
 
 /// Whether a path's text, past or present, is for nobody else to see.
 pub(super) fn is_withheld(disk: &dyn Disk, path: &RoomPath) -> bool {
-    use LeftOut::{Dependency, Ignored, NestedRepository, Secret, VersionControl};
-    matches!(disk.admits(path), Err(Ignored | Secret | Dependency | VersionControl | NestedRepository))
+    use LeftOut::{Dependency, Ignored, NestedRepository, Secret, VersionControl, WasPrivate};
+    matches!(
+        disk.admits(path),
+        Err(Ignored | Secret | WasPrivate | Dependency | VersionControl | NestedRepository)
+    )
 }
 
 /// Whether a file that the room has lost is still on the disk.

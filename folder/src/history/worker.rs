@@ -204,10 +204,16 @@ impl Worker {
                 live.into_iter().filter(|path| state.ledger().trail_at(path.as_str()).is_some()).collect();
             let (root, disk, turn) =
                 (self.folder.root().to_owned(), Arc::clone(&self.disk), Arc::clone(&self.head_turn));
+            let listing = self.room.lock().listing().clone();
             tokio::spawn(async move {
                 let _turn = turn.acquire().await;
-                let answer =
-                    move || call.responder.send(head_files(&root, &*disk, edited, |_| true, MAX_HEAD_BYTES));
+                let answer = move || {
+                    // A file that the keeper has not listed may be one that it is about to hold back.
+                    let is_shared = |path: &RoomPath| {
+                        listing.contains(path.as_str()) || !root.join(path.as_str()).exists()
+                    };
+                    call.responder.send(head_files(&root, &*disk, edited, is_shared, MAX_HEAD_BYTES));
+                };
                 tokio::task::spawn_blocking(answer).await.ok();
             });
         } else if call.is::<Settle>() && self.is_host {

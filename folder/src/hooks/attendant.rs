@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Local,
-    disk::{Disk, Folder, runs_unasked},
+    disk::{Disk, Folder},
     grants::{Access, Answer, Permit, code},
     messages::{Changeset, FileChange},
     store::StateDir,
@@ -127,7 +127,7 @@ impl Attendant {
             return Err(refusal);
         }
         // The host would take these from its own disk, so its owner's agents are stopped here.
-        let is_read_only = |path: &str| self.room.lock().is_protected(path, "") && !runs_unasked(path);
+        let is_read_only = |path: &str| self.room.lock().is_protected(path, "");
         if let Some(path) = written.iter().find(|path| is_read_only(path.as_str())) {
             return refuse(Some(path), Refusal::new(Refusal::READ_ONLY, EditError::Protected));
         }

@@ -2,7 +2,7 @@
 
 use std::{iter::Peekable, mem, str::Chars};
 
-const RESERVED: [&str; 3] = ["approve", "invite", "agent"];
+const RESERVED: [&str; 4] = ["approve", "invite", "agent", "share"];
 const READERS: [&str; 6] = ["cat", "sed", "head", "tail", "nl", "bat"];
 const SHELLS: [&str; 5] = ["sh", "bash", "zsh", "dash", "fish"];
 /// Words that come before a command's own name.

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     local,
     messages::{
-        Editing, Flush, FolderFacts, GetStatus, OnBehalf, Paused, Rescan, Resume, Saved, Seated, Standing, Stop, Subscribe,
+        Editing, Flush, FolderFacts, GetStatus, OnBehalf, Paused, Rescan, Resume, Saved, Seated, Share, Standing, Stop, Subscribe,
     },
 };
 
@@ -65,10 +65,12 @@ impl Engine {
                     .clone()
                     .ok_or_else(|| Refusal::new(Refusal::BUSY, "the room is still starting"))
             }),
-            GetStatus::NAME => call.serve(|GetStatus {}, _| {
+            GetStatus::NAME => call.serve(|GetStatus {}, call| {
                 self.tell_news();
-                Ok(self.standing())
+                let held = if call.on_behalf { Vec::new() } else { self.desk.held() };
+                Ok(Standing { held, ..self.standing() })
             }),
+            Share::NAME => call.serve(|share, call| self.desk.share(share, call)),
             Resume::NAME if self.is_displaced => call.serve(|_: Resume, _| {
                 Err(Refusal::new(Refusal::BAD_REQUEST, self.paused.question.as_deref().unwrap_or_default()))
             }),
@@ -146,6 +148,8 @@ impl Engine {
             files: seat.listing().paths().len(),
             live_files: seat.live_paths().filter(|path| seat.listing().contains(path.as_str())).count(),
             left_out: Vec::new(),
+            held: Vec::new(),
+            proposed: Vec::new(),
             not_mirrored: Vec::new(),
             disk_behind: self.desk.behind.clone(),
             unsent: 0,

@@ -57,6 +57,8 @@ pub(super) struct Desk {
     pub is_restored: bool,
     pub writes_read_only: bool,
     pub has_told_of_withholding: bool,
+    /// Absent in a simulation, whose disk has no private files.
+    pub privacy: Option<crate::disk::Privacy>,
     trash: Trash,
     machine: String,
 }
@@ -85,6 +87,7 @@ impl Desk {
             is_restored: false,
             writes_read_only: false,
             has_told_of_withholding: false,
+            privacy: None,
             machine: os::machine_name(),
         }
     }

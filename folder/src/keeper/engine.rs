@@ -116,7 +116,10 @@ impl Engine {
         match input {
             Input::Touched(Touched::Paths(paths)) => self.desk.touched.extend(paths),
             Input::Touched(Touched::Everything) => drop(self.desk.touched.insert(String::new())),
-            Input::Touched(Touched::Git) => self.side.git_moved(&mut self.desk),
+            Input::Touched(Touched::Git) => {
+                self.desk.privacy.iter_mut().for_each(crate::disk::Privacy::git_moved);
+                self.side.git_moved(&mut self.desk);
+            }
             Input::Touched(Touched::Polling(sentence)) => self.desk.context.alert(sentence),
             Input::Local(local::Incoming::Call { name, body, reply }) => self.local_call(name, &body, reply),
             Input::Local(local::Incoming::Closed(client)) => {

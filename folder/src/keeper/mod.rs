@@ -18,6 +18,7 @@ mod memory;
 pub(crate) mod mirror;
 mod options;
 mod outside;
+mod private;
 pub(crate) mod receipts;
 mod refusals;
 mod replaced;

@@ -23,7 +23,7 @@ pub struct HostOptions {
     pub guests_read_only: Option<bool>,
     /// Globs of the files that no guest may change. Left out, a resumed room keeps what it had.
     pub read_only_paths: Option<Vec<String>>,
-    /// Whether guests may change configuration that editors and agents run unasked.
+    /// Whether guests' changes to configuration that tools run unasked need no approval.
     pub allow_config: bool,
     /// Whether to make a new link rather than resume the last.
     pub fresh: bool,
@@ -63,7 +63,7 @@ pub struct MirrorOptions {
     pub seat: Options,
     /// Whether only to watch, with read-only files.
     pub viewer: bool,
-    /// Whether to take and send configuration that editors and agents run unasked.
+    /// Whether the room's changes to configuration that tools run unasked need no approval.
     pub allow_config: bool,
     /// Whether files that were already there may be replaced. They go to the trash.
     pub replace: bool,

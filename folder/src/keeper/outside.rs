@@ -76,7 +76,7 @@ impl Desk {
         (self.untouched_files, self.sparse_files) = (None, None);
         let mut new_inodes = HashMap::new();
         for place in places {
-            let scan = self.context.disk.scan(Some(place.as_str()).filter(|place| !place.is_empty()));
+            let scan = self.screened_scan(&place);
             if place.is_empty() {
                 self.accesses.forget_listing();
             }

@@ -40,6 +40,11 @@ pub(crate) trait Service: Send {
         None
     }
 
+    /// The proposals, if this is the service that holds them.
+    fn approvals(&mut self) -> Option<&mut crate::grants::Approvals> {
+        None
+    }
+
     /// A client of the local socket has gone.
     fn client_gone(&mut self, _context: &Context, _client: ClientId) {}
 

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     KeeperError,
-    disk::{Disk, Folder, OpenError, Scan, Watcher, admits_name, observe},
+    disk::{Disk, Folder, OpenError, Privacy, Scan, Watcher, admits_name, observe},
     git::GitAt,
     local::{Beacon, Listener},
     messages::{FolderFacts, Links},
@@ -72,7 +72,7 @@ impl Claimed {
         Ok(Self { folder, state, user_state, lock, watcher, names })
     }
 
-    fn desk(&self, room: Room, ledger: Ledger, is_host: bool) -> Desk {
+    fn desk(&self, room: Room, ledger: Ledger, is_host: bool) -> Result<Desk, KeeperError> {
         let context = Context {
             room,
             disk: Arc::new(self.folder.clone()),
@@ -87,7 +87,8 @@ impl Claimed {
         desk.git = Arc::new(GitAt(self.folder.root().to_owned()));
         desk.accesses = observe(self.folder.root());
         desk.is_restored = is_restored(&self.state, &desk.ledger);
-        desk
+        desk.privacy = Some(Privacy::open(&self.folder, &self.state)?);
+        Ok(desk)
     }
 
     /// Whether the state is from a backup, and a live file has changed since. The change may be one that
@@ -129,7 +130,7 @@ pub(super) async fn host(options: HostOptions, inbox: Inbox) -> Result<Running, 
     if !updates.is_empty() && is_new_past {
         let mut seat = Seat::new(Instant::now(), start.clone(), seat_options.clone());
         host::restore(&mut seat, &mut ledger, &updates);
-        let mut desk = claimed.desk(Room::undriven(seat), ledger, true);
+        let mut desk = claimed.desk(Room::undriven(seat), ledger, true)?;
         host::retire_document(&mut desk, is_replaced)?;
         (ledger, updates) = (desk.ledger, Vec::new());
     } else if is_new_past {
@@ -138,17 +139,19 @@ pub(super) async fn host(options: HostOptions, inbox: Inbox) -> Result<Running, 
     let mut seat = Seat::new(Instant::now(), start, seat_options.clone());
     host::restore(&mut seat, &mut ledger, &updates);
     drop(updates);
-    door.prepare(&mut seat, options.allow_config)?;
+    door.prepare(&mut seat)?;
 
     // The first state must have the listing, so the seat is not driven until that is known.
     let room = Room::undriven(seat);
     // Unlocking hands the events of the restoring to nobody.
     drop(room.lock());
     let events = room.subscribe();
-    let mut desk = claimed.desk(room.clone(), ledger, true);
+    let mut desk = claimed.desk(room.clone(), ledger, true)?;
     desk.context.brief.clone_from(&options.brief);
     let names = || claimed.names.take().unwrap_or_else(|| claimed.folder.scan_names(None));
-    let first_scan = desk.ledger.memory.files.is_empty().then(names);
+    let mut first_scan = desk.ledger.memory.files.is_empty().then(names);
+    first_scan.iter_mut().for_each(|scan| desk.screen("", scan));
+    desk.publish_released();
     let mut host =
         Host::new(&mut desk, first_scan, options.allow_config, Some((seat_options, inbox.clone())));
     let relay = door.relay().cloned();
@@ -192,7 +195,7 @@ pub(super) async fn mirror(
         // What the last folder at this path held says nothing of this one, so it is a first join.
         ledger.memory.folder_id = None;
     }
-    let mut desk = claimed.desk(room, ledger, false);
+    let mut desk = claimed.desk(room, ledger, false)?;
     let mirror = Mirror::new(&mut desk, &options, progress, Some(inbox.clone()));
     desk.services = services::start(&desk.context)?;
     let links = Links { local: options.link.clone(), shared: options.link, watches: options.viewer };

@@ -27,13 +27,16 @@ impl Desk {
         {
             self.context.alert(format!(
                 "an ignore file was changed from elsewhere and no longer hides {path}, which stays unshared; \
-                 change an ignore file yourself, on this disk, to share it"
+                 `selvage share` lets it go"
             ));
         }
     }
 
-    /// This disk's own user has changed an ignore file, and so accepts what the ignore files say.
+    /// An ignore file has changed on this disk. If its user did that, they accept what the ignore files say.
     pub(super) fn release_withheld(&mut self) {
+        if self.privacy.as_ref().is_some_and(|privacy| privacy.was_changed_by_git) {
+            return;
+        }
         for path in self.ledger.memory.withheld.clone() {
             self.ledger.record(Entry::Withheld(path.clone(), false));
             self.touched.insert(path);

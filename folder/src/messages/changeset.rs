@@ -1,6 +1,6 @@
 //! Everything that changes files other than by typing.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::{BTreeMap, BTreeSet}, time::Duration};
 
 use selvage_protocol::{Author, Notice, Request, RoomPath, text::{Merged, Overlap}, unique_id};
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,9 @@ pub struct Changeset {
     /// The files whose writer may have started from this later text, rather than from its base.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) doubts: BTreeMap<RoomPath, String>,
+    /// Those of its files that look like secrets, and that the sender's user shares on purpose.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) released: BTreeSet<RoomPath>,
 }
 
 impl Changeset {
@@ -56,6 +59,7 @@ impl Changeset {
             may_repeat: false,
             branch: None,
             doubts: BTreeMap::new(),
+            released: BTreeSet::new(),
         }
     }
 
@@ -171,6 +175,8 @@ pub mod code {
     pub const DISK: &str = "disk";
     /// The host is no longer on the branch that the change was made for.
     pub const OTHER_BRANCH: &str = "other_branch";
+    /// Tools run the file without asking, so the change waits for the host's user, or was rejected.
+    pub const PROPOSED: &str = "proposed";
     /// The room can take no more live text.
     pub const ROOM_FULL: &str = "room_full";
 }

@@ -6,7 +6,7 @@ use selvage_protocol::{Author, Link, Notice, Request, Role, RoomPath, Server};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Conflict, DiskBehind, FolderFacts, LeftOutGroup};
+use super::{Conflict, DiskBehind, FolderFacts, Held, LeftOutGroup};
 
 /// Asks for the room's links, and for every notice that the keeper pushes from now on, [`Links`]
 /// among them.
@@ -67,6 +67,12 @@ pub struct Standing {
     pub live_files: usize,
     /// What the host does not share.
     pub left_out: Vec<LeftOutGroup>,
+    /// The files on this disk that `selvage share` would let go. An agent is not told of them.
+    #[serde(default)]
+    pub held: Vec<Held>,
+    /// A mirror's changes to configuration that the host has not taken, with what it said.
+    #[serde(default)]
+    pub proposed: Vec<(RoomPath, String)>,
     /// The listed files that a mirror lacks on purpose, with why.
     pub not_mirrored: Vec<(RoomPath, String)>,
     /// Where this disk lacks the room's text.

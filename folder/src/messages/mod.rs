@@ -7,10 +7,12 @@ mod changeset;
 mod conflicts;
 mod files;
 mod keeper;
+mod privacy;
 mod search;
 
 pub use changeset::*;
 pub use conflicts::*;
 pub use files::*;
 pub use keeper::*;
+pub use privacy::*;
 pub use search::{Found, FoundLine, Search};

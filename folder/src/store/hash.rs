@@ -16,7 +16,7 @@ impl TextHash {
         Self::of_bytes(text.as_bytes())
     }
 
-    pub(super) fn of_bytes(bytes: &[u8]) -> Self {
+    pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
         let digest = Sha256::digest(bytes);
         Self(std::array::from_fn(|index| digest[index]))
     }

@@ -131,30 +131,151 @@ fn emptying_an_ignore_file_does_not_uncover_the_other_sides_files() {
     }
 }
 
+/// The id of the proposal that names `path`, once one waits on this machine.
+#[track_caller]
+fn proposal_for(machine: &Sandbox, path: &str) -> String {
+    let find =
+        || shell(machine, "selvage approve").lines().find(|line| line.contains(path)).map(str::to_owned);
+    wait_until(&format!("a proposal for {path}"), || find().is_some());
+    find().unwrap()[..10].to_owned()
+}
+
+#[track_caller]
+fn approve(machine: &Sandbox, path: &str) {
+    shell(machine, &format!("selvage approve {}", proposal_for(machine, path)));
+}
+
 #[test]
-fn configuration_that_runs_unasked_needs_each_sides_leave() {
+fn allowing_configuration_is_each_sides_own_choice() {
     let (here, wary, trusting) =
         (machine(&CONFIGURATION.map(|path| (path, "host\n"))), machine(&[]), machine(&[]));
-    let first = host(&here, "project", &[]);
-    let wary_mirror = join(&wary, &first.link, "project", &[]);
-    assert_eq!(shell(&wary, "ls -A"), "");
+    let host = host(&here, "project", &["--allow-config"]);
+    let wary_mirror = join(&wary, &host.link, "project", &[]);
     assert!(wary_mirror.process.stderr.find("not mirrored: .exrc").contains("--allow-config"));
 
-    let mirror = join(&trusting, &first.link, "project", &["--allow-config"]);
+    let mirror = join(&trusting, &host.link, "project", &["--allow-config"]);
     for path in CONFIGURATION {
         assert_eq!(mirror.read(path).unwrap(), "host\n");
         mirror.write(path, "guest\n");
+        host.expect_file(path, "guest\n");
     }
-    mirror.write(".vscode/new.json", "guest\n");
-    settle(&first, &mirror);
-    for path in CONFIGURATION {
-        mirror.expect_file(path, "host\n");
-        assert_eq!(first.read(path).unwrap(), "host\n");
-    }
-    assert_eq!(first.read(".vscode/new.json"), None);
+    settle(&host, &wary_mirror);
+    assert_eq!(shell(&wary, "ls -A"), "mark");
+    assert_eq!(shell(&here, "selvage approve") + &shell(&trusting, "selvage approve"), "");
+}
 
-    shell(&here, "selvage stop");
-    let second = host(&here, "project", &["--allow-config"]);
-    mirror.write(".exrc", "guest\n");
-    second.expect_file(".exrc", "guest\n");
+#[test]
+fn what_a_guest_plants_waits_for_the_host_and_stays_on_the_guests_disk() {
+    let here = machine(&[("a", "a\n")]);
+    shell(
+        &here,
+        "git init -q; git config core.hooksPath tools/hooks; git config include.path ../team.config
+        git config filter.tidy.clean 'sh scripts/tidy %f'",
+    );
+    let pair = Pair::on(here, machine(&[]));
+    let planted = [
+        "tools/hooks/pre-commit",
+        ".husky/pre-push",
+        "lefthook.yml",
+        ".cargo/config.toml",
+        "team.config",
+        "scripts/tidy",
+    ];
+    planted.iter().for_each(|path| pair.mirror.write(path, "# first\n"));
+    for path in planted {
+        proposal_for(&pair.here, path);
+        expect_status(&pair.there, &format!("only on this disk: {path}: tools on the host's machine run it"));
+    }
+    pair.mirror.process.stderr.find("waits for the host's approval");
+    pair.mirror.write("lefthook.yml", "# second\n");
+    pair.settle();
+    assert_eq!(shell(&pair.here, "ls -A; selvage approve | wc -l | tr -d ' '"), ".git\na\nmark\n6");
+
+    approve(&pair.here, "lefthook.yml");
+    pair.expect_both("lefthook.yml", "# second\n");
+    let id = proposal_for(&pair.here, ".husky/pre-push");
+    shell(&pair.here, &format!("selvage reject {id} --reason 'not here'"));
+    pair.mirror.process.stderr.find("was rejected: \"not here\"");
+
+    // Neither a restart nor a rejection costs the guest the text, or asks the host twice.
+    shell(&pair.there, "selvage stop");
+    let mirror = join(&pair.there, &pair.host.link, "project", &[]);
+    settle(&pair.host, &mirror);
+    assert_eq!(
+        (mirror.read(".husky/pre-push").unwrap().as_str(), pair.host.read(".husky/pre-push")),
+        ("# first\n", None)
+    );
+    assert_eq!(shell(&pair.here, "selvage approve").lines().count(), 4);
+    approve(&pair.here, "tools/hooks/pre-commit");
+    pair.host.expect_file("tools/hooks/pre-commit", "# first\n");
+    wait_until("the guest's copy is in step", || {
+        status(&pair.there)["proposed"].as_array().unwrap().len() == 4
+    });
+    assert_eq!(shell(&pair.there, "selvage approve"), "");
+}
+
+#[test]
+fn a_guests_move_deletion_and_typing_wait_too() {
+    let files = [("run.sh", "echo run\n"), (".husky/pre-push", "npm test\n"), ("lefthook.yml", "jobs: []\n")];
+    let pair = Pair::on(machine(&files), machine(&files));
+    assert_eq!(shell(&pair.there, "selvage approve; mv run.sh .husky/pre-commit"), "");
+    let moved = proposal_for(&pair.here, ".husky/pre-commit");
+    assert!(shell(&pair.here, &format!("selvage approve {moved} --diff")).contains("+echo run"));
+    shell(&pair.there, "rm .husky/pre-push");
+    proposal_for(&pair.here, ".husky/pre-push");
+    let eve = seat(&pair.host.link, "Eve");
+    open(&eve, "lefthook.yml");
+    replace(&eve, "lefthook.yml", "[]", "[lint]");
+    proposal_for(&pair.here, "lefthook.yml");
+    expect_live(&eve, "lefthook.yml", "jobs: []\n");
+    pair.settle();
+    assert_eq!(
+        shell(&pair.here, "selvage flush; cat run.sh .husky/* lefthook.yml"),
+        "echo run\nnpm test\njobs: []"
+    );
+
+    for path in [".husky/pre-commit", ".husky/pre-push", "lefthook.yml"] {
+        approve(&pair.here, path);
+    }
+    pair.host.expect_file("lefthook.yml", "jobs: [lint]\n");
+    pair.settle();
+    for machine in [&pair.here, &pair.there] {
+        assert_eq!(shell(machine, "grep -r . .husky; test ! -e run.sh"), ".husky/pre-commit:echo run");
+    }
+}
+
+#[test]
+fn what_a_host_plants_waits_for_the_guest() {
+    let same = (".cargo/config.toml", "[build]\n");
+    let here = machine(&[same, ("hooks/pre-commit", "host\n"), ("mise.toml", "host\n"), ("a", "a\n")]);
+    let there = machine(&[same, ("mise.toml", "guest\n")]);
+    shell(&there, "git init -q; git config core.hooksPath hooks");
+    let pair = Pair::on(here, there);
+    assert_eq!(
+        shell(&pair.there, "selvage approve | cut -d' ' -f2- | grep -o '[^ ]*$' | sort"),
+        "hooks/pre-commit\nmise.toml"
+    );
+    assert_eq!(
+        (pair.mirror.read("hooks/pre-commit"), pair.mirror.read("mise.toml").unwrap().as_str()),
+        (None, "guest\n")
+    );
+    approve(&pair.there, "hooks/pre-commit");
+    assert_eq!(pair.mirror.read("hooks/pre-commit").unwrap(), "host\n");
+    shell(&pair.there, &format!("selvage reject {}", proposal_for(&pair.there, "mise.toml")));
+
+    let ada = seat(&pair.host.link, "Ada");
+    open(&ada, "hooks/pre-commit");
+    replace(&ada, "hooks/pre-commit", "host", "typed");
+    shell(&pair.here, "rm .cargo/config.toml; mv a hooks/pre-push");
+    for path in ["hooks/pre-commit", ".cargo/config.toml", "hooks/pre-push"] {
+        proposal_for(&pair.there, path);
+    }
+    shell(&pair.there, "selvage stop");
+    let mirror = join(&pair.there, &pair.host.link, "project", &[]);
+    settle(&pair.host, &mirror);
+    assert_eq!(shell(&pair.there, "selvage flush; cat .cargo/* hooks/* mise.toml"), "[build]\nhost\nguest");
+    for path in ["hooks/pre-commit", ".cargo/config.toml", "hooks/pre-push"] {
+        approve(&pair.there, path);
+    }
+    assert_eq!(shell(&pair.there, "cat hooks/*; test ! -e .cargo; selvage approve"), "typed\na");
 }

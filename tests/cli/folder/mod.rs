@@ -15,6 +15,7 @@ mod moves;
 mod offline;
 mod outside;
 mod replaced;
+mod privacy;
 mod restarts;
 mod same_file;
 mod size;

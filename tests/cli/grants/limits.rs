@@ -155,7 +155,7 @@ async fn every_read_only_path_counts_or_the_host_does_not_start() {
     let host = Machine::host(&[("a.md", "a\n")], &flags[..256]);
     let room = guest(&host.link, "eve", SeatKind::Editor).await;
     let is_protected = |path| room.lock().is_protected(path, "");
-    assert_eq!(["old/law254s/a.md", "a/.envrc", "a.md"].map(is_protected), [true, true, false]);
+    assert_eq!(["old/law254s/a.md", "a.md"].map(is_protected), [true, false]);
 
     let refused = crate::support::Sandbox::new().run(&[&["host", "run"], &flags[..]].concat());
     assert!(refused.code == Some(1) && refused.stderr.contains("at most 255"), "{refused:?}");

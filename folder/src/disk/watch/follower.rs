@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -40,6 +40,8 @@ pub(super) struct Follower {
     backlog: Arc<AtomicUsize>,
     repository: Option<Repository>,
     checkout: Checkout,
+    /// Git's settings, and the ignore files outside the folder.
+    rule_sources: Vec<PathBuf>,
 }
 
 impl Follower {
@@ -64,8 +66,15 @@ impl Follower {
         };
         let watches = Watches::new(handler, max_watches)?;
         let checkout = Checkout::read(folder.root());
-        let mut follower =
-            Self { folder, watches, burst: Burst::default(), backlog, repository: None, checkout };
+        let mut follower = Self {
+            folder,
+            watches,
+            burst: Burst::default(),
+            backlog,
+            repository: None,
+            checkout,
+            rule_sources: Vec::new(),
+        };
         let scan = follower.watches.renew_and_list(&follower.folder, EVERYTHING, names_files)?;
         follower.watch_git()?;
         Ok((follower, scan))
@@ -115,6 +124,13 @@ impl Follower {
             EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
         );
         for path in &event.paths {
+            if self
+                .rule_sources
+                .iter()
+                .any(|source| source == path || is_about_name && source.starts_with(path))
+            {
+                self.note(EVERYTHING, change);
+            }
             if self.repository.as_ref().is_some_and(|repository| repository.owns(path)) {
                 self.handle_git(path, change, is_about_name)?;
             } else if let Some(inside) = self.inside(path) {
@@ -131,10 +147,11 @@ impl Follower {
     fn pair_move(&mut self, event: &Event) {
         if let [from, to] = event.paths.as_slice()
             && let (Some(from), Some(to)) = (self.inside(from), self.inside(to))
-            && self.burst.contains(from)
-            && self.burst.contains(to)
         {
-            self.note(from, Change::Finished);
+            self.folder.note_rename(from, to);
+            if self.burst.contains(from) && self.burst.contains(to) {
+                self.note(from, Change::Finished);
+            }
         }
     }
 
@@ -164,19 +181,22 @@ impl Follower {
                 self.watches.renew(&self.folder, path)?;
                 self.note(path, if is_directory { Change::Finished } else { Change::Gone });
             }
-        } else if self.burst.contains(path) || self.is_of_interest(path) {
+        } else if self.burst.contains(path) || self.is_of_interest(path, change) {
             self.note(path, change);
         }
         Ok(())
     }
 
     /// Files that are left out for what they are still count, since a shared file may have just
-    /// become one.
-    fn is_of_interest(&self, path: &str) -> bool {
+    /// become one. An ignored one is looked at once it is written, so as to know it if it is moved.
+    fn is_of_interest(&self, path: &str, change: Change) -> bool {
         use LeftOut::{BadName, Dependency, Ignored, NestedRepository, Temporary, VersionControl};
         let reason = Place::of_file(&self.folder, path).err().map(|error| error.reason());
         match reason {
-            Some(Ignored) => names::is_ignore_file(path),
+            Some(Ignored) => {
+                names::is_ignore_file(path)
+                    || (change == Change::Finished && Place::of_entry(&self.folder, path).is_ok())
+            }
             Some(BadName | Dependency | NestedRepository | Temporary | VersionControl) => false,
             _ => true,
         }
@@ -184,6 +204,9 @@ impl Follower {
 
     fn watch_git(&mut self) -> notify::Result<()> {
         self.repository = Repository::around(self.folder.root());
+        self.rule_sources = self.folder.rule_sources();
+        let holders = self.rule_sources.iter().filter_map(|it| it.ancestors().skip(1).find(|it| it.is_dir()));
+        holders.filter(|it| !it.starts_with(self.folder.root())).try_for_each(|it| self.watches.add(it))?;
         let directories = self.repository.iter().flat_map(Repository::directories_to_watch);
         directories.into_iter().try_for_each(|directory| self.watches.add(&directory))
     }

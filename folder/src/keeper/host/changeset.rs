@@ -49,6 +49,7 @@ impl Host {
         self.check_branch(desk, &changeset)?;
         desk.ledger.commit()?;
         self.refresh(desk, changeset.files.iter().flat_map(FileChange::paths));
+        self.screen(desk, &changeset, &author, call);
         if changeset.strict {
             let rehearse = |change| {
                 check_shape(desk, &changeset, change)?;

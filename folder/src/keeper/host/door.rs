@@ -120,14 +120,10 @@ impl Door {
     }
 
     /// Stores how far a resumed room may count, before it publishes anything.
-    pub(in crate::keeper) fn prepare(
-        &mut self,
-        seat: &mut Seat,
-        allow_config: bool,
-    ) -> Result<(), KeeperError> {
+    pub(in crate::keeper) fn prepare(&mut self, seat: &mut Seat) -> Result<(), KeeperError> {
         let mut admission = Admission::default();
         admission.guests_read_only = self.stored.guests_read_only;
-        admission.protected = protected_globs(&self.stored.read_only_paths, allow_config)?;
+        admission.protected = protected_globs(&self.stored.read_only_paths)?;
         admission.roles.clone_from(&self.stored.roles);
         seat.set_admission(admission);
         self.stored.record = seat.host_record();

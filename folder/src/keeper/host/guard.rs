@@ -1,30 +1,38 @@
 //! Keeping guests from the files that are not theirs to change.
 //!
-//! Our own seats refuse such an edit. Another client's arrives all the same, so it is taken out of
-//! the text again, and the text is not written while it holds anything unchecked.
+//! Our own seats refuse an edit to a read-only file. Another client's arrives all the same, as does any
+//! guest's typing in configuration that tools run. It is taken out of the text again, and the text is
+//! not written while it holds anything unchecked. Typing in configuration then waits as a proposal.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use selvage_protocol::{
-    Admission, Author, Change, Glob, Origin, Refusal, RoomPath, SeatKind, Snapshot,
+    Author, Change, Glob, Origin, Refusal, RoomPath, SeatKind, Snapshot,
     text::{Bias, Delta, to_room_text},
     unique_id,
 };
 
 use crate::{
-    disk::{RUNS_UNASKED, runs_unasked},
-    keeper::desk::Desk,
+    disk::Privacy,
+    grants::Arrival,
+    keeper::{desk::Desk, ledger::edited},
+    messages::{Announcement, FileChange, code},
 };
 
+const MAX_READ_ONLY_PATHS: usize = 255;
+/// A guest's typing in configuration is left in the text until it pauses, so that it is proposed whole.
+const TYPING_PAUSE: Duration = Duration::from_secs(1);
+const RUNS_UNASKED: &str = "tools on the host's machine run it without asking";
+
 /// The globs of the paths that guests may not change.
-pub(super) fn protected_globs(
-    read_only_paths: &[String],
-    allow_config: bool,
-) -> Result<Vec<String>, Refusal> {
+pub(super) fn protected_globs(read_only_paths: &[String]) -> Result<Vec<String>, Refusal> {
     let refuse = |why: String| Refusal::new(Refusal::BAD_REQUEST, format!("--read-only-paths: {why}"));
-    let most = Admission::MAX_PROTECTED - 1;
-    if read_only_paths.len() > most {
-        return Err(refuse(format!("give at most {most}; name their folder, or put the glob in quotes")));
+    if read_only_paths.len() > MAX_READ_ONLY_PATHS {
+        let advice = "name their folder, or put the glob in quotes";
+        return Err(refuse(format!("give at most {MAX_READ_ONLY_PATHS}; {advice}")));
     }
     // As in an ignore file, whatever names a directory covers its files.
     let with_contents = |given: &String| {
@@ -32,13 +40,15 @@ pub(super) fn protected_globs(
             Glob::at_any_depth(given).and_then(|glob| Glob::new(&format!("{}{{,/**}}", glob.as_str())));
         glob.map(String::from).map_err(|error| refuse(format!("{given:?}: {error}")))
     };
-    let configuration = (!allow_config).then(|| Ok(format!("**/{{{}}}", RUNS_UNASKED.join(","))));
-    read_only_paths.iter().map(with_contents).chain(configuration).collect()
+    read_only_paths.iter().map(with_contents).collect()
 }
 
 pub(super) struct Guard {
     allow_config: bool,
     watched: BTreeMap<RoomPath, Watched>,
+    /// What screening has decided about the files of the changeset that is being applied.
+    pub verdicts: BTreeMap<RoomPath, Result<(), Refusal>>,
+    keys_told_of: Option<usize>,
 }
 
 struct Watched {
@@ -47,29 +57,52 @@ struct Watched {
     /// From there to the text without what was not allowed.
     cure: Delta,
     culprit: Option<(Author, Refusal)>,
+    /// When the cure is to be made, unless that is at once.
+    due: Option<Instant>,
 }
 
 impl Guard {
     pub(super) fn new(allow_config: bool) -> Self {
-        Self { allow_config, watched: BTreeMap::new() }
+        Self { allow_config, watched: BTreeMap::new(), verdicts: BTreeMap::new(), keys_told_of: None }
     }
 
     pub(super) fn check(&self, desk: &Desk, path: &RoomPath, writer: &Author) -> Result<(), Refusal> {
-        let why = if desk.is_own(&writer.id) {
+        match self.verdicts.get(path) {
+            Some(verdict) => verdict.clone().and_then(|()| self.check_read_only(desk, path, writer)),
+            None => self.check_unscreened(desk, path, writer),
+        }
+    }
+
+    fn check_unscreened(&self, desk: &Desk, path: &RoomPath, writer: &Author) -> Result<(), Refusal> {
+        self.check_read_only(desk, path, writer)?;
+        if desk.is_own(&writer.id) || !self.asks_about(desk, path) {
             return Ok(());
-        } else if !self.allow_config && runs_unasked(path.as_str()) {
-            "editors and agents run it unasked, and the host did not pass --allow-config"
-        } else if desk.context.room.lock().is_protected(path.as_str(), &writer.id) {
-            "the host has made it read-only for guests"
-        } else {
+        }
+        let why =
+            format!("{path} cannot be changed this way: {RUNS_UNASKED}; save the file to propose the change");
+        Err(Refusal::new(code::PROPOSED, why))
+    }
+
+    pub(super) fn check_read_only(
+        &self,
+        desk: &Desk,
+        path: &RoomPath,
+        writer: &Author,
+    ) -> Result<(), Refusal> {
+        if desk.is_own(&writer.id) || !desk.context.room.lock().is_protected(path.as_str(), &writer.id) {
             return Ok(());
-        };
-        Err(Refusal::new(Refusal::READ_ONLY, format!("{path} cannot be changed: {why}")))
+        }
+        let why = format!("{path} cannot be changed: the host has made it read-only for guests");
+        Err(Refusal::new(Refusal::READ_ONLY, why))
+    }
+
+    /// Whether a guest's change to `path` needs the approval of the host's user.
+    pub(super) fn asks_about(&self, desk: &Desk, path: &RoomPath) -> bool {
+        !self.allow_config && desk.context.disk.runs_unasked(path)
     }
 
     fn covers(&self, desk: &Desk, path: &RoomPath) -> bool {
-        (!self.allow_config && runs_unasked(path.as_str()))
-            || desk.context.room.lock().is_protected(path.as_str(), "")
+        self.asks_about(desk, path) || desk.context.room.lock().is_protected(path.as_str(), "")
     }
 
     /// The host's own changesets were checked before they were applied.
@@ -80,6 +113,7 @@ impl Guard {
             desk.withhold_ignored(&change.path);
         }
         if !self.covers(desk, &change.path) || !desk.ledger.memory.live_bases.contains_key(&change.path) {
+            self.watched.remove(&change.path);
             return;
         }
         let watched =
@@ -87,10 +121,14 @@ impl Guard {
         if change.after.revision() < watched.inspected.revision() {
             return;
         }
-        let refusal = is_typed.then(|| self.check(desk, &change.path, &writer()).err()).flatten();
+        let refusal = is_typed.then(|| self.check_unscreened(desk, &change.path, &writer()).err()).flatten();
         let Some(watched) = self.watched.get_mut(&change.path) else { return };
         watched.cure = match refusal.zip(change.before.as_ref()) {
             Some((refusal, before)) => {
+                // An editor of the host's that shows the typing could also save it.
+                let is_open_here = desk.editors.values().any(|editing| editing.paths.contains(&change.path));
+                let may_wait = refusal.code == code::PROPOSED && !is_open_here;
+                watched.due = may_wait.then_some(desk.context.now + TYPING_PAUSE);
                 watched.culprit = Some((writer(), refusal));
                 change.delta.invert(&before.text).compose(&watched.cure)
             }
@@ -106,11 +144,7 @@ impl Guard {
         let text = snapshot.text.to_string();
         let cure = Delta::between(&text, &to_room_text(base));
         if !cure.is_empty() {
-            desk.complain(desk.discard(
-                path,
-                &text,
-                "it is read-only for guests, and it is unknown who changed it",
-            ));
+            desk.complain(desk.discard(path, &text, "guests may not change it, and it is unknown who did"));
         }
         self.watched.insert(path.clone(), Watched { cure, ..Watched::clean(&snapshot) });
     }
@@ -119,35 +153,109 @@ impl Guard {
         let is_clean = |watched: &Watched| {
             watched.cure.is_empty() && watched.inspected.revision() == snapshot.revision()
         };
-        self.watched.get(path).map_or_else(|| !self.covers(desk, path), is_clean)
+        // A change to Git's settings can make a live file one that is covered.
+        let is_unchanged =
+            || desk.ledger.base(path.as_str()).is_some_and(|base| snapshot.text == *to_room_text(&base));
+        self.watched.get(path).map_or_else(|| !self.covers(desk, path) || is_unchanged(), is_clean)
     }
 
-    /// Answers the files in which something was put back, with why.
-    pub(super) fn put_back(&mut self, desk: &mut Desk) -> BTreeMap<RoomPath, Refusal> {
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.watched
+            .values()
+            .filter(|watched| !watched.cure.is_empty())
+            .filter_map(|watched| watched.due)
+            .min()
+    }
+
+    /// Answers the files in which something was put back, with why. Unless it `is_urgent`, typing that
+    /// is to be proposed may go on for now.
+    pub(super) fn put_back(&mut self, desk: &mut Desk, is_urgent: bool) -> BTreeMap<RoomPath, Refusal> {
+        self.verdicts.clear();
         let mut refusals = BTreeMap::new();
         for (path, watched) in self.watched.iter_mut().filter(|(_, watched)| !watched.cure.is_empty()) {
+            watched.due.take_if(|due| is_urgent || *due <= desk.context.now);
             // Later changes are still to be inspected, and bring it here again.
-            if desk.text(path).is_none_or(|now| now.revision() != watched.inspected.revision()) {
+            if watched.due.is_some()
+                || desk.text(path).is_none_or(|now| now.revision() != watched.inspected.revision())
+            {
                 continue;
             }
             let host = desk.context.room.lock().me();
             if desk.edit((&host, &unique_id()), path, (&watched.inspected, &watched.cure), |_| {}).is_err() {
                 continue;
             }
-            watched.cure = Delta::default();
-            if let Some((author, refusal)) = watched.culprit.take() {
+            let cure = std::mem::take(&mut watched.cure);
+            let Some((author, mut refusal)) = watched.culprit.take() else { continue };
+            if refusal.code == code::PROPOSED {
+                let typed = watched.inspected.text.to_string();
+                let Some(answer) = propose_typing(desk, &author, path, edited(&typed, &cure), typed) else {
+                    continue;
+                };
+                refusal = answer;
+            } else {
                 desk.context.alert(format!("put back an edit by {}: {refusal}", author.name));
-                desk.tell_refused(&author, path, &refusal);
-                refusals.insert(path.clone(), refusal);
             }
+            desk.tell_refused(&author, path, &refusal);
+            refusals.insert(path.clone(), refusal);
         }
         refusals
     }
+
+    /// Tells the user when a file has left the room, or stayed out of it, for the key in it. Those that
+    /// were there at the start are named by `selvage host`.
+    pub(super) fn tell_of_keys(&mut self, desk: &Desk) {
+        let found = desk.privacy.as_ref().map_or(0, Privacy::keys_found);
+        if self.keys_told_of.replace(found).is_some_and(|told| told < found) {
+            desk.context.alert(
+                "a file with a private key in it is held back; `selvage status` names it, and `selvage share` lets it go",
+            );
+        }
+    }
+}
+
+/// Leaves a guest's changes waiting. Answers what to tell the guest, and whether they do wait.
+pub(super) fn proposed(
+    desk: &mut Desk,
+    author: &Author,
+    files: &[FileChange],
+    arrival: Arrival,
+) -> (Refusal, bool) {
+    let id = desk.with_approvals(|approvals, context| {
+        approvals.propose_configuration(context, author, files, arrival)
+    });
+    let fate = match &id {
+        Some(Ok(id)) => format!("the change waits for the host's approval, as proposal {id}"),
+        Some(Err(refusal)) => refusal.message.clone(),
+        None => "there is nobody to ask".to_owned(),
+    };
+    (Refusal::new(code::PROPOSED, format!("{RUNS_UNASKED}, and {fate}")), matches!(id, Some(Ok(_))))
+}
+
+fn propose_typing(
+    desk: &mut Desk,
+    author: &Author,
+    path: &RoomPath,
+    base: String,
+    text: String,
+) -> Option<Refusal> {
+    if base == text {
+        return None;
+    }
+    let change =
+        FileChange::Write { path: path.clone(), base: Some(base), text: text.clone(), executable: None };
+    let (refusal, waits) = proposed(desk, author, &[change], Arrival::Typed);
+    if !waits {
+        let why = format!("typed by {}, and taken out again", author.name);
+        desk.complain(desk.put_in_trash(path, &text, &why).map(drop));
+    }
+    let message = format!("what {} typed in {path} has been taken out: {refusal}", author.name);
+    desk.context.room.lock().tell(&Announcement { message, path: Some(path.clone()) }).ok();
+    Some(refusal)
 }
 
 impl Watched {
     fn clean(snapshot: &Snapshot) -> Self {
-        Self { inspected: snapshot.clone(), cure: Delta::default(), culprit: None }
+        Self { inspected: snapshot.clone(), cure: Delta::default(), culprit: None, due: None }
     }
 }
 

@@ -50,7 +50,7 @@ pub(in crate::keeper) fn retire_document(desk: &mut Desk, is_replaced: bool) -> 
     let live: Vec<_> = desk.ledger.memory.live_bases.keys().cloned().collect();
     if is_sound {
         desk.touched.extend(live.iter().map(RoomPath::to_string));
-        let mut host = Host::new(desk, None, true, None);
+        let mut host = Host::new(desk, None, false, None);
         host.pause.is_replaced = is_replaced;
         host.review_texts(desk);
         host.step(desk, true);

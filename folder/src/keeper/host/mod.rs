@@ -13,6 +13,7 @@ mod late;
 mod live;
 mod pause;
 mod plan;
+mod screening;
 mod search;
 mod serve;
 
@@ -170,7 +171,7 @@ impl Host {
     }
 
     fn write_now(&mut self, desk: &mut Desk, path: &RoomPath) -> Result<OnDisk, Refusal> {
-        if let Some(refusal) = self.guard.put_back(desk).remove(path) {
+        if let Some(refusal) = self.guard.put_back(desk, true).remove(path) {
             return Ok(OnDisk::Refused(refusal.message));
         }
         for _ in 0..3 {
@@ -271,7 +272,7 @@ impl Side for Host {
     }
 
     fn step(&mut self, desk: &mut Desk, flushes: bool) {
-        self.guard.put_back(desk);
+        self.guard.put_back(desk, flushes);
         self.follow_disk(desk, flushes);
         self.settle_late_edits(desk, flushes);
 
@@ -286,6 +287,7 @@ impl Side for Host {
         }
         self.publish_listing(desk);
         if self.unread.is_empty() {
+            self.guard.tell_of_keys(desk);
             self.answer_manifests(desk);
         }
     }
@@ -295,7 +297,7 @@ impl Side for Host {
         let reading = (self.has_started && !self.unread.is_empty()).then_some(now);
         let listing = self.is_listing_stale.then_some(now + Duration::from_millis(2));
         let writing = desk.dirty.values().min().copied().filter(|_| self.pause.question.is_none());
-        self.late.values().copied().chain([writing, reading, listing, self.git_news.due].into_iter().flatten()).min()
+        self.late.values().copied().chain([writing, reading, listing, self.git_news.due, self.guard.deadline()].into_iter().flatten()).min()
     }
 
     fn startup(&mut self) -> Option<Result<(), KeeperError>> {

@@ -50,8 +50,8 @@ impl Host {
                 files.insert(path, Version { hash, size, executable: stat.executable });
             }
         }
-        let manifest =
-            Manifest { revision: desk.ledger.memory.revision, files, left_out: self.left_out_groups() };
+        let left_out = super::screening::without_private_names(self.left_out_groups());
+        let manifest = Manifest { revision: desk.ledger.memory.revision, files, left_out };
         for responder in self.awaiting_manifest.drain(..) {
             responder.send(Ok(&manifest));
         }

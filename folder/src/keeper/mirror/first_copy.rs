@@ -5,7 +5,7 @@ use selvage_protocol::RoomPath;
 use super::Mirror;
 use crate::{
     KeeperError,
-    disk::{File, runs_unasked},
+    disk::File,
     keeper::{desk::Desk, ledger::Entry, sameness::renew_stamp},
     messages::FolderFacts,
     store::TextHash,
@@ -53,6 +53,7 @@ impl Mirror {
         let read = |desk: &Desk, path: &RoomPath| desk.context.disk.read(path).ok().flatten();
         let differing: Vec<_> = shared
             .iter()
+            .filter(|path| !self.asks_about(desk, path))
             .filter(|path| read(desk, path).is_some_and(|file| !self.is_same(desk, path, &file)))
             .cloned()
             .collect();
@@ -132,8 +133,8 @@ impl Mirror {
         let listing = desk.context.room.lock().listing().clone();
         let why = |path: &RoomPath| match desk.context.disk.admits(path) {
             Err(reason) => Some(format!("here it is {reason}")),
-            Ok(()) if !self.allow_config && runs_unasked(path.as_str()) => {
-                Some("editors and agents run it unasked; --allow-config takes it".to_owned())
+            Ok(()) if self.asks_about(desk, path) => {
+                Some("tools run it without asking; `selvage approve` or --allow-config takes it".to_owned())
             }
             Ok(()) => (self.holding.is_some() && !self.remote.contains_key(path))
                 .then(|| "not fetched; `selvage fetch` gets it".to_owned()),

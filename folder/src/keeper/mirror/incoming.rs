@@ -61,6 +61,7 @@ impl Mirror {
     fn follow_move(&mut self, desk: &mut Desk, from: &RoomPath, to: &RoomPath) {
         let is_movable = self.question.is_none()
             && self.admits(desk, to)
+            && ![from, to].iter().any(|path| self.asks_about(desk, path))
             && !self.is_unpublished(desk, from)
             && !self.is_unpublished(desk, to)
             && desk.ledger.known(to.as_str()).is_none();
@@ -114,6 +115,7 @@ impl Mirror {
                 self.stale.insert(path);
             } else if let Some(snapshot) =
                 desk.text(&path).filter(|_| is_mirrored && !self.unseeded.contains(&path))
+                && !self.must_ask_for_typing(desk, &path, &snapshot)
             {
                 desk.write_back(&path, &snapshot, flushes);
             }
@@ -206,6 +208,9 @@ impl Mirror {
     }
 
     pub(super) fn write(&mut self, desk: &mut Desk, path: &RoomPath, text: &str, durable: bool) {
+        if self.must_ask(desk, path, Some(text)) {
+            return;
+        }
         let executable =
             self.remote.get(path).filter(|_| self.holding.is_none()).map(|version| version.executable);
         let how = Replacing { is_live: false, executable, durable };
@@ -260,7 +265,10 @@ impl Mirror {
         Ok(())
     }
 
-    fn remove(&mut self, desk: &mut Desk, path: &RoomPath, expect: Expect) {
+    pub(super) fn remove(&mut self, desk: &mut Desk, path: &RoomPath, expect: Expect) {
+        if self.must_ask(desk, path, None) {
+            return;
+        }
         desk.withhold_ignored(path);
         let kept =
             desk.ledger.base(path.as_str()).map(|text| desk.put_in_trash(path, &text, "deleted in the room"));

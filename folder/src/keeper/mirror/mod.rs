@@ -5,6 +5,7 @@
 //! is never brought down while it has something to publish.
 
 mod answers;
+mod configuration;
 mod fetching;
 mod first_copy;
 mod foreign;
@@ -32,10 +33,9 @@ use super::{
 };
 use crate::{
     KeeperError, MirrorOptions, OpenConflicts,
-    disk::runs_unasked,
     messages::{
-        Changeset, FetchMore, FilesChanged, GetManifest, LeftOutGroup, Manifest, Outcome, Resume, Standing,
-        Version,
+        Changeset, ConfigurationRejected, FetchMore, FilesChanged, GetManifest, LeftOutGroup, Manifest,
+        Outcome, Resume, Standing, TakeConfiguration, Version,
     },
 };
 use fetching::Fetching;
@@ -87,6 +87,7 @@ pub(super) struct Mirror {
     first_copy: Option<FirstCopy>,
     started: Option<Result<(), KeeperError>>,
     allow_config: bool,
+    configuration: configuration::Configuration,
     /// Where downloads are delivered; a simulation has none, and fetches in the room itself.
     inbox: Option<Inbox>,
 }
@@ -127,13 +128,14 @@ impl Mirror {
             first_copy: Some(first_copy),
             started: None,
             allow_config: options.allow_config,
+            configuration: Default::default(),
             inbox,
         }
     }
 
     /// Whether this side takes and sends such a file at all.
     fn admits(&self, desk: &Desk, path: &RoomPath) -> bool {
-        (self.allow_config || !runs_unasked(path.as_str())) && desk.context.disk.admits(path).is_ok()
+        desk.context.disk.admits(path).is_ok()
     }
 
     fn is_offered(&self, desk: &Desk, path: &RoomPath) -> bool {
@@ -241,6 +243,8 @@ impl Side for Mirror {
             Event::Heard(heard) => {
                 if let Some(notice) = heard.read_from_host::<FilesChanged>() {
                     self.take_notice(desk, notice);
+                } else if let Some(notice) = heard.read_from_host::<ConfigurationRejected>() {
+                    self.note_rejection(desk, notice);
                 }
             }
             Event::Answered => self.take_manifest(desk),
@@ -258,6 +262,7 @@ impl Side for Mirror {
     fn call(&mut self, desk: &mut Desk, call: Incoming) -> Option<Incoming> {
         match call.name.as_str() {
             Resume::NAME => call.serve(|Resume { publish }, _| self.resume(desk, publish)),
+            TakeConfiguration::NAME => self.take_configuration(desk, call),
             FetchMore::NAME => self.fetch_more(desk, call),
             Changeset::NAME if self.holding.is_some() => foreign_changeset::apply_here(desk, call),
             _ => {
@@ -296,6 +301,7 @@ impl Side for Mirror {
         if is_touched {
             self.stale.append(&mut self.blocked);
         }
+        self.follow_permissions(desk);
         if self.is_current(desk) {
             self.publish(desk);
         }
@@ -307,6 +313,7 @@ impl Side for Mirror {
         if has_nothing_to_send && self.question.is_none() && self.is_current(desk) && self.has_caught_up(desk) {
             Self::accept_host_branch(desk);
         }
+        self.propose_arrivals(desk);
         self.report_first_copy(desk);
     }
 
@@ -314,7 +321,7 @@ impl Side for Mirror {
         let writing = desk.dirty.values().min().copied().filter(|_| self.may_write_live(desk));
         let settling = self.git_settles.filter(|_| self.question.is_none() && self.is_current(desk) && self.is_ready_to_publish(desk));
         let holding = self.holding.as_ref().and_then(Holding::deadline);
-        [writing, self.retry, settling, holding].into_iter().flatten().min()
+        [writing, self.retry, settling, holding, self.next_proposal()].into_iter().flatten().min()
     }
 
     fn startup(&mut self) -> Option<Result<(), KeeperError>> {
@@ -332,6 +339,7 @@ impl Side for Mirror {
         // A file that is saved again while its last change awaits an answer is still one file.
         let sent = desk.ledger.memory.sending.iter().flat_map(|sending| sending.stats.keys());
         standing.unsent = self.changed.iter().filter(is_own).chain(sent).collect::<BTreeSet<_>>().len();
+        standing.proposed = self.proposed();
         standing.not_mirrored = self.not_mirrored(desk);
     }
 }

@@ -59,6 +59,9 @@ impl Mirror {
                     desk.context.alert(format!("the host cannot take {} yet: {refusal}", change.path()));
                     put_off.extend(change.paths().cloned());
                 }
+                (_, Some(refusal)) if refusal.code == code::PROPOSED => {
+                    self.note_proposed(desk, change, &stats, &refusal.message);
+                }
                 (_, Some(refusal)) => {
                     for path in change.paths() {
                         self.take_back(desk, path, Some(&refusal.message));

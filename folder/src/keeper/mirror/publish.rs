@@ -9,7 +9,7 @@ use selvage_protocol::{RoomPath, text::{Delta, to_room_text}};
 
 use super::{Mirror, pause::Question};
 use crate::{
-    disk::{File, LeftOut, Stat, is_ignore_file, runs_unasked},
+    disk::{File, LeftOut, Stat, is_ignore_file},
     keeper::{
         desk::Desk,
         ledger::{Entry, Sending},
@@ -146,7 +146,7 @@ impl Mirror {
                 desk.note_withheld(path);
                 continue;
             }
-            if !self.allow_config && runs_unasked(path.as_str()) {
+            if self.is_still_proposed(desk, path) {
                 continue;
             }
             match desk.examine(path) {
@@ -248,6 +248,7 @@ impl Mirror {
         changeset.author = Some(if is_one_writer { author } else { desk.disk_author() });
         // It is on the disk already, so no claim can hold it back.
         changeset.force = true;
+        changeset.released = desk.released_among(&changeset.files);
         desk.ledger.record(Entry::Sending(Some(Sending { changeset, stats })));
         let stored = desk.ledger.commit();
         desk.complain(stored);
