@@ -368,3 +368,44 @@ fn someone_who_came_while_the_host_was_away_is_logged_as_joining() {
             .contains("early joined")
     });
 }
+
+#[test]
+fn authorship_survives_another_branch_a_stash_and_a_restart_in_between() {
+    let mut project = Project::new(&[("app.py", "import os\n\nrun()\n")]);
+    let guest = project.seat("guest");
+    project.type_over(&guest, "app.py", "run()", "setup()\nrun(fast)");
+    let (path, text) = (path("notes.md"), "# Notes\n".to_owned());
+    project.change(&guest, "", vec![FileChange::Write { path, base: None, text, executable: None }]);
+    project.type_over(&guest, "notes.md", "Notes", "Plans");
+    let patch = project.run("selvage diff --author guest");
+    assert!(patch.contains("+setup()") && patch.contains("+# Plans"), "{patch}");
+
+    let trips = [
+        ("git stash -qu", "git stash pop -q", false),
+        (
+            "git switch -qc work; git add -A; git commit -qm work; git switch -q main",
+            "git switch -q work",
+            false,
+        ),
+        ("git switch -q main", "git switch -q work", true),
+    ];
+    for (away, back, restarts) in trips {
+        project.run(away);
+        wait_until("the work has left the room", || project.run("selvage diff").is_empty());
+        if restarts {
+            project.host.interrupt();
+        }
+        project.run(back);
+        if restarts {
+            project.restart(&[]);
+        }
+        let theirs = || Some(project.run("selvage diff --author guest"));
+        wait_until("the work is back", || project.run("selvage diff") == patch);
+        crate::support::expect_text(back, &patch, theirs);
+    }
+    let (late, query) = (project.seat("late"), by("guest"));
+    let history = follow(&late);
+    block_on(history.load(&query)).unwrap();
+    assert_eq!(history.diff(&query).iter().map(|diff| diff.patch()).collect::<String>().trim_end(), patch);
+    assert_eq!(history.line_authors("app.py", 2..3)[0].as_ref().unwrap().who.as_ref().unwrap().name, "guest");
+}

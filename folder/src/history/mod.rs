@@ -14,6 +14,7 @@ mod messages;
 mod query;
 mod recent;
 mod recorder;
+mod returns;
 mod revert;
 mod seen;
 mod service;

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use selvage_protocol::{
-    Author, Change, Origin, RoomPath, Snapshot,
+    Author, Change, Origin, RoomPath, SeatKind, Snapshot,
     text::{CharOffset, Delta, Rope, to_file_text},
 };
 
@@ -15,6 +15,7 @@ use super::{
     Entry, EntryFile, Kind,
     ledger::{Ledger, MAX_BYTES, MAX_ENTRIES, Record, visitor},
     query::{count_lines, delta_between},
+    returns::recredit,
     trail::{Step, Trail},
     weave::ALWAYS,
 };
@@ -318,7 +319,9 @@ impl Recorder {
     }
 
     fn close(&mut self, mut has_ended: impl FnMut(&Open) -> bool) {
-        for Open { mut entry, .. } in self.open.extract_if(.., |open| has_ended(open)).collect::<Vec<_>>() {
+        for Open { mut entry, changeset } in
+            self.open.extract_if(.., |open| has_ended(open)).collect::<Vec<_>>()
+        {
             // A file that is both moved and edited counts once.
             let mut counted = HashSet::new();
             for file in entry.files.iter_mut().rev().filter(|file| counted.insert(file.trail)) {
@@ -333,6 +336,12 @@ impl Recorder {
                     _ => (counts.added, counts.removed),
                 };
                 file.line = undo.hunks().first().map_or(0, |hunk| trail.text.char_to_line(hunk.at.0)) + 1;
+            }
+            // Typing brings nothing back, even if it spells what was deleted.
+            if changeset.is_some() || entry.who.as_ref().is_none_or(|who| who.kind == SeatKind::Disk) {
+                for (id, trail) in recredit(&self.ledger, &entry) {
+                    self.write(Record::Trail(id, trail));
+                }
             }
             entry.is_open = false;
             self.publish(entry);

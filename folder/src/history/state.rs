@@ -93,13 +93,13 @@ impl State {
     pub(super) fn line_authors(&mut self, path: &str, lines: Range<usize>) -> Vec<Option<Touch>> {
         self.want_path(path);
         let file = self.latest_at(path);
+        let credited = file.map(|file| file.trail.credited());
         let touch = |line: usize| {
-            let file = file?;
+            let (file, weave) = (file?, &credited.as_ref()?.weave);
             let text = file.trail.text.get_line(line)?;
             let start = file.trail.text.line_to_char(line);
             let line_feed = usize::from(line + 1 < file.trail.text.len_lines());
-            let entry =
-                self.entry(file, file.trail.weave.last_change(start..start + text.len_chars() - line_feed))?;
+            let entry = self.entry(file, weave.last_change(start..start + text.len_chars() - line_feed))?;
             Some(Touch { who: entry.who.clone(), time: entry.until })
         };
         // No text has this many lines, and an open-ended range must not exhaust memory.
@@ -189,14 +189,14 @@ impl State {
             return;
         }
         let entries = self.selected(query).filter(|entry| with_bulk || !entry.is_bulk());
-        let (mut trails, mut vacated) = (HashSet::new(), HashSet::new());
+        let (mut trails, mut paths) = (HashSet::new(), HashSet::new());
         for file in entries.flat_map(|entry| &entry.files) {
             trails.extend(file.trail);
-            vacated.extend(file.moved_from.as_ref().or((file.kind == Kind::Delete).then_some(&file.path)));
+            paths.extend(file.moved_from.iter().chain([&file.path]));
         }
-        // Whether a file can go back to a path depends on any that has taken it since.
+        // A later file at one of these paths may hold the same work, or keep an earlier one from going back.
         let needed =
-            self.missing.iter().filter(|(id, (_, path))| trails.contains(*id) || vacated.contains(path));
+            self.missing.iter().filter(|(id, (_, path))| trails.contains(*id) || paths.contains(path));
         let needed: Vec<u64> = needed.map(|(id, _)| *id).collect();
         self.wanted.extend(needed);
     }
@@ -226,9 +226,18 @@ impl State {
     fn undo(&self, query: &Query, file: Latest) -> Option<Undone> {
         let is_everything = *query == Query::default();
         let without = |file: Latest| {
-            file.trail.undo(|id| {
-                is_everything || self.entry(file, id).is_some_and(|entry| self.selects(query, entry))
-            })
+            let is_undone =
+                |id| is_everything || self.entry(file, id).is_some_and(|entry| self.selects(query, entry));
+            let as_it_happened = || file.trail.undo(is_undone);
+            let credited = || file.trail.credited().undo(is_undone);
+            match query.scope {
+                _ if query.author.is_some() => credited(),
+                // An entry that brought work back is in no credit, and can still be reverted.
+                Scope::Entry(_) => Some(credited())
+                    .filter(|undone| !undone.delta.is_empty() || undone.path.as_ref() != file.trail.path())
+                    .unwrap_or_else(as_it_happened),
+                _ => as_it_happened(),
+            }
         };
         let mut undone = without(file);
         // It cannot go back to a path that another file has taken and keeps.

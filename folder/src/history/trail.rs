@@ -1,5 +1,7 @@
 //! One file's past, from its creation to its deletion, through any moves.
 
+use std::borrow::Cow;
+
 use selvage_protocol::{
     RoomPath,
     text::{Delta, Rope},
@@ -22,6 +24,15 @@ pub(super) struct Trail {
     deleted_by: Option<u64>,
     /// A deleted file's byte order mark and line ending, unless it had just LF.
     pub form: Option<String>,
+    /// Absent until work that was taken out of it has come back.
+    credit: Option<Box<Credit>>,
+}
+
+/// Whose work a file is, where that differs from the order of events. See [`super::returns`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Credit {
+    pub weave: Weave,
+    pub places: Vec<(u64, RoomPath)>,
 }
 
 /// What one entry does to a trail.
@@ -51,13 +62,23 @@ struct Stored {
     deleted_by: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     form: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    credit: Option<Box<Credit>>,
 }
 
 impl Trail {
     /// A file that was there before any entry touched it.
     pub(super) fn found(path: RoomPath, text: Rope) -> Self {
         let weave = Weave::untouched(text.len_chars());
-        Self { version: 0, text, weave, places: vec![(ALWAYS, path)], deleted_by: None, form: None }
+        Self {
+            version: 0,
+            text,
+            weave,
+            places: vec![(ALWAYS, path)],
+            deleted_by: None,
+            form: None,
+            credit: None,
+        }
     }
 
     /// An empty file that `entry` made.
@@ -75,6 +96,34 @@ impl Trail {
         self.deleted_by.is_none().then(|| self.last_path())
     }
 
+    pub(super) fn created_by(&self) -> u64 {
+        self.places[0].0
+    }
+
+    pub(super) fn deleted_by(&self) -> Option<u64> {
+        self.deleted_by
+    }
+
+    pub(super) fn credit(&self) -> Credit {
+        let as_it_happened = || Credit { weave: self.weave.clone(), places: self.places.clone() };
+        self.credit.as_deref().map_or_else(as_it_happened, Credit::clone)
+    }
+
+    /// Its next version, with a credit that must fit its text.
+    pub(super) fn with_credit(&self, credit: Credit) -> Self {
+        Self { version: self.version.wrapping_add(1), credit: Some(Box::new(credit)), ..self.clone() }
+    }
+
+    /// The trail for asking who did something, rather than when.
+    pub(super) fn credited(&self) -> Cow<'_, Self> {
+        let mut trail = Cow::Borrowed(self);
+        if self.credit.is_some() {
+            let Credit { weave, places } = self.credit();
+            (trail.to_mut().weave, trail.to_mut().places) = (weave, places);
+        }
+        trail
+    }
+
     pub(super) fn has_been_at(&self, path: &str) -> bool {
         self.places.iter().any(|(_, place)| place.as_str() == path)
     }
@@ -88,8 +137,12 @@ impl Trail {
                     return false;
                 }
                 self.weave.apply(delta, &before, entry);
+                self.credit.iter_mut().for_each(|credit| credit.weave.apply(delta, &before, entry));
             }
-            Step::Move(path) => self.places.push((entry, path.clone())),
+            Step::Move(path) => {
+                self.places.push((entry, path.clone()));
+                self.credit.iter_mut().for_each(|credit| credit.places.push((entry, path.clone())));
+            }
             Step::Form(form) => self.form = Some(form.clone()),
             Step::Delete => self.deleted_by = Some(entry),
         }
@@ -121,10 +174,13 @@ impl Trail {
 
     /// Makes what the entries before `floor` did part of the beginning. Answers whether any is left.
     pub(super) fn forget_before(&mut self, floor: u64) -> bool {
-        self.weave.forget_before(floor);
-        if let Some(settled) = self.places.iter().rposition(|(entry, _)| *entry < floor) {
-            self.places.drain(..settled);
-            self.places[0].0 = ALWAYS;
+        let credit = self.credit.as_deref_mut().map(|Credit { weave, places }| (weave, places));
+        for (weave, places) in credit.into_iter().chain([(&mut self.weave, &mut self.places)]) {
+            weave.forget_before(floor);
+            if let Some(settled) = places.iter().rposition(|(entry, _)| *entry < floor) {
+                places.drain(..settled);
+                places[0].0 = ALWAYS;
+            }
         }
         match self.deleted_by {
             Some(entry) => entry >= floor,
@@ -134,13 +190,14 @@ impl Trail {
 
     /// Roughly its size in bytes.
     pub(super) fn weight(&self) -> usize {
-        self.text.len_bytes() + self.weave.weight() + 128 * self.places.len()
+        let credit = self.credit.as_ref().map_or(0, |credit| credit.weave.weight());
+        self.text.len_bytes() + self.weave.weight() + credit + 128 * self.places.len()
     }
 }
 
 impl From<Trail> for Stored {
-    fn from(Trail { version, text, weave, places, deleted_by, form }: Trail) -> Self {
-        Self { version, text: text.into(), weave, places, deleted_by, form }
+    fn from(Trail { version, text, weave, places, deleted_by, form, credit }: Trail) -> Self {
+        Self { version, text: text.into(), weave, places, deleted_by, form, credit }
     }
 }
 
@@ -148,12 +205,15 @@ impl TryFrom<Stored> for Trail {
     type Error = &'static str;
 
     fn try_from(
-        Stored { version, text, weave, places, deleted_by, form }: Stored,
+        Stored { version, text, weave, places, deleted_by, form, credit }: Stored,
     ) -> Result<Self, Self::Error> {
         let text = Rope::from(text);
-        if places.is_empty() || weave.length() != text.len_chars() {
+        let fits = |weave: &Weave, places: &[_]| !places.is_empty() && weave.length() == text.len_chars();
+        if !fits(&weave, &places)
+            || credit.as_ref().is_some_and(|credit| !fits(&credit.weave, &credit.places))
+        {
             return Err("a file's history does not fit its text");
         }
-        Ok(Self { version, text, weave, places, deleted_by, form })
+        Ok(Self { version, text, weave, places, deleted_by, form, credit })
     }
 }

@@ -9,7 +9,7 @@
 //! Taking out any set of entries is then one walk, however their keystrokes were interleaved:
 //! without 1 the text is `a cats`. Diffs and reverts are both that walk.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use selvage_protocol::text::{CharOffset, Delta, Hunk, Rope};
 use serde::{Deserialize, Serialize};
@@ -85,6 +85,42 @@ impl Weave {
             };
             Some(Hunk { at: CharOffset(at), delete, insert })
         }))
+    }
+
+    /// The weave of the text that [`Self::undo`] leads to, with no trace of those entries.
+    pub(super) fn without(&self, is_dropped: impl Fn(u64) -> bool) -> Self {
+        let is_dropped = |entry| entry != ALWAYS && is_dropped(entry);
+        let kept = self.spans().filter_map(|span| match span.clone() {
+            Span::Present(born, _) | Span::Deleted(born, ..) if is_dropped(born) => None,
+            Span::Deleted(born, text, by, retyped) if is_dropped(by) => {
+                retyped.is_none_or(is_dropped).then(|| Span::present(born, text.chars().count()))
+            }
+            Span::Deleted(born, text, by, retyped) => {
+                Some(Span::Deleted(born, text, by, retyped.filter(|entry| !is_dropped(*entry))))
+            }
+            present => Some(present),
+        });
+        kept.collect::<Vec<_>>().into()
+    }
+
+    /// The entries that deleted what some entries wrote, or put back what those deleted.
+    pub(super) fn displacers(&self, is_displaced: impl Fn(u64) -> bool) -> BTreeSet<u64> {
+        let displacers = self.spans().filter_map(|span| match span {
+            Span::Deleted(_, _, by, retyped) if is_displaced(*by) => *retyped,
+            Span::Deleted(born, _, by, _) if is_displaced(*born) => Some(*by),
+            _ => None,
+        });
+        displacers.collect()
+    }
+
+    /// Roughly how many characters of some entries' writing and deleting still stand.
+    pub(super) fn work_of(&self, is_counted: impl Fn(u64) -> bool) -> usize {
+        let work = self.spans().map(|span| match span {
+            Span::Present(born, _) if is_counted(*born) => span.length(),
+            Span::Deleted(_, text, by, None) if is_counted(*by) => text.len(),
+            _ => 0,
+        });
+        work.sum()
     }
 
     /// Whether `delta` deletes text that an entry after `entry` wrote.
