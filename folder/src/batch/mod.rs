@@ -8,6 +8,7 @@ mod commit;
 mod foreign;
 mod ledger;
 mod private;
+mod moves;
 mod pull;
 mod report;
 mod work;

@@ -97,7 +97,13 @@ impl PrivateCopy {
         pulled: &mut Pulled,
     ) -> Result<(), Refusal> {
         pulled.revision = Some(manifest.revision);
-        let wanted = self.drop_all_but(access, manifest.files.keys(), pulled);
+        let is_waiting = |path| self.ledger.sent.as_ref().is_some_and(|sent| sent.files.contains_key(path));
+        let known =
+            self.ledger.files.keys().filter(|path| access.may_read(path.as_str()) && !is_waiting(*path));
+        let gone: Vec<_> = known.filter(|path| !manifest.files.contains_key(*path)).cloned().collect();
+        let mut missing = self.with_work(&gone, &manifest);
+        let undecided = missing.iter().map(|file| &file.path);
+        let wanted = self.drop_all_but(access, manifest.files.keys().chain(undecided), pulled);
         let versions = wanted.into_iter().filter_map(|path| Some((*manifest.files.get(&path)?, path)));
         let stale = versions.filter(|(version, path)| {
             let base = self.ledger.files.get(path);
@@ -106,6 +112,7 @@ impl PrivateCopy {
         let (stale, mut moved_on) = (stale.map(|(version, path)| (path, version)).collect(), Vec::new());
         download(&access.room, stale, |path, version, text| match text {
             Some(text) => {
+                self.follow_move(&mut missing, &path, &text);
                 self.take(&path, Some(Theirs { text, executable: Some(version.executable) }), pulled)
             }
             None => moved_on.push((path, version)),
@@ -116,6 +123,7 @@ impl PrivateCopy {
         for (path, version) in moved_on {
             match access.room.ask(&Read { path: path.clone() }).await {
                 Ok(text) => {
+                    self.follow_move(&mut missing, &path, &text);
                     let earlier = self.ledger.files.get(&path).and_then(|base| self.texts.get(base.hash));
                     let text = to_file_text(&text, &earlier.unwrap_or_default());
                     self.take(&path, Some(Theirs { text, executable: Some(version.executable) }), pulled);
@@ -123,6 +131,7 @@ impl PrivateCopy {
                 Err(refusal) => pulled.skipped.push(Problem::of_refusal(&path, &refusal)),
             }
         }
+        missing.iter().for_each(|file| self.take(&file.path, None, pulled));
         Ok(())
     }
 

@@ -246,3 +246,25 @@ fn inside_a_hosted_folder_no_link_is_needed_and_a_file_may_become_a_directory() 
     other.run(&["pull"]).success();
     assert_eq!(other.read("notes").unwrap(), "flat again\n");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn uncommitted_work_follows_a_file_that_the_room_has_moved() {
+    let list = "eggs\nflour\nmilk\nsalt\nsugar\n";
+    let host = Machine::host(&[("poem.md", POEM), ("list.md", list)], &[]);
+    let (copy, bob) = (Copy::of(&host), guest(&host.link, "bob", SeatKind::Editor).await);
+    copy.write("poem.md", &POEM.replace("four", "FOUR"));
+    copy.write("list.md", &list.replace("sugar", "honey"));
+    let moves = [("poem.md", "verse/poem.md"), ("list.md", "shopping.md")];
+    let moves = moves.map(|(from, to)| selvage_folder::messages::FileChange::Move {
+        from: crate::support::room_path(from),
+        to: crate::support::room_path(to),
+    });
+    bob.ask(&selvage_folder::messages::Changeset::new("", moves.into())).await.unwrap();
+    type_over(&bob, "shopping.md", "eggs", "six eggs").await;
+    host.wait_for_file("shopping.md", Some(&list.replace("eggs", "six eggs")));
+
+    copy.commit();
+    host.wait_for_file("verse/poem.md", Some(&POEM.replace("four", "FOUR")));
+    host.wait_for_file("shopping.md", Some("six eggs\nflour\nmilk\nsalt\nhoney\n"));
+    assert_eq!((copy.read("poem.md"), copy.read("list.md")), (None, None));
+}
