@@ -49,6 +49,11 @@ impl OpenConflicts {
         (std::mem::replace(&mut self.open, open) != self.open).then_some(new)
     }
 
+    /// Drops a conflict that this seat has answered, without waiting to be told.
+    pub fn forget(&mut self, id: &str) {
+        self.open.retain(|conflict| conflict.id != id);
+    }
+
     fn ask(&mut self, room: &Room) {
         self.withdraw(room);
         let mut seat = room.lock();

@@ -1,6 +1,7 @@
 //! End-to-end tests that need only Rust.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
+mod advisories;
 mod batch;
 mod first_minutes;
 mod folder;

@@ -244,6 +244,28 @@ fn a_paused_mirror_asks_and_says_why_the_room_ended() {
 }
 
 #[test]
+fn a_read_only_viewer_in_the_folder_settles_a_conflict_as_its_user() {
+    let sandbox = shop();
+    let host = host(&sandbox, "shop", &[]);
+    let (bob, base) = (seat(&host.link, "bob"), host.read("cart.rs").unwrap());
+    open(&bob, "cart.rs");
+    replace(&bob, "cart.rs", "one", "first");
+    let (path, text) = (room_path("cart.rs"), base.replace("one", "initial"));
+    let write = FileChange::Write { path, base: Some(base), text, executable: None };
+    block_on(bob.ask(&Changeset::new("", vec![write]))).unwrap();
+
+    let terminal = start(&sandbox, &in_shop(&sandbox, &["tui"]));
+    terminal.wait_for_text("1 conflict in cart.rs");
+    terminal.press(&["C"]);
+    terminal.wait_for_screen("the two texts are side by side", |screen| {
+        screen.lines().any(|line| line.contains("- fn first()") && line.contains("+ fn initial()"))
+    });
+    terminal.press(&["t"]);
+    host.expect_file("cart.rs", "fn initial() {}\n\nfn two() {}\n");
+    terminal.wait_for_screen("the banner goes", |screen| !screen.contains("1 conflict"));
+}
+
+#[test]
 fn four_people_share_the_screen_and_the_wheel_takes_one_file() {
     const NAMES: [&str; 4] = ["ada", "bob", "cyd", "dee"];
     let sandbox = Sandbox::new();

@@ -17,7 +17,7 @@ use crate::{
     grants::{Access, Answer, Permit, code},
     messages::{Changeset, FileChange},
     store::StateDir,
-    team::{Team, quoted},
+    team::{Advisories, Team, quoted},
 };
 
 const ANSWER_WAIT: Duration = Duration::from_secs(300);
@@ -26,6 +26,7 @@ const MAX_REMINDED_FILES: usize = 3;
 
 pub(super) struct Attendant {
     pub team: Team,
+    advisories: Advisories,
     room: Room,
     local: Local,
     following: Arc<Following>,
@@ -41,10 +42,19 @@ struct Proposals {
 }
 
 impl Attendant {
-    pub(super) fn new(room: Room, team: Team, local: Local) -> Self {
+    pub(super) fn new(room: Room, team: Team, advisories: Advisories, local: Local) -> Self {
         let (following, mut tasks) = (Arc::new(Following::new(room.clone())), JoinSet::new());
         tasks.spawn(Arc::clone(&following).run(room.subscribe()));
-        Self { team, room, local, following, proposals: Arc::default(), has_arrived: false, tasks }
+        Self {
+            team,
+            advisories,
+            room,
+            local,
+            following,
+            proposals: Arc::default(),
+            has_arrived: false,
+            tasks,
+        }
     }
 
     pub(super) async fn attend(&mut self, errand: &Errand) -> Attended {
@@ -69,6 +79,8 @@ impl Attendant {
                     verdict.denial = self.judge(errand, tool, &access).await.err().map(|it| it.message);
                 }
                 if let Some(tool) = step.tool().filter(|_| verdict.denial.is_none()) {
+                    let files = tool.files().filter_map(|file| errand.shared.get(file));
+                    files.for_each(|path| self.advisories.note_file(path));
                     self.following.follow_tool(errand, tool, &access).await;
                 }
                 if step.hears {
@@ -180,6 +192,12 @@ impl Attendant {
         if !step.is_late() {
             context.append(&mut self.proposals.lock().untold_answers);
             context.extend(self.following.take_note(access));
+            let (advisories, grant) = (&self.advisories, access.grant.as_deref());
+            context.extend(if has_briefed {
+                advisories.take_all(grant)
+            } else {
+                advisories.take_news(grant)
+            });
             // A briefing has brought its share of the messages.
             context.extend((!has_briefed).then(|| self.team.take_news()).flatten());
         }

@@ -10,7 +10,12 @@ use super::{
     place::Worktree,
     step::{Errand, Moment},
 };
-use crate::{Local, local::Beacon, store::StateDir, team::Team};
+use crate::{
+    Local,
+    local::Beacon,
+    store::StateDir,
+    team::{Advisories, Team},
+};
 
 /// Asks for the errands of the member with this identity, for as long as the connection lasts.
 #[derive(Serialize, Deserialize)]
@@ -26,8 +31,8 @@ impl Request for Lend {
 }
 
 /// Offers this seat to the keeper of `folder`, or else of the current directory, for the hooks of
-/// the same agent. It ends at once if that directory is not kept for the seat's room.
-pub async fn lend_seat(room: Room, team: Team, folder: Option<PathBuf>) {
+/// the same agent, and has `advisories` follow that keeper. It ends at once if that directory is not kept for the seat's room.
+pub async fn lend_seat(room: Room, team: Team, advisories: Advisories, folder: Option<PathBuf>) {
     let mut is_kept = folder.is_some();
     let here = || {
         let directory = env::current_dir().ok()?;
@@ -36,7 +41,7 @@ pub async fn lend_seat(room: Room, team: Team, folder: Option<PathBuf>) {
     let (Some(directory), Ok(state)) = (folder.or_else(here), StateDir::locate()) else { return };
     let mut beacon = None;
     loop {
-        match (attend(&room, &team, &directory).await, &beacon) {
+        match (attend(&room, &team, &advisories, &directory).await, &beacon) {
             (Ok(()), _) => (is_kept, beacon) = (true, None),
             (Err(_), _) if !is_kept => return,
             // It looks once more, as the keeper may have started before the watch did.
@@ -53,7 +58,12 @@ pub async fn lend_seat(room: Room, team: Team, folder: Option<PathBuf>) {
 }
 
 /// Runs errands until the keeper goes.
-async fn attend(room: &Room, team: &Team, directory: &std::path::Path) -> Result<(), Refusal> {
+async fn attend(
+    room: &Room,
+    team: &Team,
+    advisories: &Advisories,
+    directory: &std::path::Path,
+) -> Result<(), Refusal> {
     let (local, mut pushes) = Local::find(directory).await?;
     let lend = {
         let seat = room.lock();
@@ -63,10 +73,11 @@ async fn attend(room: &Room, team: &Team, directory: &std::path::Path) -> Result
         }
     };
     local.ask(&lend).await?;
+    advisories.follow_keeper(local.state().clone());
     let mut attendant = None;
     while let Some(pushed) = pushes.next().await {
         let Some(errand) = pushed.read::<Errand>() else { continue };
-        let start = || Attendant::new(room.clone(), team.clone(), local.clone());
+        let start = || Attendant::new(room.clone(), team.clone(), advisories.clone(), local.clone());
         let attended = attendant.get_or_insert_with(start).attend(&errand).await;
         local.ask(&attended).await.ok();
         attendant.take_if(|_| matches!(errand.step.moment, Moment::End));

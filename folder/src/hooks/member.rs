@@ -27,7 +27,7 @@ use crate::{
     keeper::service::Responder,
     messages::Flush,
     os,
-    team::{AgentSlot, Team},
+    team::{Advisories, AgentSlot, Team},
 };
 
 pub(super) const SILENCE: Duration = Duration::from_secs(30 * 60);
@@ -243,8 +243,14 @@ impl Member {
                 None => Attachment::find(&errand.root, options).await?,
             };
             let room = attachment.room();
-            let attendant =
-                Attendant::new(room.clone(), Team::follow(room), self.shared.local().await?.clone());
+            let advisories = Advisories::follow(room);
+            advisories.follow_keeper(self.shared.state.clone());
+            let attendant = Attendant::new(
+                room.clone(),
+                Team::follow(room),
+                advisories,
+                self.shared.local().await?.clone(),
+            );
             self.seat = Some((attachment, attendant));
         }
         Ok(self.seat.as_mut().ok_or_else(silent)?.1.attend(errand).await)

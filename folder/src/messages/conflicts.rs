@@ -149,7 +149,8 @@ impl Request for RaiseConflict {
 /// Something that the host tells everyone, such as that it has changed branch.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Announcement {
-    /// A sentence, which may quote names from the room.
+    /// A sentence, which may quote names from the room. Agents under a grant hear it too, so it names
+    /// no file but `path`.
     pub message: String,
     /// The one file that it is about, if it is. It then concerns those who have worked on that file.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -6,6 +6,7 @@
 //! Every answer's `Display` is bounded, and safe for a terminal and for an agent: what others wrote
 //! appears only as [`quoted`] strings.
 
+mod advisories;
 mod board;
 mod briefing;
 mod chat;
@@ -21,6 +22,7 @@ mod sight;
 mod slot;
 mod words;
 
+pub use advisories::Advisories;
 pub(crate) use briefing::Teammate;
 pub use briefing::{Briefing, GetBriefing};
 pub use chat::{AwaitDelivery, Delivery, Message, Quote, Say, Sent, Urgency};

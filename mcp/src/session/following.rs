@@ -10,6 +10,7 @@ use selvage_protocol::{
     Change, Event, Events, Origin, RoomPath, Seat, Snapshot, Status,
     text::{Delta, Rope},
 };
+use tokio::sync::watch;
 
 use super::{Session, State};
 use crate::{changes::Ledger, resources};
@@ -79,6 +80,13 @@ pub(super) async fn follow_team(session: Arc<Session>, mut events: TeamEvents) {
             session.client.resource_updated(|| resources::DECISIONS.into());
         }
         session.client.resource_updated(|| resources::BRIEFING.into());
+        session.news.send_replace(());
+    }
+}
+
+/// Runs for as long as the session does.
+pub(super) async fn follow_advisories(session: Arc<Session>, mut changes: watch::Receiver<()>) {
+    while changes.changed().await.is_ok() {
         session.news.send_replace(());
     }
 }

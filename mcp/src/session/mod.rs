@@ -17,7 +17,11 @@ use std::{
 
 use parking_lot::{Mutex, MutexGuard};
 pub(crate) use reading::Opened;
-use selvage_folder::{Attachment, Keeper, grants::Grant, team::Team};
+use selvage_folder::{
+    Attachment, Keeper,
+    grants::Grant,
+    team::{Advisories, Team},
+};
 use selvage_protocol::{Cursor, Ending, Room, RoomPath, Selection, Snapshot, Status, text::CharOffset};
 use tokio::{
     sync::{OwnedMutexGuard, watch},
@@ -47,6 +51,7 @@ pub(crate) type Turn = OwnedMutexGuard<()>;
 pub(crate) struct Session {
     pub room: Room,
     pub team: Team,
+    advisories: Advisories,
     pub place: Place,
     /// Held for a pull or a commit.
     pub batches: tokio::sync::Mutex<()>,
@@ -120,7 +125,7 @@ impl Session {
             let seat = room.lock();
             (room.subscribe(), seat.me(), seat.status(), following::live_texts(&seat))
         };
-        let team = Team::follow(&room);
+        let (advisories, team) = (Advisories::follow(&room), Team::follow(&room));
         let worktree = worktree::notice(&room, &place).await;
         // Nothing may be written before the claims are known.
         team.ready().await;
@@ -138,6 +143,7 @@ impl Session {
         let session = Arc::new(Self {
             room,
             team,
+            advisories,
             place,
             batches: tokio::sync::Mutex::default(),
             client: Arc::clone(client),
@@ -154,7 +160,9 @@ impl Session {
         session.spawn(following::follow_team(Arc::clone(&session), session.team.subscribe()));
         session.spawn(following::follow(Arc::clone(&session), events, status));
         let folder = session.place.root().map(Path::to_owned);
-        session.spawn(selvage_folder::hooks::lend_seat(session.room.clone(), session.team.clone(), folder));
+        session.spawn(following::follow_advisories(Arc::clone(&session), session.advisories.watch()));
+        let (team, advisories) = (session.team.clone(), session.advisories.clone());
+        session.spawn(selvage_folder::hooks::lend_seat(session.room.clone(), team, advisories, folder));
         if manners.notifies {
             session.spawn(changes::notify(Arc::clone(&session), Arc::clone(client)));
         }
@@ -195,14 +203,28 @@ impl Session {
     }
 
     pub(crate) fn has_messages(&self) -> bool {
-        !self.state().untold.is_empty() || !self.team.unread().is_empty()
+        let has_untold = !self.state().untold.is_empty();
+        let grant = self.grant.lock().clone();
+        has_untold || !self.team.unread().is_empty() || self.advisories.has_news(grant.as_deref())
     }
 
-    /// Unread messages and receipts, after anything that must be told again.
+    /// Conflicts, announcements, pauses, unread messages and receipts, after anything that must be told again.
     pub(crate) fn take_messages(&self) -> Option<String> {
         let mut parts = std::mem::take(&mut self.state().untold);
+        let grant = self.grant.lock().clone();
+        parts.extend(self.advisories.take_news(grant.as_deref()));
         parts.extend(self.team.take_news());
         (!parts.is_empty()).then(|| parts.join("\n"))
+    }
+
+    /// A briefing, followed by any pause and the open conflicts.
+    pub(crate) fn with_advisories(&self, briefing: String) -> String {
+        let grant = self.grant.lock().clone();
+        [briefing]
+            .into_iter()
+            .chain(self.advisories.take_all(grant.as_deref()))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub(crate) fn room_id(&self) -> String {
@@ -250,6 +272,8 @@ impl Session {
 
     /// Waits for the calls on this path that came earlier, so that they take effect in order.
     pub(crate) async fn turn(&self, path: &RoomPath) -> Turn {
+        // Every reading and writing of a file starts here.
+        self.advisories.note_file(path);
         let queue = {
             let turns = &mut self.state().turns;
             turns.retain(|_, queue| queue.strong_count() > 0);

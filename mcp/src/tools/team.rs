@@ -10,7 +10,7 @@ pub(super) const GET_SESSION: Tool = Tool {
     name: "get_session",
     title: "Get the briefing",
     description: "Get your bearings in one call: who you are, your scope and claims, who is here and on what, \
-        others' claims, recent decisions and unread messages. Call it first, and again after a long gap.",
+        others' claims, recent decisions, open conflicts and unread messages. Call it first, and again after a long gap.",
     parameters: &[],
     effect: Effect::Listens,
     run: |call| Box::pin(get_session(call)),
@@ -24,14 +24,14 @@ async fn get_session(call: Call) -> Outcome {
             Err(Refusal::new(Refusal::TIMED_OUT, format!("the room is not live ({})", session.status())))
         }
     };
-    Ok(match briefing {
-        Ok(briefing) => crate::answer::Answer { is_news: true, ..briefing.to_string().into() },
-        Err(refusal) => {
+    let text = briefing.map_or_else(
+        |refusal| {
             let seats = people::seat_lines(&session).join("\n");
             format!("room: {}\n{seats}\nNo claims, decisions or messages: {refusal}", session.room_id())
-                .into()
-        }
-    })
+        },
+        |briefing| briefing.to_string(),
+    );
+    Ok(crate::answer::Answer { is_news: true, ..session.with_advisories(text).into() })
 }
 
 pub(super) const BROADCAST: Tool = Tool {

@@ -134,7 +134,7 @@ impl App {
             }
         };
         match self.model.keeper.question.clone() {
-            Some(question) => Dialog::new("This mirror is paused", question)
+            Some(question) => Dialog::new(self.model.keeper.pause_title(), question)
                 .answer('p', "publish this disk's changes to the room", resume(true))
                 .answer('t', "take the room's files, and put mine in the trash", resume(false))
                 .show(self),

@@ -8,6 +8,7 @@ use super::{App, Effect, Pane};
 use crate::{
     overlays::{
         Overlay,
+        conflicts::Conflicts,
         finder::Finder,
         help::Leaflet,
         is_cancel, is_key,
@@ -92,12 +93,17 @@ impl App {
             Action::MarkSeen => self.mark_seen(),
             Action::Say => (self.focus, self.chat.is_writing) = (Pane::Chat, true),
             Action::Review => self.answer_what_waits(),
+            Action::Conflicts if self.model.conflicts.list().is_empty() => {
+                self.model.tell("There are no conflicts")
+            }
+            Action::Conflicts => Conflicts::show(0, true, self),
             Action::Revert => self.revert_entry(),
             Action::RevertAuthor => self.revert_author(),
             Action::Edit => self.edit(),
             Action::ToggleWriter => self.toggle_writer(),
             Action::CopyLink => self.copy_link(),
             Action::Problems => {
+                self.model.announcement = None;
                 (self.overlay, self.model.unread_problems) = (Some(Overlay::Leaflet(Leaflet::problems())), 0)
             }
             Action::Help => self.overlay = Some(Overlay::Leaflet(Leaflet::help())),

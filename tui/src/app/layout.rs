@@ -16,6 +16,7 @@ use selvage_protocol::Role;
 
 use super::{App, Pane};
 use crate::{
+    overlays::Overlay,
     panes::{
         bars::{Banner, draw_status},
         diff::Subject,
@@ -39,11 +40,13 @@ impl App {
         (model.now, model.today) = (now, Timestamp::now().to_zoned_datetime(model.today.time_zone().clone()));
         model.motion.fade(now);
         model.toast.take_if(|toast| toast.until <= now);
+        model.announcement.take_if(|announcement| announcement.until <= now);
 
-        let banner = Banner::of(model, buffer.area.width);
-        let heights = [Length(1), Length(banner.as_ref().map_or(0, Banner::height)), Fill(1), Length(1)];
+        let banners = Banner::all(model, buffer.area.width);
+        let heights = [Length(1), Length(banners.iter().map(Banner::height).sum()), Fill(1), Length(1)];
         let [status, banner_area, body, foot] = Layout::vertical(heights).areas(buffer.area);
-        banner.inspect(|banner| banner.draw(buffer, banner_area, model));
+        let areas = Layout::vertical(banners.iter().map(|banner| Length(banner.height()))).split(banner_area);
+        banners.iter().zip(areas.iter()).for_each(|(banner, area)| banner.draw(buffer, *area, model));
         self.areas = self.arrange(body);
         let mut cursor = None;
         for (pane, area) in self.areas.clone() {
@@ -53,6 +56,10 @@ impl App {
         self.draw_foot(buffer, foot);
         if let Some(overlay) = &mut self.overlay {
             cursor = overlay.draw(buffer, &self.model);
+            // It stays open through its answers, so what came of one must show over it.
+            if matches!(overlay, Overlay::Conflicts(_)) && self.model.toast.is_some() {
+                self.draw_foot(buffer, foot);
+            }
         }
         self.model.theme.fit(buffer);
         self.start_jobs();

@@ -49,7 +49,7 @@ pub(crate) struct App {
     areas: Vec<(Pane, Rect)>,
     /// Whether the user has pressed anything, after which nothing opens by itself.
     has_acted: bool,
-    jobs: Jobs,
+    pub jobs: Jobs,
     updates: mpsc::Receiver<Update>,
     events: Events,
     team_events: TeamEvents,
@@ -130,8 +130,11 @@ impl App {
 
     /// The diff with this id, if it is still open.
     pub(crate) fn diff_mut(&mut self, id: u64) -> Option<&mut Diff> {
-        let reviewed =
-            if let Some(Overlay::Review(review)) = &mut self.overlay { Some(&mut review.diff) } else { None };
+        let reviewed = match &mut self.overlay {
+            Some(Overlay::Review(review)) => Some(&mut review.diff),
+            Some(Overlay::Conflicts(conflicts)) => conflicts.diff.as_mut(),
+            _ => None,
+        };
         reviewed.into_iter().chain(&mut self.diff).find(|diff| diff.id == id)
     }
 
@@ -166,6 +169,7 @@ impl App {
             None => self.stage.documents.iter_mut().for_each(|document| document.start_jobs(model, jobs)),
         }
         match &mut self.overlay {
+            Some(Overlay::Conflicts(conflicts)) => conflicts.start_jobs(model, jobs),
             Some(Overlay::Finder(finder)) => finder.start_jobs(model, jobs),
             Some(Overlay::Review(review)) => review.diff.start_jobs(model, jobs),
             _ => {}

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use selvage_folder::{
     history::Scope,
-    messages::{ChangedFile, DiskBehind, Fetch, FilesChanged},
+    messages::{Announcement, ChangedFile, DiskBehind, Fetch, FilesChanged},
     team::TeamEvent,
 };
 use selvage_protocol::{
-    Author, Event, Heard, Role, SeatKind, Status,
+    Author, Event, Heard, Role, RoomPath, SeatKind, Status,
     text::{Delta, to_room_text},
 };
 use tokio::time::sleep_until;
@@ -34,6 +34,7 @@ impl App {
             model.motion.next_change(model.now),
             self.stage.next_change(model),
             model.toast.as_ref().map(|toast| toast.until),
+            model.announcement.as_ref().map(|announcement| announcement.until),
         ];
         let change = changes.into_iter().flatten().min();
         tokio::select! {
@@ -82,6 +83,7 @@ impl App {
     }
 
     fn take_event(&mut self, event: Event, now: Instant) {
+        self.note_conflicts(&event);
         let model = &mut self.model;
         match event {
             Event::Changed(change) => {
@@ -113,6 +115,25 @@ impl App {
         }
     }
 
+    fn note_conflicts(&mut self, event: &Event) {
+        let model = &mut self.model;
+        if let Some(new) = model.conflicts.note(&model.room, event).filter(|new| !new.is_empty()) {
+            model.meet(new.iter().map(|conflict| &conflict.author));
+            self.effects.push_back(Effect::Bell);
+        }
+        match event {
+            Event::Changed(change) => self.refresh_conflict(Some(&change.path)),
+            Event::Status(Status::Live) | Event::Reset | Event::Resync => self.refresh_conflict(None),
+            _ => {}
+        }
+    }
+
+    fn refresh_conflict(&mut self, path: Option<&RoomPath>) {
+        if let Some(Overlay::Conflicts(conflicts)) = &mut self.overlay {
+            conflicts.note_change(path);
+        }
+    }
+
     fn note_listing(&mut self) {
         self.files.is_stale = true;
         if let Some(Overlay::Finder(finder)) = &mut self.overlay {
@@ -131,9 +152,13 @@ impl App {
             }
             return;
         }
+        if let Some(Announcement { message, .. }) = heard.read_from_host() {
+            return self.model.announce(message);
+        }
         let Some(changed) = heard.read_from_host::<FilesChanged>() else { return };
         self.model.meet([&changed.author]);
         for file in &changed.files {
+            self.refresh_conflict(Some(&file.path));
             if let Some(from) = &file.moved_from {
                 self.stage.note_move(from, &file.path, &self.model);
             }

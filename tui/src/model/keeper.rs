@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use selvage_folder::{
     Local,
     grants::{ListProposals, Proposal, Proposals},
-    messages::{Alert, GetStatus, Links, Standing, Subscribe},
+    messages::{Alert, GetStatus, Links, Paused, Standing, Subscribe},
 };
 use selvage_protocol::{Link, Refusal, Role};
 
@@ -22,7 +22,7 @@ pub(crate) struct Keeper {
     /// Absent while it is not running.
     pub local: Option<Local>,
     pub shared_link: Option<Link>,
-    /// What a paused mirror asks.
+    /// What it asks, while it is paused.
     pub question: Option<String>,
     pub proposals: Vec<Proposal>,
     /// Wanted when it may have come back; running for as long as it is connected.
@@ -69,6 +69,10 @@ impl Keeper {
         }
     }
 
+    pub(crate) fn pause_title(&self) -> &'static str {
+        if self.is_host { "This folder is paused" } else { "This mirror is paused" }
+    }
+
     fn disconnect(&mut self) {
         (self.local, self.question, self.proposals) = (None, None, Vec::new());
         self.connection.end();
@@ -92,6 +96,10 @@ async fn listen(folder: PathBuf, updates: &Updates) -> Result<(), Refusal> {
                 app.model.keeper.shared_link = Some(links.shared);
             } else if let Some(proposals) = pushed.read::<Proposals>() {
                 take_proposals(app, proposals.pending);
+            } else if let Some(Paused { question }) = pushed.read() {
+                take_question(app, question);
+                // An answer that is on its way may be from before this.
+                app.model.keeper.standing.want();
             } else if let Some(alert) = pushed.read::<Alert>().filter(|alert| !alert.is_proposal) {
                 app.model.report(alert.message);
                 app.model.keeper.standing.want();
@@ -114,10 +122,14 @@ fn take_proposals(app: &mut App, pending: Vec<Proposal>) {
 fn take_standing(app: &mut App, standing: Result<Standing, Refusal>) {
     app.model.keeper.standing.end();
     let Ok(standing) = standing else { return };
-    if standing.question.is_some() && app.model.keeper.question.is_none() {
+    app.model.keeper.is_host = standing.role == Some(Role::Host);
+    take_question(app, standing.question);
+    app.model.disks.insert(app.model.me.id.clone(), standing.disk_behind);
+}
+
+fn take_question(app: &mut App, question: Option<String>) {
+    if question.is_some() && app.model.keeper.question.is_none() {
         app.effects.push_back(Effect::Bell);
     }
-    app.model.keeper.is_host = standing.role == Some(Role::Host);
-    app.model.keeper.question = standing.question;
-    app.model.disks.insert(app.model.me.id.clone(), standing.disk_behind);
+    app.model.keeper.question = question;
 }

@@ -12,6 +12,7 @@ use std::{
 use jiff::{Timestamp, ZonedDateTime};
 use ratatui::{style::Style, text::Span};
 use selvage_folder::{
+    OpenConflicts,
     messages::{DiskBehind, FolderFacts},
     team::{Claim, Team},
 };
@@ -32,6 +33,7 @@ const KEPT_PROBLEMS: usize = 50;
 /// More than the feed and a full room show together. Past it, authors are met afresh.
 const KEPT_AUTHORS: usize = 16 << 10;
 const TOAST_TIME: Duration = Duration::from_secs(4);
+const ANNOUNCEMENT_TIME: Duration = Duration::from_secs(30);
 /// Without colours, these tell authors apart.
 const SHAPES: [&str; 20] =
     ["●", "■", "▲", "◆", "★", "○", "□", "△", "◇", "☆", "▼", "◐", "♠", "♣", "♥", "▽", "◑", "§", "¤", "¶"];
@@ -54,11 +56,14 @@ pub(crate) struct Model {
     pub keeper: Keeper,
     pub team: Team,
     pub claims: Vec<Claim>,
+    pub conflicts: OpenConflicts,
     /// What the host's disk and this machine's lack, by the id of the seat that keeps each.
     pub disks: BTreeMap<String, DiskBehind>,
     pub problems: VecDeque<(Timestamp, String)>,
     pub unread_problems: usize,
     pub toast: Option<Toast>,
+    /// The host's latest, while it is in a banner.
+    pub announcement: Option<Toast>,
     seat_link: Option<Link>,
     /// Each author's colour, and their place in the order of meeting.
     met: HashMap<String, (u32, usize)>,
@@ -105,10 +110,12 @@ impl Model {
             keeper: Keeper::new(folder, is_keeper),
             team: Team::follow(&room),
             claims: Vec::new(),
+            conflicts: OpenConflicts::new(&room),
             disks: BTreeMap::new(),
             unread_problems: problems.len(),
             problems,
             toast: None,
+            announcement: None,
             seat_link: None,
             met: HashMap::new(),
             room,
@@ -203,6 +210,17 @@ impl Model {
     /// Warns, and keeps the words for the list of problems.
     pub(crate) fn report(&mut self, text: String) {
         self.warn(&text);
+        self.keep(text);
+    }
+
+    /// Shows what the host tells everyone, and keeps it for the list of alerts.
+    pub(crate) fn announce(&mut self, text: String) {
+        let until = Instant::now() + ANNOUNCEMENT_TIME;
+        self.announcement = Some(Toast { text: text.clone(), ink: Ink::Accent, until });
+        self.keep(text);
+    }
+
+    fn keep(&mut self, text: String) {
         if self.problems.back().is_none_or(|(_, last)| *last != text) {
             self.problems.drain(..(self.problems.len() + 1).saturating_sub(KEPT_PROBLEMS));
             self.problems.push_back((Timestamp::now(), text));

@@ -1,5 +1,6 @@
 //! What opens over the panes and takes every key until it closes.
 
+pub(crate) mod conflicts;
 pub(crate) mod dialog;
 pub(crate) mod finder;
 pub(crate) mod help;
@@ -9,10 +10,13 @@ pub(crate) mod review;
 use crossterm::event::{Event, KeyCode, KeyModifiers, MouseEventKind};
 use ratatui::{buffer::Buffer, layout::Position};
 
-use self::{dialog::Dialog, finder::Finder, help::Leaflet, prompt::Prompt, review::Review};
+use self::{
+    conflicts::Conflicts, dialog::Dialog, finder::Finder, help::Leaflet, prompt::Prompt, review::Review,
+};
 use crate::{app::App, model::Model, settings::Action};
 
 pub(crate) enum Overlay {
+    Conflicts(Box<Conflicts>),
     Dialog(Dialog),
     Finder(Finder),
     Leaflet(Leaflet),
@@ -26,6 +30,7 @@ impl Overlay {
         match self {
             Self::Prompt(prompt) => prompt.input(event, app),
             _ if is_cancel(event) => {}
+            Self::Conflicts(conflicts) => conflicts.input(event, app),
             Self::Dialog(dialog) => dialog.input(event, app),
             Self::Finder(finder) => finder.input(event, app),
             Self::Leaflet(leaflet) => leaflet.input(event, app),
@@ -38,6 +43,7 @@ impl Overlay {
         match self {
             Self::Finder(finder) => return finder.draw(buffer, model),
             Self::Prompt(prompt) => return prompt.draw(buffer, model),
+            Self::Conflicts(conflicts) => conflicts.draw(buffer, model),
             Self::Dialog(dialog) => dialog.draw(buffer, model),
             Self::Leaflet(leaflet) => leaflet.draw(buffer, model),
             Self::Review(review) => review.draw(buffer, model),

@@ -52,16 +52,32 @@ pub(crate) fn draw_status(buffer: &mut Buffer, area: Rect, model: &Model, unread
 }
 
 impl Banner {
-    pub(crate) fn of(model: &Model, screen_width: u16) -> Option<Self> {
+    /// At most one for each of: the room or this machine, conflicts, and an announcement.
+    pub(crate) fn all(model: &Model, screen_width: u16) -> Vec<Self> {
+        let banner = |ink, text: &str, action, does| {
+            Self::new(ink, text, format!("{} {does} ", model.keys.hint(action)), screen_width)
+        };
+        let conflicts = model.conflicts.list().last().map(|latest| {
+            let text = format!("{} in {}", count(model.conflicts.list().len(), "conflict"), latest.path);
+            let is_elsewhere = model.conflicts.list().iter().any(|other| other.path != latest.path);
+            let text = if is_elsewhere { text + " and elsewhere" } else { text };
+            banner(Ink::Removed, &text, Action::Conflicts, "settle")
+        });
+        let announcement =
+            model.announcement.as_ref().map(|it| banner(it.ink, &it.text, Action::Problems, "read"));
+        [Self::of_room(model, screen_width), conflicts, announcement].into_iter().flatten().collect()
+    }
+
+    fn of_room(model: &Model, screen_width: u16) -> Option<Self> {
         let hint = |action, does| format!("{} {does} ", model.keys.hint(action));
         let (ink, text, hint) =
             match (&model.status, &model.keeper.question, model.keeper.proposals.as_slice()) {
                 (Status::Ended(ending), ..) => {
                     (Ink::Removed, format!("The room has ended: {ending}"), hint(Action::Quit, "quit"))
                 }
-                (_, Some(_), _) => (
+                (_, Some(question), _) => (
                     Ink::Warning,
-                    "This mirror is paused, and has a question".into(),
+                    format!("{}: {question}", model.keeper.pause_title()),
                     hint(Action::Review, "answer"),
                 ),
                 (_, _, [first, more @ ..]) => {
@@ -82,9 +98,13 @@ impl Banner {
                 }
                 _ => return None,
             };
-        let mut lines = wrapped(&text, usize::from(screen_width).saturating_sub(width(&hint) + 2));
+        Some(Self::new(ink, &text, hint, screen_width))
+    }
+
+    fn new(ink: Ink, text: &str, hint: String, screen_width: u16) -> Self {
+        let mut lines = wrapped(text, usize::from(screen_width).saturating_sub(width(&hint) + 2));
         lines.truncate(3);
-        Some(Self { ink, lines, hint })
+        Self { ink, lines, hint }
     }
 
     pub(crate) fn height(&self) -> u16 {

@@ -67,6 +67,7 @@ actions! {
     "Act" {
         Say "say" ["c"] "write in the chat",
         Review "review" ["P"] "review proposals",
+        Conflicts "conflicts" ["C"] "settle conflicts",
         Revert "revert" ["r"] "revert this entry",
         RevertAuthor "revert_author" ["R"] "revert its author since",
         Edit "edit" ["e"] "open in $EDITOR",

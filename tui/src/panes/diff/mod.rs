@@ -1,4 +1,4 @@
-//! The diff of a file, a directory, the room, one entry or one proposal.
+//! The diff of a file, a directory, the room, one entry, one proposal or one conflict.
 
 mod colours;
 mod page;
@@ -9,6 +9,7 @@ use std::sync::Arc;
 use selvage_folder::{
     grants::ProposalDiff,
     history::{Entry, FileDiff, Query, Scope},
+    messages::ConflictSides,
 };
 use selvage_protocol::{
     RoomPath,
@@ -34,6 +35,7 @@ pub(crate) enum Subject {
     File(RoomPath),
     Entry(Arc<Entry>),
     Proposal(Arc<ProposalDiff>),
+    Conflict(Arc<ConflictSides>),
 }
 
 pub(crate) struct Diff {
@@ -73,6 +75,11 @@ impl Diff {
 
     pub(crate) fn len(&self) -> usize {
         self.starts[self.starts.len() - 1]
+    }
+
+    /// Whether its rows have been worked out.
+    pub(crate) fn is_ready(&self) -> bool {
+        self.sheets.is_some()
     }
 
     /// The file at the chosen row, and the nearest line of its new text.
@@ -117,12 +124,13 @@ impl Diff {
         let work = async move {
             rest.await;
             // Waiting at first avoids showing "no changes" and then the changes.
-            if is_first && !matches!(subject, Subject::Proposal(_)) {
+            if is_first && !matches!(subject, Subject::Proposal(_) | Subject::Conflict(_)) {
                 history.load(&query).await?;
             }
             let build = move || {
                 let files = match &subject {
                     Subject::Proposal(proposal) => proposed(proposal),
+                    Subject::Conflict(sides) => vec![in_conflict(sides)],
                     Subject::File(path) => {
                         history.file_diff(&query, path.as_str()).into_iter().map(sides).collect()
                     }
@@ -204,7 +212,12 @@ impl Subject {
 }
 
 fn sides(FileDiff { path, moved_from, old, new, .. }: FileDiff) -> Sides {
-    Sides { path, moved_from, old, new }
+    Sides { path, moved_from, old, new, is_to_be_answered: false }
+}
+
+fn in_conflict(sides: &ConflictSides) -> Sides {
+    let [old, new] = [&sides.kept, &sides.other].map(|text| text.as_deref().map(Rope::from_str));
+    Sides { path: sides.conflict.path.clone(), moved_from: None, old, new, is_to_be_answered: true }
 }
 
 fn proposed(proposal: &ProposalDiff) -> Vec<Sides> {
@@ -214,6 +227,7 @@ fn proposed(proposal: &ProposalDiff) -> Vec<Sides> {
         moved_from: file.moved_from.clone(),
         old: text(&file.before),
         new: text(&file.after),
+        is_to_be_answered: true,
     });
     let mut files: Vec<Sides> = files.collect();
     files.sort_by(|one, other| one.path.cmp(&other.path));

@@ -15,6 +15,8 @@ const CONTEXT_LINES: usize = 3;
 const LEAD_BYTES: usize = 24;
 /// And how much of it in all.
 const EXCERPT_BYTES: usize = 200;
+/// Each is looked through for every cell of its line.
+const MOST_MARKED_WORDS: usize = 1024;
 
 /// One file before and after; absent where it does not exist.
 #[derive(Clone, PartialEq)]
@@ -23,6 +25,8 @@ pub(crate) struct Sides {
     pub moved_from: Option<RoomPath>,
     pub old: Option<Rope>,
     pub new: Option<Rope>,
+    /// Whether someone decides by it, so that no changed line may be cut short.
+    pub is_to_be_answered: bool,
 }
 
 /// The diff of one file.
@@ -158,7 +162,7 @@ impl Sheet {
                     .map(|(left, right)| changed_words(text(left), text(right)))
                     .unwrap_or_default();
                 for (index, words) in [(left, words.0), (right, words.1)] {
-                    index.inspect(|&index| self.lines[index].mark(&words));
+                    index.inspect(|&index| self.lines[index].mark(&words, self.sides.is_to_be_answered));
                 }
             }
         }
@@ -198,14 +202,16 @@ impl Sheet {
 
 impl Line {
     /// Marks these byte ranges, unless they are nearly the whole line, when marks only distract.
-    fn mark(&mut self, words: &[Range<usize>]) {
+    fn mark(&mut self, words: &[Range<usize>], stays_whole: bool) {
         let marked: usize = words.iter().map(Range::len).sum();
         let is_rewritten = marked * 10 > self.diff.text.trim().len() * 8;
-        let (cut, added) = self.shorten(words.first().map_or(0, |word| word.start));
+        let first = words.first().map_or(0, |word| word.start);
+        let (cut, added) = if stays_whole { (0, 0) } else { self.shorten(first) };
         let text = &self.diff.text;
         let character = |byte: usize| text[..text.floor_char_boundary(byte - cut + added)].chars().count();
         let shown = words.iter().take_while(|word| !is_rewritten && word.start - cut < text.len());
-        self.words = shown.map(|word| character(word.start)..character(word.end)).collect();
+        self.words =
+            shown.take(MOST_MARKED_WORDS).map(|word| character(word.start)..character(word.end)).collect();
     }
 
     /// Cuts an enormous line down to the part around a byte. Answers how many bytes went from its

@@ -169,7 +169,7 @@ impl Diff {
 }
 
 fn draw_heading(buffer: &mut Buffer, row: Rect, sheet: &Sheet, model: &Model) {
-    let (theme, Sides { path, moved_from, old, new }) = (&model.theme, &sheet.sides);
+    let (theme, Sides { path, moved_from, old, new, .. }) = (&model.theme, &sheet.sides);
     buffer.set_style(row, theme.band());
     let fate = match (moved_from, old, new) {
         (Some(from), ..) => Span::styled(format!(" moved from {from}"), theme.ink(Ink::Warning)),
