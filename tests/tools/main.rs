@@ -10,6 +10,7 @@ mod mcp;
 mod networks;
 mod nginx;
 mod nvim;
+mod pairs;
 #[path = "../cli/support/mod.rs"]
 mod support;
 mod tmux;

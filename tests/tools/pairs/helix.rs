@@ -1,0 +1,52 @@
+//! Helix, as `selvage setup helix --write` leaves it.
+
+use super::driver::{Driver, Machine, type_slowly};
+use crate::tmux::Terminal;
+
+const LANGUAGES: &str = "[[language]]
+name = 'python'
+auto-format = true
+language-servers = ['ruff', 'pylsp']
+";
+
+struct Helix(Terminal);
+
+pub(super) fn start(machine: &Machine) -> Box<dyn Driver> {
+    machine.sandbox.write("home/.config/helix/languages.toml", LANGUAGES);
+    machine.sandbox.run(&["setup", "helix", "--write"]).success();
+    Box::new(Helix(machine.open(&mut machine.command("hx"), &["ruff", "pylsp"])))
+}
+
+impl Driver for Helix {
+    fn append(&self, marker: &str, text: &str) {
+        self.0.type_text(&format!("gg/{marker}\rA"));
+        self.0.wait_for_text(" INS ");
+        type_slowly(&self.0, text);
+        self.0.press(&["Escape"]);
+        self.0.wait_for_text(" NOR ");
+    }
+
+    /// Any later message replaces the one about the save, so this goes by the file's mark.
+    fn save(&self) {
+        self.0.type_text(":w\r");
+        let screen = self.0.wait_for_screen("the save ends", |screen| {
+            screen.contains("written") || screen.contains("external process") || !screen.contains("[+]")
+        });
+        assert!(!screen.contains("external process"), "{screen}");
+    }
+
+    fn rename(&self, old: &str, new: &str) {
+        self.0.type_text(&format!("gg/{old}\r r"));
+        self.0.wait_for_text("rename-to:");
+        self.0.press(&["C-u"]);
+        self.0.type_text(&format!("{new}\r"));
+    }
+
+    fn undo(&self) {
+        self.0.type_text("u");
+    }
+
+    fn wait_for_text(&self, text: &str) {
+        self.0.wait_for_text(text);
+    }
+}
