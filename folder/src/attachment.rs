@@ -107,7 +107,23 @@ impl Attachment {
     /// Tells the keeper which files this seat keeps in step with the room. An editor that complains
     /// when a file changes under it also has their write-back paused.
     pub fn set_editing(&self, paths: Vec<RoomPath>, pauses_write_back: bool) {
-        self.shared.editing.send_replace(Some(Editing { paths, pauses_write_back }));
+        self.shared.editing.send_modify(|editing| {
+            let editing = editing.get_or_insert_default();
+            (editing.paths, editing.pauses_write_back) = (paths, pauses_write_back);
+        });
+    }
+
+    /// Has the keeper wait for a receipt before it merges a write to one of those files.
+    pub fn tell_of_saves_late(&self) {
+        self.shared.editing.send_modify(|editing| editing.get_or_insert_default().tells_of_saves_late = true);
+    }
+
+    /// Has these files written with a modification time just before their last one.
+    pub fn keep_times_back(&self, paths: Vec<RoomPath>) {
+        self.shared.editing.send_if_modified(|editing| {
+            let kept = &mut editing.get_or_insert_default().keeps_times_back;
+            std::mem::replace(kept, paths) != *kept
+        });
     }
 
     /// A synced buffer is being saved, or just was, as one of these texts. That save is then never

@@ -11,9 +11,10 @@ use tower_lsp_server::ls_types::{CodeAction, CodeActionOrCommand, Command, Range
 
 use crate::bridge::{Bridge, Seat};
 use crate::dialect::Program;
-use crate::uri;
+use crate::document::Direction;
+use crate::{MARK_COMMAND, uri};
 
-pub(crate) const COMMANDS: [&str; 14] = [
+pub(crate) const COMMANDS: [&str; 20] = [
     "selvage.host",
     "selvage.join",
     "selvage.leave",
@@ -23,18 +24,24 @@ pub(crate) const COMMANDS: [&str; 14] = [
     "selvage.unfollow",
     "selvage.undo",
     "selvage.redo",
+    "selvage.endChange",
+    MARK_COMMAND,
     "selvage.say",
     "selvage.send",
     "selvage.review",
     "selvage.approve",
     "selvage.reject",
+    "selvage.showConflict",
+    "selvage.takeConflict",
+    "selvage.dismissConflict",
+    "selvage.resume",
 ];
 
 impl Bridge {
     /// Outside a room there are none, so that no editor shows a light bulb for us.
     pub(crate) fn actions(&mut self, uri: &Uri, range: Range) -> Vec<CodeActionOrCommand> {
         self.selected(uri, range);
-        let mut actions = self.team_actions(uri, range);
+        let mut actions = [self.conflict_actions(uri, range), self.team_actions(uri, range)].concat();
         let Some(Seat { editor, .. }) = &self.seat else { return actions };
         if let Some(followed) = editor.following() {
             actions.push(action(&format!("Stop following {}", followed.author.name), "selvage.unfollow", []));
@@ -50,6 +57,7 @@ impl Bridge {
         }
         if editor.buffer(uri).is_some() {
             actions.push(action("Undo my last change", "selvage.undo", [json!(uri)]));
+            actions.push(action("Redo my last change", "selvage.redo", [json!(uri)]));
         }
         actions.push(action("Show the room's link", "selvage.link", []));
         actions
@@ -59,6 +67,7 @@ impl Bridge {
     pub(crate) fn execute(&mut self, command: &str, arguments: &[Value]) -> Result<Option<Value>, String> {
         let text =
             |index: usize| arguments.get(index).and_then(Value::as_str).filter(|text| !text.is_empty());
+        self.menu_until = None;
         match command {
             "selvage.host" => self.host(text(0))?,
             "selvage.join" => self.join(text(0), text(1))?,
@@ -78,20 +87,22 @@ impl Bridge {
                 editor.follow(Some(&find(editor, text(0))?));
             }
             "selvage.unfollow" => self.seated()?.editor.follow(None),
-            "selvage.undo" | "selvage.redo" => {
-                let latest = self.latest.as_ref().and_then(|path| self.key_of(path));
-                let key = text(0).and_then(|uri| uri.parse().ok()).or(latest);
-                let (editor, is_undo) = (&mut self.seated()?.editor, command == "selvage.undo");
-                if !key.is_some_and(|key| if is_undo { editor.undo(&key) } else { editor.redo(&key) }) {
-                    self.client
-                        .tell(format!("no change of yours to {}", if is_undo { "undo" } else { "redo" }));
-                }
+            "selvage.undo" => return self.step(text(0), Direction::Undo).map(Some),
+            "selvage.redo" => return self.step(text(0), Direction::Redo).map(Some),
+            "selvage.endChange" => {
+                let uri = self.named_or_latest(text(0))?;
+                self.end_change(&uri);
             }
+            MARK_COMMAND => self.mark(text(0), text(1))?,
             "selvage.say" => self.say(text(0).ok_or("give the message as the argument")?, None)?,
             "selvage.send" => self.send_selection(arguments)?,
             "selvage.review" => self.review(text(0))?,
             "selvage.approve" => self.approve(text(0), arguments.get(1) == Some(&Value::Bool(true)))?,
             "selvage.reject" => self.reject(text(0), text(1))?,
+            "selvage.showConflict" => self.show_conflict(text(0))?,
+            "selvage.takeConflict" => self.answer_conflict(text(0), true)?,
+            "selvage.dismissConflict" => self.answer_conflict(text(0), false)?,
+            "selvage.resume" => self.resume(text(0))?,
             _ => return Err(format!("no such command; there are {}", COMMANDS.join(", "))),
         }
         Ok(None)

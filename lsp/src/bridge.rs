@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 use std::future::pending;
-use std::time::Instant;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use selvage_folder::editor::{Editor, News};
 use selvage_folder::grants::{Proposal, Proposals};
@@ -14,16 +15,24 @@ use serde_json::{Value, json};
 use tempfile::TempPath;
 use tokio::task::JoinSet;
 use tower_lsp_server::ls_types::{
-    InitializeParams, InitializeResult, Range, TextDocumentItem, TextEdit, Uri,
+    InitializeParams, InitializeResult, Range, TextDocumentContentChangeEvent, TextDocumentItem, TextEdit,
+    Uri,
 };
 
 use crate::client::{Client, Question};
+use crate::conflicts::Announced;
 use crate::dialect::{Dialect, Edits, Program};
 use crate::document::{Document, Ends};
 use crate::entering::{Entry, Step};
 use crate::presence::Drawn;
 use crate::progress::Progress;
+use crate::renaming::Renamer;
+use crate::undo::Marked;
 use crate::uri;
+use crate::workspace::Workspace;
+
+/// Helix does not say when its menu of code actions closes with none chosen.
+const MENU_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Bridge {
     pub client: Client,
@@ -33,8 +42,12 @@ pub(crate) struct Bridge {
     pub latest: Option<RoomPath>,
     pub seat: Option<Seat>,
     pub entry: Entry,
+    pub marked: Option<Marked>,
+    pub renamer: Renamer,
+    pub workspace: Workspace,
+    /// Until when Helix may be showing code actions, whose edits are for the text as it is.
+    pub menu_until: Option<Instant>,
     progress: Progress,
-    knows_of_undo: bool,
     has_said_why_unsafe: bool,
 }
 
@@ -47,7 +60,10 @@ pub(crate) struct Seat {
     team_events: TeamEvents,
     /// By owner and glob.
     pub warned_claims: HashSet<(String, String)>,
+    /// The other rooms that the user has been told of.
+    pub warned_rooms: HashSet<PathBuf>,
     pub proposals: Vec<Proposal>,
+    pub announced: Option<Announced>,
     /// Requests to the host or the keeper that are under way.
     pub errands: JoinSet<Result<Errand, Refusal>>,
     /// The files made for the editor to show.
@@ -62,8 +78,12 @@ pub(crate) struct Seat {
 pub(crate) enum Errand {
     Done(String),
     Listed(Vec<Proposal>),
-    Patch(String),
+    /// The name to show it under, and its text.
+    Patch(&'static str, String),
     Source(Uri, Option<String>),
+    /// The root of the room that an open file is in, if there is one.
+    Room(Option<PathBuf>),
+    Silent,
 }
 
 enum Wake {
@@ -83,8 +103,11 @@ impl Bridge {
             latest: None,
             seat: None,
             entry: Entry::default(),
+            marked: None,
+            renamer: Renamer::default(),
+            workspace: Workspace::default(),
+            menu_until: None,
             progress: Progress::default(),
-            knows_of_undo: false,
             has_said_why_unsafe: false,
         }
     }
@@ -99,6 +122,9 @@ impl Bridge {
         loop {
             self.catch_up();
             let deadlines = self.documents.values().map(Document::deadline);
+            let deadlines = deadlines.chain([self.renamer.deadline(), self.menu_until]);
+            let deadlines =
+                deadlines.chain(self.seat.iter().map(|seat| Some(seat.announced.as_ref()?.until)));
             let deadline =
                 deadlines.chain(self.seat.iter().map(|seat| seat.drawn.deadline())).flatten().min();
             let wake = tokio::select! {
@@ -119,6 +145,7 @@ impl Bridge {
     }
 
     pub(crate) fn opened(&mut self, item: TextDocumentItem) {
+        let Some(item) = self.renamer.take_opening(item) else { return };
         self.closed(&item.uri);
         let Some(file) = uri::to_path(&item.uri) else { return };
         self.wait_near(&file);
@@ -127,7 +154,26 @@ impl Bridge {
         if self.dialect.program == Program::Helix && item.version == 0 {
             document.disown();
         }
-        self.documents.insert(item.uri, document);
+        document.naming.language = item.language_id;
+        self.documents.insert(item.uri.clone(), document);
+        self.visited(&item.uri);
+        self.redraw_soon();
+    }
+
+    pub(crate) fn changed(&mut self, uri: &Uri, version: i32, changes: Vec<TextDocumentContentChangeEvent>) {
+        let cause = self.take_cause();
+        if !self.client.is_asking(&Question::Edit(uri.clone())) {
+            self.menu_until = None;
+            self.visited(uri);
+        }
+        self.with_document(uri, |document, ends| document.changed(version, changes, cause, ends));
+        self.redraw_soon();
+    }
+
+    /// Helix has asked every server for code actions, and will apply one to whatever text it has then.
+    pub(crate) fn expect_menu(&mut self) {
+        let is_at_risk = self.dialect.program == Program::Helix && self.seat.is_some();
+        self.menu_until = is_at_risk.then(|| Instant::now() + MENU_WAIT);
     }
 
     pub(crate) fn closed(&mut self, uri: &Uri) {
@@ -136,6 +182,7 @@ impl Bridge {
         if let Some(seat) = &mut self.seat {
             seat.drawn.erase(&self.client, uri);
         }
+        self.redraw_soon();
     }
 
     pub(crate) fn answered(&mut self, id: i64, result: Option<Value>) {
@@ -147,6 +194,7 @@ impl Bridge {
             Some(Question::Probe) => {
                 self.dialect.edits = if is_applied { Edits::ACCEPTS_STALE } else { Edits::Safe }
             }
+            Some(Question::Rename) => self.renamed(is_applied),
             Some(Question::Progress) => self.progress.answered(result.is_some()),
             Some(Question::Hints | Question::Show | Question::Registration) | None => {}
         }
@@ -161,7 +209,8 @@ impl Bridge {
             client: &mut self.client,
             errands: &mut seat.errands,
             program: self.dialect.program,
-            knows_of_undo: &mut self.knows_of_undo,
+            owns_undo: self.dialect.owns_undo,
+            holds_edits: self.renamer.is_busy() || self.menu_until.is_some(),
         });
         act(document, ends.as_mut());
     }
@@ -181,6 +230,7 @@ impl Bridge {
             }] });
             self.client.ask(Question::Registration, "client/registerCapability", Some(watch));
         }
+        editor.session().attachment().tell_of_saves_late();
         let team = Team::follow(editor.session().room());
         self.seat = Some(Seat {
             drawn: Drawn::default(),
@@ -188,7 +238,9 @@ impl Bridge {
             team_events: team.subscribe(),
             team,
             warned_claims: HashSet::new(),
+            warned_rooms: HashSet::new(),
             proposals: Vec::new(),
+            announced: None,
             errands: JoinSet::new(),
             shown: Vec::new(),
             was_live: false,
@@ -197,6 +249,7 @@ impl Bridge {
         });
         self.list_proposals();
         self.redraw_soon();
+        self.documents.keys().cloned().collect::<Vec<_>>().iter().for_each(|uri| self.visited(uri));
     }
 
     /// Publishes what is held back and clears the screen, and gives the seat to be left.
@@ -217,11 +270,22 @@ impl Bridge {
         if self.dialect.shows_progress {
             let status = self.seat.as_ref().map(|seat| seat.editor.session().room().lock().status());
             let status = status.filter(|status| !matches!(status, Status::Live | Status::Ended(_)));
-            let wanted = self.entry.progress().or(status.map(|status| status.to_string()));
+            let pause = self.seat.as_ref().and_then(|seat| seat.editor.pause()).map(|_| "paused".to_owned());
+            let wanted = self.entry.progress().or(status.map(|status| status.to_string())).or(pause);
             self.progress.show(&mut self.client, wanted);
         }
+        if self
+            .seat
+            .as_mut()
+            .and_then(|seat| seat.announced.take_if(|it| it.until <= Instant::now()))
+            .is_some()
+        {
+            self.redraw_soon();
+        }
+        self.menu_until.take_if(|until| *until <= Instant::now());
+        self.rename_if_due();
         match self.dialect.edits {
-            _ if self.seat.is_none() => return,
+            _ if self.seat.is_none() => {}
             Edits::Safe => self.each_document(Document::catch_up),
             Edits::Untested => self.probe(),
             Edits::Unsafe(why) if !std::mem::replace(&mut self.has_said_why_unsafe, true) => {
@@ -229,6 +293,9 @@ impl Bridge {
             }
             Edits::Unsafe(_) => {}
         }
+        // A buffer may have come to be shared only now.
+        self.rename_if_due();
+        self.tell_sharing();
         self.redraw_if_due();
     }
 
@@ -252,10 +319,12 @@ impl Bridge {
         match outcome {
             Ok(Errand::Done(outcome)) => self.client.tell(outcome),
             Ok(Errand::Listed(proposals)) => self.take_proposals(proposals),
-            Ok(Errand::Patch(patch)) => self.show_patch(&patch),
+            Ok(Errand::Patch(name, patch)) => self.show_patch(name, &patch),
             Ok(Errand::Source(uri, text)) => {
                 self.with_document(&uri, |document, _| document.source_found(text))
             }
+            Ok(Errand::Room(Some(root))) => self.found_room(root),
+            Ok(Errand::Room(None) | Errand::Silent) => {}
             Err(refusal) => self.client.warn(refusal.message),
         }
     }
@@ -278,23 +347,21 @@ impl Bridge {
                     }
                 } else if let Some(Proposals { pending, .. }) = pushed.read() {
                     self.take_proposals(pending);
+                } else if let Some(question) = pushed.read() {
+                    self.asked_about_save(question);
                 } else if pushed.read::<Links>().is_some() {
                     self.list_proposals();
                 }
             }
-            News::Moved { key, file } => {
-                let (old, new) = (uri::to_path(&key).unwrap_or_default(), self.relative(&file));
-                self.client
-                    .warn(format!("{} moved to {new}; close the old buffer unsaved", self.relative(&old)));
-                if let Some(uri) = uri::from_path(&file) {
-                    self.client.show_document(&uri, None);
-                }
-            }
+            News::Moved { key, file } => self.moved(&key, file),
             News::Deleted(key) => {
                 let name = self.relative(&uri::to_path(&key).unwrap_or_default());
                 self.client.warn(format!("{name} was deleted in the room; saving brings it back"));
             }
             News::Warning(warning) => self.client.warn(warning),
+            News::Conflicts(new) => self.tell_conflicts(&new),
+            News::Announcement(message) => self.announce(message),
+            News::Paused(Some(question)) => self.client.warn(format!("paused: {question}")),
             News::Follow(place) => self.go_to(&place),
             News::FollowEnded(why) => self.client.tell(why),
             _ => {}
@@ -313,7 +380,7 @@ impl Bridge {
         }
     }
 
-    fn relative(&self, file: &std::path::Path) -> String {
+    pub(crate) fn relative(&self, file: &std::path::Path) -> String {
         let path = self.seat.as_ref().and_then(|seat| seat.editor.session().attachment().room_path(file));
         path.map_or_else(|| file.display().to_string(), |path| path.to_string())
     }

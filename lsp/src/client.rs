@@ -23,6 +23,7 @@ pub(crate) enum Question {
     Edit(Uri),
     /// An edit that must be refused.
     Probe,
+    Rename,
     Progress,
     Hints,
     Show,

@@ -6,19 +6,27 @@ use serde::Deserialize;
 use serde_json::json;
 use tower_lsp_server::ls_types::{InitializeParams, InitializeResult};
 
-use crate::{actions, uri};
+use crate::{MARK_COMMAND, actions, renaming, uri};
+
+/// The first Helix whose keys can give a server's command an argument.
+const FIRST_MARKING_HELIX: &str = "25.07";
 
 /// What `initialize` told us.
 #[derive(Debug, Default)]
 pub(crate) struct Dialect {
     pub program: Program,
     pub settings: Settings,
-    pub root: PathBuf,
+    /// The workspace's folders.
+    pub folders: Vec<PathBuf>,
     /// The editor's process, which is the same after the server is restarted.
     pub process: u32,
     pub edits: Edits,
     pub carets: Carets,
     pub shows_progress: bool,
+    /// Whether the editor says when its user undoes, so that no typing need be taken for that.
+    pub owns_undo: bool,
+    /// Whether a buffer can be given its file's new name.
+    pub follows_moves: bool,
 }
 
 /// The editors whose habits are known.
@@ -41,6 +49,9 @@ pub(crate) struct Settings {
     pub viewer: bool,
     pub host: bool,
     pub server: Option<String>,
+    pub follows_disk: bool,
+    follows_moves: bool,
+    owns_undo: bool,
     strict_edits: bool,
     carets: Option<Carets>,
 }
@@ -119,19 +130,29 @@ impl Dialect {
         let usual_carets = if refreshes == Some(true) { Carets::Hints } else { Carets::Diagnostics };
 
         #[expect(deprecated, reason = "many editors still send only this")]
-        let root =
-            params.workspace_folders.iter().flatten().map(|folder| &folder.uri).chain(&params.root_uri);
-        let root = root.into_iter().find_map(uri::to_path).or_else(|| std::env::current_dir().ok());
+        let root = params.root_uri.as_ref().and_then(uri::to_path);
+        let folders = params.workspace_folders.iter().flatten().filter_map(|it| uri::to_path(&it.uri));
+        let mut folders: Vec<PathBuf> = folders.collect();
+        if folders.is_empty() {
+            folders.extend(root.or_else(|| std::env::current_dir().ok()));
+        }
         let window = params.capabilities.window.as_ref();
         Ok(Self {
             program,
-            root: root.unwrap_or_else(|| "/".into()),
+            folders,
+            owns_undo: settings.owns_undo || program == Program::Helix && helix_marks_undo(params),
+            follows_moves: settings.follows_moves || program == Program::Helix && edits == Edits::Safe,
             process: params.process_id.unwrap_or_else(selvage_folder::os::client_process),
             edits,
             carets: settings.carets.unwrap_or(usual_carets),
             shows_progress: window.and_then(|window| window.work_done_progress) == Some(true),
             settings,
         })
+    }
+
+    /// Whether the editor can save a file that has been written since it read it.
+    pub(crate) fn follows_disk(&self) -> bool {
+        self.settings.follows_disk || self.program == Program::Helix
     }
 
     /// What the server offers this editor.
@@ -152,9 +173,25 @@ impl Dialect {
             // other reveals the caret whenever insert mode starts.
             capabilities["completionProvider"] = json!({});
             capabilities["signatureHelpProvider"] = json!({});
+            let detours = json!({ "filters": [{ "pattern": { "glob": renaming::GLOB } }] });
+            capabilities["workspace"]["fileOperations"] = json!({ "willRename": detours });
+        }
+        if self.settings.follows_disk {
+            capabilities["textDocumentSync"]["willSaveWaitUntil"] = json!(true);
         }
         let about = json!({ "name": "selvage", "version": env!("CARGO_PKG_VERSION") });
         serde_json::from_value(json!({ "capabilities": capabilities, "serverInfo": about }))
             .expect("these are the protocol's own names")
     }
+}
+
+/// Whether `selvage setup helix` has bound the undo keys. The first undo would tell too late.
+fn helix_marks_undo(params: &InitializeParams) -> bool {
+    let version = params.client_info.as_ref().and_then(|client| client.version.as_deref());
+    let named = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let directory = named.or_else(|| Some(std::env::home_dir()?.join(".config")));
+    let settings = directory.and_then(|it| std::fs::read_to_string(it.join("helix/config.toml")).ok());
+    let is_binding = |line: &str| line.contains(MARK_COMMAND) && !line.trim_start().starts_with('#');
+    version.is_none_or(|version| version >= FIRST_MARKING_HELIX)
+        && settings.is_some_and(|settings| settings.lines().any(is_binding))
 }

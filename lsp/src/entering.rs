@@ -93,7 +93,7 @@ impl Bridge {
     }
 
     pub(crate) fn host(&mut self, directory: Option<&str>) -> Result<(), String> {
-        let root = self.dialect.root.join(directory.unwrap_or_default());
+        let root = self.folder()?.join(directory.unwrap_or_default());
         let mut options = HostOptions::new(root, self.seat_options()?);
         options.server = match &self.dialect.settings.server {
             Some(url) => Some(url.parse::<Server>().map_err(|error| error.to_string())?),
@@ -109,7 +109,7 @@ impl Bridge {
             return Ok(());
         };
         let link: Link = link.trim().parse().map_err(|error| format!("cannot join: {error}"))?;
-        let (settings, root) = (&self.dialect.settings, self.dialect.root.clone());
+        let (settings, root) = (&self.dialect.settings, self.folder().unwrap_or_else(|_| "/".into()));
         let mirror = mirror.map(Path::new).or(settings.mirror.as_deref()).map(|mirror| root.join(mirror));
         let mut options = MirrorOptions::new(link, mirror, self.seat_options()?);
         options.viewer = settings.viewer;
@@ -125,6 +125,15 @@ impl Bridge {
             };
             Session::join(options, report).await
         })
+    }
+
+    /// Leaves for the room of another folder that is kept here.
+    pub(crate) fn move_seat(&mut self, root: PathBuf) {
+        self.leave();
+        let moved = self.seat_options().and_then(|seat| {
+            self.attempt(Way::Joined, "joining", |_| async move { Session::attach(&root, seat).await })
+        });
+        moved.unwrap_or_else(|error| self.client.warn(error));
     }
 
     /// Also waits for a room around this file, which may be outside the workspace or deep inside it.
@@ -148,7 +157,7 @@ impl Bridge {
         };
         self.entry.give_up();
         let root = session.root().to_owned();
-        self.sit(Editor::new(session, &self.dialect.process.to_string(), true));
+        self.sit(Editor::new(session, &self.dialect.process.to_string(), !self.dialect.follows_disk()));
         let has_a_file_open = self.documents.values().any(|document| document.file.starts_with(&root));
         match way {
             Way::Hosted => drop(self.show_link()),
@@ -186,13 +195,15 @@ impl Bridge {
 
     fn wait(&mut self) {
         self.entry.is_waiting = self.seat.is_none() && self.entry.progress().is_none();
-        self.wait_in(&self.dialect.root.clone());
+        for folder in self.dialect.folders.clone().iter().take(MOST_WAITS) {
+            self.wait_in(folder);
+        }
         for file in self.documents.values().map(|document| document.file.clone()).collect::<Vec<_>>() {
             self.wait_near(&file);
         }
     }
 
-    fn wait_in(&mut self, directory: &Path) {
+    pub(crate) fn wait_in(&mut self, directory: &Path) {
         if !self.entry.is_waiting
             || self.entry.waits.iter().any(|(covered, _)| covered.starts_with(directory))
         {

@@ -8,19 +8,26 @@
 mod actions;
 mod bridge;
 mod client;
+mod conflicts;
 mod dialect;
 mod document;
 mod entering;
 mod presence;
 mod progress;
+mod renaming;
+mod saves;
 mod server;
 mod team;
 mod transport;
+mod undo;
 mod uri;
+mod workspace;
 
 #[cfg(any(test, fuzzing))]
 pub use document::fuzzing;
+pub use renaming::{PLAIN_EXTENSIONS, PLAIN_NAMES, PLAIN_TEXT};
 pub use server::serve;
+pub use undo::MARK_COMMAND;
 
 /// The Emacs Lisp that connects Emacs, beside whichever server Eglot runs.
 pub const EMACS_CLIENT: &str = include_str!("../editors/selvage-lsp.el");

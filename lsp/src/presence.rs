@@ -26,6 +26,7 @@ const REDRAW_PAUSE: Duration = Duration::from_millis(50);
 #[derive(Default)]
 pub(crate) struct Drawn {
     marks: HashMap<Uri, Vec<Mark>>,
+    diagnostics: HashMap<Uri, Vec<Diagnostic>>,
     due: Option<Instant>,
 }
 
@@ -44,18 +45,29 @@ impl Drawn {
     }
 
     pub(crate) fn erase(&mut self, client: &Client, uri: &Uri) {
-        if self.marks.remove(uri).is_some_and(|marks| !marks.is_empty()) {
+        self.marks.remove(uri);
+        if self.diagnostics.remove(uri).is_some() {
             publish(client, uri, &[]);
         }
     }
 
     pub(crate) fn erase_all(&mut self, client: &mut Client, carets: Carets) {
         if carets == Carets::Hints {
-            return refresh_hints(client);
+            refresh_hints(client);
         }
-        for uri in self.marks.keys().cloned().collect::<Vec<_>>() {
-            self.erase(client, &uri);
+        self.show(client, HashMap::new());
+    }
+
+    /// Publishes the diagnostics of each file for which they have changed.
+    fn show(&mut self, client: &Client, mut diagnostics: HashMap<Uri, Vec<Diagnostic>>) {
+        diagnostics.retain(|_, diagnostics| !diagnostics.is_empty());
+        for uri in self.diagnostics.keys().filter(|uri| !diagnostics.contains_key(uri)) {
+            publish(client, uri, &[]);
         }
+        for (uri, new) in diagnostics.iter().filter(|(uri, new)| self.diagnostics.get(uri) != Some(new)) {
+            publish(client, uri, new);
+        }
+        self.diagnostics = diagnostics;
     }
 }
 
@@ -72,18 +84,21 @@ impl Bridge {
         if is_due.is_none() || self.client.is_asking(&Question::Hints) || self.client.is_backed_up() {
             return;
         }
-        let mut are_hints_stale = false;
+        let (mut are_hints_stale, mut diagnostics) = (false, self.notices());
         for uri in self.documents.keys().cloned().collect::<Vec<_>>() {
             let marks = self.marks(&uri);
             let Some(seat) = &mut self.seat else { return };
             let before = seat.drawn.marks.insert(uri.clone(), marks.clone());
             match self.dialect.carets {
                 Carets::Hints => are_hints_stale |= before != Some(marks),
-                Carets::Diagnostics if before.unwrap_or_default() != marks => {
-                    publish(&self.client, &uri, &marks)
+                Carets::Diagnostics => {
+                    diagnostics.entry(uri).or_default().extend(marks.iter().map(diagnostic))
                 }
-                Carets::Diagnostics | Carets::Off => {}
+                Carets::Off => {}
             }
+        }
+        if let Some(seat) = &mut self.seat {
+            seat.drawn.show(&self.client, diagnostics);
         }
         if are_hints_stale {
             refresh_hints(&mut self.client);
@@ -111,6 +126,8 @@ impl Bridge {
 
     /// Publishes a selection that some request revealed.
     pub(crate) fn selected(&mut self, uri: &Uri, range: Range) {
+        self.menu_until = None;
+        self.visited(uri);
         let view = self.view(uri);
         let Some(seat) = &mut self.seat else { return };
         let selection = view.map(|view| {
@@ -212,15 +229,17 @@ fn ago(seconds: i64) -> String {
     }
 }
 
-fn publish(client: &Client, uri: &Uri, marks: &[Mark]) {
-    let diagnostic = |mark: &Mark| Diagnostic {
+fn diagnostic(mark: &Mark) -> Diagnostic {
+    Diagnostic {
         range: mark.range,
         severity: Some(DiagnosticSeverity::HINT),
         source: Some("selvage".into()),
         message: mark.label.clone(),
         ..Diagnostic::default()
-    };
-    let diagnostics: Vec<Diagnostic> = marks.iter().map(diagnostic).collect();
+    }
+}
+
+fn publish(client: &Client, uri: &Uri, diagnostics: &[Diagnostic]) {
     client.notify("textDocument/publishDiagnostics", json!({ "uri": uri, "diagnostics": diagnostics }));
 }
 

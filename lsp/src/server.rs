@@ -13,15 +13,18 @@ use tower_service::Service;
 use crate::bridge::Bridge;
 use crate::client::Client;
 use crate::transport::{self, Incoming, Output};
+use crate::uri;
 
-/// Serves one editor on standard input and output, until it exits or `stop` ends.
+/// Serves one editor on standard input and output, until it exits or `stop` ends. As the protocol
+/// asks, it is an error if the editor exits without a shutdown.
 pub async fn serve(stop: impl Future<Output = ()>) -> io::Result<()> {
     let mut input = transport::read_standard_input()?;
     let (output, writer) = Output::start()?;
     let bridge = Arc::new(Mutex::new(Bridge::new(Client::new(output.clone()))));
     let (mut service, _) = LspService::new(|_| Methods(Arc::clone(&bridge)));
     let mut stop = std::pin::pin!(stop);
-    loop {
+    let mut is_shut_down = false;
+    let is_orderly = loop {
         let incoming = tokio::select! {
             incoming = input.recv() => incoming,
             () = async { bridge.lock().await.run().await } => None,
@@ -29,19 +32,21 @@ pub async fn serve(stop: impl Future<Output = ()>) -> io::Result<()> {
         };
         match incoming {
             Some(Incoming::Call(call)) if call.method() != "exit" => {
+                is_shut_down |= call.method() == "shutdown";
                 if let Ok(Some(response)) = service.call(call).await {
                     output.send(&response);
                 }
             }
             Some(Incoming::Answer(id, result)) => bridge.lock().await.answered(id, result),
             Some(Incoming::Malformed(response)) => output.send(&response),
-            Some(Incoming::Call(_)) | None => break,
+            Some(Incoming::Call(_)) => break is_shut_down,
+            None => break true,
         }
-    }
+    };
     bridge.lock().await.stop().await;
     drop((service, bridge, output));
     writer.finish().await;
-    Ok(())
+    if is_orderly { Ok(()) } else { Err(io::Error::other("it sent `exit` without `shutdown`")) }
 }
 
 /// None of these waits for the editor, whose answer would be queued behind the method itself.
@@ -75,14 +80,22 @@ impl LanguageServer for Methods {
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
         let VersionedTextDocumentIdentifier { uri, version } = params.text_document;
-        let mut bridge = self.0.lock().await;
-        bridge.with_document(&uri, |document, ends| document.changed(version, params.content_changes, ends));
-        bridge.redraw_soon();
+        self.0.lock().await.changed(&uri, version, params.content_changes);
     }
 
     async fn will_save(&self, params: WillSaveTextDocumentParams) {
         self.publish_saved(&params.text_document.uri).await;
         self.0.lock().await.with_synced(&params.text_document.uri, |document, ends| document.saving(ends));
+    }
+
+    async fn will_save_wait_until(
+        &self,
+        params: WillSaveTextDocumentParams,
+    ) -> Result<Option<Vec<TextEdit>>> {
+        let uri = params.text_document.uri.clone();
+        self.will_save(params).await;
+        self.0.lock().await.make_way_for_save(&uri).await;
+        Ok(None)
     }
 
     async fn did_save(&self, params: DidSaveTextDocumentParams) {
@@ -92,13 +105,28 @@ impl LanguageServer for Methods {
     }
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {
-        self.0.lock().await.closed(&params.text_document.uri);
+        let mut bridge = self.0.lock().await;
+        if !bridge.renamer.takes_closing() {
+            bridge.closed(&params.text_document.uri);
+        }
+    }
+
+    async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
+        self.0.lock().await.folders_changed(params.event);
+    }
+
+    async fn will_rename_files(&self, params: RenameFilesParams) -> Result<Option<WorkspaceEdit>> {
+        let mut bridge = self.0.lock().await;
+        for file in params.files.iter().filter_map(|file| uri::to_path(&file.old_uri.parse().ok()?)) {
+            bridge.renamer.announced(&file);
+        }
+        Ok(None)
     }
 
     async fn did_change_watched_files(&self, params: DidChangeWatchedFilesParams) {
         let mut bridge = self.0.lock().await;
         for change in params.changes {
-            bridge.with_synced(&change.uri, |document, ends| document.touched_disk(ends));
+            bridge.touched_disk(&change.uri);
         }
     }
 
@@ -110,7 +138,9 @@ impl LanguageServer for Methods {
     }
 
     async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {
-        self.0.lock().await.caret_at(&params.text_document_position_params);
+        let mut bridge = self.0.lock().await;
+        bridge.caret_at(&params.text_document_position_params);
+        bridge.end_change(&params.text_document_position_params.text_document.uri);
         Ok(None)
     }
 
@@ -134,7 +164,9 @@ impl LanguageServer for Methods {
         // An editor that asks for one kind, such as fixes on saving, may run whatever it gets.
         let is_for_a_kind = params.context.only.is_some_and(|kinds| !kinds.is_empty());
         let mut bridge = self.0.lock().await;
-        Ok((!is_for_a_kind).then(|| bridge.actions(&params.text_document.uri, params.range)))
+        let actions = (!is_for_a_kind).then(|| bridge.actions(&params.text_document.uri, params.range));
+        bridge.expect_menu();
+        Ok(actions)
     }
 
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<Value>> {

@@ -42,9 +42,9 @@ impl Bridge {
         }
     }
 
-    pub(crate) fn show_patch(&mut self, patch: &str) {
+    pub(crate) fn show_patch(&mut self, name: &str, patch: &str) {
         let safe = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t") + "\n";
-        if let Err(error) = self.show_text("proposal.diff", &patch.lines().map(safe).collect::<String>()) {
+        if let Err(error) = self.show_text(name, &patch.lines().map(safe).collect::<String>()) {
             self.client.warn(error);
         }
     }
@@ -131,7 +131,9 @@ impl Bridge {
 
     pub(crate) fn review(&mut self, id: Option<&str>) -> Result<(), String> {
         let (id, (seat, local)) = (self.proposal(id)?, self.keeper()?);
-        seat.errands.spawn(async move { Ok(Errand::Patch(local.ask(&ShowProposal { id }).await?.patch())) });
+        seat.errands.spawn(async move {
+            Ok(Errand::Patch("proposal.diff", local.ask(&ShowProposal { id }).await?.patch()))
+        });
         Ok(())
     }
 
@@ -168,7 +170,7 @@ impl Bridge {
         }
     }
 
-    fn keeper(&mut self) -> Result<(&mut Seat, Local), String> {
+    pub(crate) fn keeper(&mut self) -> Result<(&mut Seat, Local), String> {
         let seat = self.seated()?;
         let local = seat.editor.session().attachment().local().map_err(|refusal| refusal.message)?;
         Ok((seat, local))

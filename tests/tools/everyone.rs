@@ -81,7 +81,6 @@ fn every_seat_ends_with_the_same_text() {
         sandbox
     });
     helen.write(&format!("project/{FILE}"), text_after(0));
-    helen.write("home/.config/helix/config.toml", "[editor]\nend-of-line-diagnostics = 'hint'\n");
     helen.run(&["setup", "helix", "--write"]).success();
     helen.run(&["agent", "add", "beta", "project", "--writes", "allow", "--yes"]).success();
     ned.run(&["setup", "nvim"]).success();

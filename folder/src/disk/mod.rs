@@ -139,6 +139,8 @@ pub struct WriteOptions {
     pub expect: Expect,
     /// Waits until the file would survive a power cut.
     pub durable: bool,
+    /// The modification time to give it, instead of the present.
+    pub modified: Option<std::time::SystemTime>,
 }
 
 /// What a caller believes to be at a path.

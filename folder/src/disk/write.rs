@@ -78,8 +78,9 @@ pub(super) fn finish_file(file: &File, options: WriteOptions) -> io::Result<()> 
     // A file system without modes still takes the text.
     let _ = os::adjust_mode(file, options.executable, options.read_only.then_some(true));
     // File times tick coarsely. Stepping back makes a save within this same tick show in the stat.
-    if let Some(earlier) = file.metadata()?.modified()?.checked_sub(Duration::from_micros(1)) {
-        let _ = file.set_modified(earlier);
+    let earlier = file.metadata()?.modified()?.checked_sub(Duration::from_micros(1));
+    if let Some(time) = options.modified.or(earlier) {
+        let _ = file.set_modified(time);
     }
     Ok(())
 }

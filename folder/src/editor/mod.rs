@@ -21,7 +21,7 @@ use std::{
 
 use selvage_protocol::{
     EditError, Events, Refusal, RoomPath, Seat,
-    reconcile::{Answer, EditorChange, Maker, Outcome, Version},
+    reconcile::{Answer, EditorChange, Maker, Outcome, UndoMark, Version},
     text::{CharOffset, Delta, printable, to_room_text},
 };
 use tokio::{sync::broadcast, task::JoinSet, time::Instant};
@@ -182,6 +182,13 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
         });
     }
 
+    /// The editor has another key for a buffer now.
+    pub fn rekey(&mut self, old: &Key, new: Key) {
+        if let Some(buffer) = self.buffers.remove(old) {
+            self.buffers.insert(new, buffer);
+        }
+    }
+
     /// Stops syncing a buffer.
     pub fn close(&mut self, key: &Key) {
         let Some(buffer) = self.buffers.remove(key) else { return };
@@ -261,6 +268,16 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
         if let Some(buffer) = self.buffers.get_mut(key) {
             buffer.undo.end_step();
         }
+    }
+
+    /// The place in this user's history before their next step.
+    pub fn undo_mark(&self, key: &Key) -> UndoMark {
+        self.buffers.get(key).map(|buffer| buffer.undo.mark()).unwrap_or_default()
+    }
+
+    /// Makes one step of all since `mark`. Answers whether anything of it is left to undo.
+    pub fn join_steps_since(&mut self, key: &Key, mark: UndoMark) -> bool {
+        self.update(key, |buffer, _| Ok(buffer.undo.join_since(mark))).unwrap_or(false)
     }
 
     /// Undoes this user's latest step, and nobody else's. Answers whether there was one.

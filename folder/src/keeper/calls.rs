@@ -10,7 +10,7 @@ use super::{
 use crate::{
     local,
     messages::{
-        Editing, Flush, FolderFacts, GetStatus, OnBehalf, Paused, Rescan, Resume, Saved, Seated, Share, Standing, Stop, Subscribe,
+        Editing, Flush, FolderFacts, GetStatus, NotSaved, OnBehalf, Paused, Rescan, Resume, Saved, Saving, Seated, Share, Standing, Stop, Subscribe,
     },
 };
 
@@ -91,6 +91,14 @@ impl Engine {
             }),
             Saved::NAME => call.serve(|Saved { path }, _| {
                 self.desk.touched.insert(path.to_string());
+                Ok(())
+            }),
+            Saving::NAME => call.serve(|Saving { path }, _| {
+                self.desk.saves.announce(self.desk.context.now, path);
+                Ok(())
+            }),
+            NotSaved::NAME => call.serve(|denial, _| {
+                self.desk.deny_save(denial);
                 Ok(())
             }),
             Stop::NAME => match call.read() {

@@ -15,6 +15,7 @@ use super::{
     ledger::Ledger,
     refusals::missing,
     replaced::Replaced,
+    saves::Saves,
     service::{Context, Service},
 };
 use crate::{
@@ -36,8 +37,7 @@ pub(super) struct Desk {
     pub touched: BTreeSet<String>,
     /// Files to look at again later.
     pub deferred: BTreeMap<RoomPath, Instant>,
-    /// Files that an editor may have saved, with until when it may still say so.
-    pub awaited_receipts: HashMap<RoomPath, Instant>,
+    pub saves: Saves,
     /// Live files that are missing, with until when each may still come back.
     pub awaited_returns: HashMap<RoomPath, Instant>,
     /// Live files that may differ from their text, with when to write each.
@@ -72,7 +72,7 @@ impl Desk {
             services: Vec::new(),
             touched: BTreeSet::new(),
             deferred: BTreeMap::new(),
-            awaited_receipts: HashMap::new(),
+            saves: Saves::default(),
             awaited_returns: HashMap::new(),
             dirty: BTreeMap::new(),
             next_writes: HashMap::new(),

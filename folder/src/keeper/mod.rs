@@ -23,6 +23,7 @@ pub(crate) mod receipts;
 mod refusals;
 mod replaced;
 mod sameness;
+mod saves;
 pub(crate) mod service;
 mod services;
 #[cfg(test)]

@@ -20,8 +20,6 @@ use crate::{
     store::TextHash,
 };
 
-/// An LSP editor tells of a save only after it has written the file.
-const RECEIPT_WAIT: Duration = Duration::from_secs(2);
 const BUSY_FILE_WAIT: Duration = Duration::from_millis(50);
 /// How long a file that looks half written must stay so to be believed.
 const TRUNCATED_WAIT: Duration = Duration::from_secs(2);
@@ -165,7 +163,7 @@ impl Desk {
 
         self.awaited_returns.remove(path);
         self.absent.remove(path);
-        let receipt_due = self.awaited_receipts.remove(path).unwrap_or(self.context.now + RECEIPT_WAIT);
+        let receipt_due = self.saves.found_write(self.context.now, path);
         let is_live = self.ledger.memory.live_bases.contains_key(path);
         let keeps_mode =
             known.and_then(|known| known.stat).is_none_or(|stat| stat.executable == file.stat.executable);
@@ -188,9 +186,7 @@ impl Desk {
             self.defer(path, wait);
             return None;
         }
-        if self.is_paused(path) && receipt_due > self.context.now {
-            self.awaited_receipts.insert(path.clone(), receipt_due);
-            self.deferred.insert(path.clone(), receipt_due);
+        if self.await_receipt(path, &file.text, receipt_due) {
             return None;
         }
         // A write of ours that a crash left unnoted is noted now, if this one was made on top of it.

@@ -63,6 +63,11 @@ impl Desk {
             OnDisk::Written
         } else if exists && self.is_paused(path) && !overrides_pause {
             OnDisk::Paused
+        } else if let Some(until) =
+            self.saves.expected_until(self.context.now, path).filter(|_| !overrides_pause)
+        {
+            self.dirty.insert(path.clone(), until);
+            OnDisk::Paused
         } else {
             match self.replace(path, &text, Replacing { is_live: true, executable: None, durable: true }) {
                 Ok(_) => OnDisk::Written,
@@ -112,6 +117,7 @@ impl Desk {
             read_only: self.writes_read_only,
             expect: stat.map_or(Expect::Absent, Expect::Stat),
             durable: how.durable,
+            modified: stat.and_then(|stat| self.time_kept_back(path, stat)),
         };
         let written = stored.map_err(|error| DiskError::Io(std::io::Error::other(error)));
         let written = written.and_then(|()| self.context.disk.write(path, text, options));

@@ -235,15 +235,58 @@ impl Request for OnBehalf {
 }
 
 /// The files that an editor keeps in step with the room, replacing its earlier set.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Editing {
     pub paths: Vec<RoomPath>,
     /// Whether rewriting them on disk would make the editor complain.
     pub pauses_write_back: bool,
+    /// Whether its receipt for a save may come after the write.
+    #[serde(default)]
+    pub tells_of_saves_late: bool,
+    /// The files that it can save only while their modification times do not advance.
+    #[serde(default)]
+    pub keeps_times_back: Vec<RoomPath>,
 }
 
 impl Request for Editing {
     const NAME: &'static str = "editing";
+    type Reply = ();
+}
+
+/// An editor is about to write a file. The keeper does not, until it has seen that write.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Saving {
+    /// The file.
+    pub path: RoomPath,
+}
+
+impl Request for Saving {
+    const NAME: &'static str = "saving";
+    type Reply = ();
+}
+
+/// Pushed when a file that an editor has open was written, and no receipt has come for that.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AwaitsReceipt {
+    /// The file.
+    pub path: RoomPath,
+}
+
+impl Notice for AwaitsReceipt {
+    const NAME: &'static str = "awaits_receipt";
+}
+
+/// An editor's buffer never held this text, so no receipt will come for it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NotSaved {
+    /// The file.
+    pub path: RoomPath,
+    /// Of the text in the room's form.
+    pub hash: crate::store::TextHash,
+}
+
+impl Request for NotSaved {
+    const NAME: &'static str = "not_saved";
     type Reply = ();
 }
 

@@ -25,6 +25,13 @@ impl Stamp {
     }
 }
 
+/// Gives the file the present time, if the keeper has written it with one before that of `known`.
+pub(super) fn catch_time_up(file: &Path, known: Stamp) {
+    if Stamp::of(file).is_some_and(|stamp| stamp.0 < known.0) {
+        fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now())).ok();
+    }
+}
+
 /// The file's text in the room's form.
 pub(super) fn read(file: &Path) -> Option<String> {
     Stamp::of(file).filter(|Stamp(_, size)| *size <= MOST_BYTES)?;

@@ -5,7 +5,9 @@ mod form;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod past;
+mod steps;
 mod sync;
+mod undo;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -19,10 +21,12 @@ use tower_lsp_server::ls_types::{Position, TextDocumentContentChangeEvent, Uri};
 
 pub(crate) use form::{place, position};
 use sync::{Report, Synced};
+pub(crate) use undo::Direction;
 
 use crate::bridge::Errand;
 use crate::client::{Client, Question};
 use crate::dialect::Program;
+use crate::renaming::Naming;
 
 /// What a document needs in order to be in a room.
 pub(crate) struct Ends<'a> {
@@ -30,8 +34,20 @@ pub(crate) struct Ends<'a> {
     pub client: &'a mut Client,
     pub errands: &'a mut JoinSet<Result<Errand, Refusal>>,
     pub program: Program,
-    /// Whether the user has been told what their editor's undo does.
-    pub knows_of_undo: &'a mut bool,
+    /// Whether the editor says when its user undoes.
+    pub owns_undo: bool,
+    /// Whether the room's edits have to wait.
+    pub holds_edits: bool,
+}
+
+/// What made a change that the editor reports.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cause {
+    Unknown,
+    /// The editor's own undo or redo.
+    Step(Direction),
+    /// Another server, in answer to a rename that we asked for.
+    Renaming,
 }
 
 /// Outside a room this only keeps the text, for when one starts.
@@ -39,6 +55,9 @@ pub(crate) struct Document {
     pub uri: Uri,
     pub file: PathBuf,
     pub version: i32,
+    pub naming: Naming,
+    /// What `selvage/sharing` last said.
+    pub is_told_shared: bool,
     /// As last reported. Absent after a change that did not fit, until a whole text comes.
     text: Option<String>,
     /// The file as the buffer was loaded from it or saved to it. Write-back goes on until there is a
@@ -48,6 +67,7 @@ pub(crate) struct Document {
     last_synced: Option<String>,
     source: Source,
     synced: Option<Synced>,
+    was_synced: bool,
     /// Whether the present room can never have this file.
     is_outside: bool,
 }
@@ -71,11 +91,14 @@ impl Document {
             uri,
             file,
             version,
+            naming: Naming::default(),
+            is_told_shared: false,
             text: Some(text),
             loaded,
             source,
             last_synced: None,
             synced: None,
+            was_synced: false,
             is_outside: false,
         }
     }
@@ -99,17 +122,21 @@ impl Document {
         &mut self,
         version: i32,
         changes: Vec<TextDocumentContentChangeEvent>,
+        cause: Cause,
         ends: Option<&mut Ends>,
     ) {
         let skips_a_version = i64::from(version) > i64::from(self.version) + 1;
         self.version = version;
         self.text = form::changed(self.text.take(), changes);
+        if cause == Cause::Renaming && self.synced.is_none() {
+            self.disown();
+        }
         let Some(ends) = ends else { return };
         match (&self.text, &mut self.synced) {
             (Some(text), Some(synced)) => {
                 synced.report(
                     ends,
-                    Report::Text { version: version.into(), text: text.clone(), skips_a_version },
+                    Report::Text { version: version.into(), text: text.clone(), skips_a_version, cause },
                 );
             }
             (None, Some(_)) => {
@@ -121,6 +148,28 @@ impl Document {
             }
             (_, None) => {}
         }
+    }
+
+    /// Undoes or redoes a change. Answers whether there was one, unless that has to wait its turn.
+    pub(crate) fn step(&mut self, ends: &mut Ends, direction: Direction) -> Option<bool> {
+        self.synced.as_mut().map_or(Some(false), |synced| synced.ask_for_step(ends, direction))
+    }
+
+    pub(crate) fn end_change(&mut self, ends: &mut Ends) {
+        self.report(ends, Report::EndOfChange);
+    }
+
+    /// The editor now has the buffer under another name.
+    pub(crate) fn rename(&mut self, uri: Uri, file: PathBuf) {
+        if let Some(synced) = &mut self.synced {
+            (synced.uri, synced.file) = (uri.clone(), file.clone());
+        }
+        (self.uri, self.file) = (uri, file);
+    }
+
+    /// Tells the keeper shortly, if what is on disk is no save of this buffer.
+    pub(crate) fn look_at_disk_soon(&mut self) {
+        self.synced.iter_mut().for_each(Synced::look_at_disk_soon);
     }
 
     /// The first step of a save, before or after the write.
@@ -180,6 +229,10 @@ impl Document {
             let bases = self.loaded.iter().cloned().chain(self.last_synced.take()).collect();
             self.synced = Synced::open(ends, &self.uri, &self.file, self.version.into(), text, bases);
             self.is_outside = self.synced.is_none();
+            if let Some(synced) = &mut self.synced {
+                synced.is_all_own &= !self.was_synced;
+                self.was_synced = true;
+            }
         }
         if let Some(synced) = &mut self.synced {
             synced.catch_up(ends);

@@ -21,7 +21,7 @@ struct State {
     is_savepoint: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Fingerprint(u64);
 
 impl Fingerprint {
@@ -38,6 +38,11 @@ impl Past {
             self.states.pop_front();
         }
         self.states.push_back(State { fingerprint, edits: self.edits, is_savepoint: false });
+    }
+
+    /// The buffer's text as it was last read.
+    pub(super) fn latest(&self) -> Fingerprint {
+        self.states.back().map(|state| state.fingerprint).unwrap_or_default()
     }
 
     pub(super) fn count_edit(&mut self) {

@@ -6,20 +6,25 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use selvage_folder::messages::NotSaved;
+use selvage_folder::store::TextHash;
 use selvage_protocol::Selection;
 use selvage_protocol::reconcile::{Answer, EditorChange, Version, distance};
 use selvage_protocol::text::{Rope, to_room_text};
 use tower_lsp_server::ls_types::Uri;
 
-use super::Ends;
 use super::disk::{self, Stamp};
 use super::form::Form;
 use super::past::{Fingerprint, Past};
+use super::steps::Steps;
+use super::undo::{Direction, tell_of_nothing};
+use super::{Cause, Ends};
+use crate::bridge::Errand;
 use crate::client::Question;
 use crate::dialect::Program;
 
-/// A pause in typing this long starts a new step of "undo my last change".
-const UNDO_PAUSE: Duration = Duration::from_secs(1);
+/// Lets the report of a text be read before the disk is compared with the buffer's texts.
+const REPORT_WAIT: Duration = Duration::from_millis(150);
 /// How long an editor may take to tell of a save or a reload. It usually takes a millisecond.
 const DOUBT: Duration = Duration::from_millis(500);
 /// A menu or a command line makes an editor refuse for a while, and that needs no comment.
@@ -27,17 +32,23 @@ const LASTING_REFUSAL: Duration = Duration::from_secs(15);
 const MOST_HELD_BYTES: usize = 64 << 20;
 
 pub(super) struct Synced {
-    uri: Uri,
-    file: PathBuf,
+    pub uri: Uri,
+    pub file: PathBuf,
     form: Form,
-    past: Past,
+    pub past: Past,
+    pub steps: Steps,
+    /// Whether the editor's history is known to hold nothing from a room.
+    pub is_all_own: bool,
+    /// When to tell the keeper if the disk holds no save of this buffer.
+    look_at_disk: Option<Instant>,
     /// The file as the editor last read or wrote it.
     stamp: Option<Stamp>,
     flight: Option<Flight>,
     doubt: Option<Doubt>,
     /// The text last taken for a reload. If that was a save after all, the keeper must merge it.
     reloaded: Option<Fingerprint>,
-    typed_at: Option<Instant>,
+    /// When the change that is being typed last grew.
+    pub typed_at: Option<Instant>,
     refusing: Refusing,
 }
 
@@ -46,7 +57,10 @@ pub(super) enum Report {
         version: Version,
         text: String,
         skips_a_version: bool,
+        cause: Cause,
     },
+    Step(Direction),
+    EndOfChange,
     Completing,
     /// `is_late` if the keeper may have merged the file already, as an outside write.
     Saved {
@@ -85,7 +99,8 @@ impl Synced {
         reported: &str,
         mut bases: Vec<String>,
     ) -> Option<Self> {
-        ends.editor.session().attachment().room_path(file)?;
+        let path = ends.editor.session().attachment().room_path(file)?;
+        let is_all_own = !ends.editor.has_inherited(&path);
         let form = Form::of(reported, ends.program);
         let text = form.room_text(reported);
         // Neovim reports an empty file and a single newline alike.
@@ -99,6 +114,9 @@ impl Synced {
             file: file.to_owned(),
             form,
             past,
+            steps: Steps::default(),
+            is_all_own,
+            look_at_disk: None,
             stamp: Stamp::of(file),
             flight: None,
             doubt: None,
@@ -121,6 +139,9 @@ impl Synced {
         self.end_doubt(ends, None);
         let view = self.view(ends);
         ends.editor.close(&self.uri);
+        if let Some(known) = self.stamp.filter(|_| ends.program == Program::Helix) {
+            disk::catch_time_up(&self.file, known);
+        }
         view.map(String::from)
     }
 
@@ -129,7 +150,25 @@ impl Synced {
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
-        self.doubt.as_ref().map(|doubt| doubt.until)
+        self.doubt.iter().map(|doubt| doubt.until).chain(self.look_at_disk).min()
+    }
+
+    pub(super) fn look_at_disk_soon(&mut self) {
+        self.look_at_disk.get_or_insert_with(|| Instant::now() + REPORT_WAIT);
+    }
+
+    /// Undoes or redoes a change. Answers whether there was one, unless that has to wait its turn.
+    pub(super) fn ask_for_step(&mut self, ends: &mut Ends, direction: Direction) -> Option<bool> {
+        if let Some(flight) = &mut self.flight {
+            flight.held.push(Report::Step(direction));
+            return None;
+        }
+        self.end_doubt(ends, None);
+        let is_done = self.step(ends, direction);
+        if !is_done {
+            tell_of_nothing(ends, direction);
+        }
+        Some(is_done)
     }
 
     pub(super) fn report(&mut self, ends: &mut Ends, report: Report) {
@@ -143,10 +182,12 @@ impl Synced {
             return;
         }
         match report {
-            Report::Text { version, text, skips_a_version } => {
+            Report::Text { version, text, skips_a_version, cause } => {
                 self.end_doubt(ends, None);
-                self.read(ends, version, &text, skips_a_version);
+                self.read(ends, version, &text, skips_a_version, cause);
             }
+            Report::Step(direction) => _ = self.ask_for_step(ends, direction),
+            Report::EndOfChange => self.typed_at = None,
             Report::Completing => self.past.mark_savepoint(),
             Report::Saved { is_late } => self.end_doubt(ends, (!is_late).then_some(false)),
             // Helix says this of a save too, but only after the save itself.
@@ -159,7 +200,10 @@ impl Synced {
         ends.editor.answered(&self.uri, if is_applied { Answer::Applied } else { Answer::Refused });
         if is_applied {
             (self.form, self.refusing) = (form, Refusing::No);
+            self.steps.push(self.past.latest(), None);
+            self.is_all_own = false;
             self.past.count_edit();
+            self.past.push(Fingerprint::of(&expected.to_string()));
             // An edit may be reported hunk by hunk, and half of it would read as a deletion.
             let is_echo =
                 |report: &Report| report.text().is_some_and(|text| expected == form.room_text(text));
@@ -177,10 +221,13 @@ impl Synced {
     }
 
     pub(super) fn catch_up(&mut self, ends: &mut Ends) {
-        if self.deadline().is_some_and(|until| until <= Instant::now()) {
+        if self.doubt.as_ref().is_some_and(|doubt| doubt.until <= Instant::now()) {
             self.end_doubt(ends, None);
         }
-        if self.flight.is_some() || self.doubt.is_some() {
+        if self.look_at_disk.take_if(|time| *time <= Instant::now()).is_some() {
+            self.deny_save(ends);
+        }
+        if self.flight.is_some() || self.doubt.is_some() || ends.holds_edits {
             return;
         }
         let Some((version, delta)) = ends.editor.next_edit(&self.uri) else { return };
@@ -214,11 +261,7 @@ impl Synced {
         texts.extend((!text.ends_with('\n')).then_some(ended.as_str()));
         if let Some(on_disk) = on_disk {
             self.stamp = Stamp::of(&self.file);
-            let mut held = self.flight.iter().flat_map(|flight| &flight.held).filter_map(Report::text);
-            if texts.contains(&on_disk)
-                || self.past.contains(Fingerprint::of(on_disk))
-                || held.any(|text| to_room_text(text) == on_disk)
-            {
+            if texts.contains(&on_disk) || self.has_held(on_disk) {
                 texts.retain(|text| *text != on_disk);
                 texts.insert(0, on_disk);
             }
@@ -227,15 +270,54 @@ impl Synced {
         ends.editor.saved(&self.uri, &texts);
     }
 
+    /// Spares the keeper its wait for a receipt, if the disk has a text that this buffer never had.
+    fn deny_save(&self, ends: &mut Ends) {
+        if let (Some(text), Some(buffer), Ok(local)) = (
+            disk::read(&self.file),
+            ends.editor.buffer(&self.uri),
+            ends.editor.session().attachment().local(),
+        ) && !self.has_held(&text)
+            && !self.has_held(text.strip_suffix('\n').unwrap_or(&text))
+        {
+            let denial = NotSaved { path: buffer.path().clone(), hash: TextHash::of(&text) };
+            ends.errands.spawn(async move {
+                local.ask(&denial).await.ok();
+                Ok(Errand::Silent)
+            });
+        }
+    }
+
+    fn has_held(&self, text: &str) -> bool {
+        let mut held = self.flight.iter().flat_map(|flight| &flight.held).filter_map(Report::text);
+        self.past.contains(Fingerprint::of(text))
+            || self.doubt.as_ref().is_some_and(|doubt| doubt.text == text)
+            || held.any(|reported| to_room_text(reported) == text)
+    }
+
     /// Works out what a reported text means.
-    fn read(&mut self, ends: &mut Ends, version: Version, reported: &str, skips_a_version: bool) {
+    fn read(
+        &mut self,
+        ends: &mut Ends,
+        version: Version,
+        reported: &str,
+        skips_a_version: bool,
+        cause: Cause,
+    ) {
         let Some(view) = self.view(ends) else { return };
         self.form.follow(reported, &view);
         let text = self.form.room_text(reported);
         let fingerprint = Fingerprint::of(&text);
         if view == text {
-            self.past.push(fingerprint);
+            if self.past.latest() != fingerprint {
+                self.past.push(fingerprint);
+            }
             return ends.editor.changed(&self.uri, version, EditorChange::Text(text));
+        }
+        match cause {
+            Cause::Step(direction) if self.took_step(ends, direction, version, &text) => return,
+            Cause::Step(_) => return self.publish(ends, version, text, fingerprint),
+            Cause::Renaming => return self.replace_view(ends, version, &text),
+            Cause::Unknown => {}
         }
         let is_helix = ends.program == Program::Helix;
         let loses_edits = self.past.predates_edits(fingerprint);
@@ -246,6 +328,10 @@ impl Synced {
         }
         let is_new = !self.past.contains(fingerprint);
         let on_disk = (loses_edits || is_new).then(|| disk::holds(&self.file, reported)).flatten();
+        // The keeper may have written again since the reload.
+        let on_disk = on_disk.or_else(|| {
+            (is_helix && loses_edits).then(|| Stamp::of(&self.file).filter(|stamp| stamp.age() < DOUBT))?
+        });
         match on_disk.map(|stamp| self.stamp != Some(stamp)) {
             // Only Helix tells of a reload. Elsewhere it looks like an undo, unless the file changed.
             Some(is_rewritten) if is_rewritten || is_helix => {
@@ -257,27 +343,27 @@ impl Synced {
     }
 
     fn publish(&mut self, ends: &mut Ends, version: Version, text: String, fingerprint: Fingerprint) {
-        if self.past.predates_edits(fingerprint) && !std::mem::replace(ends.knows_of_undo, true) {
-            ends.client.warn(
-                "undo here also removes others' text; `selvage tui` can revert that. \
-                 The code action \"Undo my last change\" spares theirs",
-            );
-        }
-        self.past.push(fingerprint);
-        if self.typed_at.replace(Instant::now()).is_some_and(|before| before.elapsed() > UNDO_PAUSE) {
-            ends.editor.end_step(&self.uri);
+        // An editor that does not say when it undoes gives that away by returning to an earlier text.
+        let are_own_since = (!ends.owns_undo).then(|| self.steps.are_own_since(fingerprint)).flatten();
+        if are_own_since == Some(false) && self.took_step(ends, Direction::Undo, version, &text) {
+            return;
         }
         self.refusing = Refusing::No;
         self.reloaded.take_if(|reloaded| *reloaded == fingerprint);
-        ends.editor.changed(&self.uri, version, EditorChange::Text(text));
+        self.record(ends, version, EditorChange::Text(text));
+        self.past.push(fingerprint);
+        if are_own_since == Some(true) {
+            self.steps.return_to(fingerprint);
+        }
         if let Some(caret) = ends.editor.buffer(&self.uri).and_then(|buffer| buffer.reconciler().caret()) {
             ends.editor.set_cursor(Some((&self.uri, Selection::caret(caret))));
         }
     }
 
     fn roll_back(&mut self, ends: &mut Ends, version: Version, text: String) {
-        self.past.push(Fingerprint::of(&text));
-        ends.editor.changed(&self.uri, version, EditorChange::PossibleRollback(text));
+        let fingerprint = Fingerprint::of(&text);
+        self.record(ends, version, EditorChange::PossibleRollback(text));
+        self.past.push(fingerprint);
     }
 
     /// With no word from the editor, goes by what is likely.
@@ -285,9 +371,9 @@ impl Synced {
         let Some(Doubt { version, text, is_likely_reload, .. }) = self.doubt.take() else { return };
         let fingerprint = Fingerprint::of(&text);
         if is_reload.unwrap_or(is_likely_reload) {
-            self.past.push(fingerprint);
-            (self.stamp, self.reloaded) = (Stamp::of(&self.file), Some(fingerprint));
-            ends.editor.reload(&self.uri, version, &text);
+            (self.stamp, self.reloaded) = (Stamp::of(&self.file), is_reload.is_none().then_some(fingerprint));
+            self.steps.push(self.past.latest(), None);
+            self.replace_view(ends, version, &text);
         } else {
             self.publish(ends, version, text, fingerprint);
         }
@@ -316,7 +402,7 @@ impl Report {
     fn text(&self) -> Option<&str> {
         match self {
             Self::Text { text, .. } => Some(text),
-            Self::Completing | Self::Saved { .. } | Self::TouchedDisk => None,
+            _ => None,
         }
     }
 }

@@ -15,4 +15,4 @@ pub use change::{EditorChange, distance};
 pub use crossing::{Duplicate, ToolEdit, ToolEdits};
 pub use reconciler::{Answer, Outcome, Reconciler, Version};
 pub use tool::{Maker, carry_over};
-pub use undo::Undo;
+pub use undo::{Undo, UndoMark};

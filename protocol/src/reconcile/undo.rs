@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 
 use crate::text::{Bias, Delta, Hunk, Rope};
 
-/// As many steps as Vim keeps by default.
-const MOST_STEPS: usize = 1000;
+/// In an editor that does not say where a change ends, each keystroke is a step.
+const MOST_STEPS: usize = 10_000;
 const MOST_WEIGHT: usize = 64 << 20;
 
 /// Undoes and redoes only my own changes, and never removes text that others inserted.
 ///
 /// It must see every change of the room's text in order, each through [`record`](Self::record) or
 /// [`others_changed`](Self::others_changed), except for the deltas that it returns itself. The
-/// oldest steps are forgotten beyond 1,000 steps or 64 MiB.
+/// oldest steps are forgotten beyond 10,000 steps or 64 MiB.
 ///
 /// A step is the delta that reverses it, plus what others did afterwards. Their changes collect on
 /// the newest step alone, and pass down to the next when that one is undone, so a keystroke costs
@@ -88,6 +88,26 @@ impl Undo {
         self.undone.note(delta.clone());
     }
 
+    /// The place before my next step.
+    pub fn mark(&self) -> UndoMark {
+        self.done.next_mark
+    }
+
+    /// Makes one step of all since `mark`, for an editor that tells only afterwards where a change
+    /// began. Answers whether others have left anything of it.
+    pub fn join_since(&mut self, mark: UndoMark) -> bool {
+        self.end_step();
+        let mut joined = Delta::default();
+        while self.done.steps.back().is_some_and(|step| step.mark >= mark) {
+            joined = joined.compose(&self.done.pop().unwrap_or_default());
+        }
+        let is_left = !joined.is_empty();
+        if is_left {
+            self.done.push(joined);
+        }
+        is_left
+    }
+
     /// The edit of `room`, the current text, that undoes my newest step. The caller must apply it.
     /// Steps of which others have left nothing are passed over.
     #[must_use = "the step counts as undone, so this must be applied to the room"]
@@ -104,13 +124,20 @@ impl Undo {
     }
 }
 
+/// A place in an [`Undo`]'s history, between two steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UndoMark(u64);
+
 #[derive(Debug, Default)]
 struct Stack {
     steps: VecDeque<Step>,
+    next_mark: UndoMark,
 }
 
 #[derive(Debug)]
 struct Step {
+    /// The place just before it.
+    mark: UndoMark,
     reverse: Delta,
     /// What others did since, oldest first, each with its weight. Only deltas of like weight are
     /// composed, so a keystroke does not copy a large paste that came before it.
@@ -123,7 +150,9 @@ struct Step {
 
 impl Stack {
     fn push(&mut self, reverse: Delta) {
-        self.steps.push_back(Step { weight: reverse.weight(), reverse, later: Vec::new(), name: None });
+        let mark = self.next_mark;
+        self.next_mark.0 += 1;
+        self.steps.push_back(Step { mark, weight: reverse.weight(), reverse, later: Vec::new(), name: None });
     }
 
     fn note(&mut self, mut delta: Delta) {

@@ -50,10 +50,16 @@ pub(super) fn helix() -> Result<Option<Finding>> {
     };
     let command = || settings.get("language-server")?.get("selvage")?.get("command")?.as_str();
     let is_used = settings.get("language").map(list_text).is_some_and(|text| text.contains("selvage"));
+    let settings_file = setup::helix_settings::file()?;
+    let lacking = setup::helix_settings::lacking(&fs::read_to_string(&settings_file).unwrap_or_default());
     Ok(Some(match command() {
         None => note("not set up", REMEDY),
         Some(_) if !is_used => broken(format!("no language in {} uses Selvage", file.display()), REMEDY),
-        Some(command) => starts(command, &file),
+        Some(command) => match lacking {
+            Ok(None) => starts(command, &file),
+            Ok(Some(what)) => note(format!("with {}, {what}", settings_file.display()), REMEDY),
+            Err(error) => broken(format!("{}: {error}", settings_file.display()), "correct it"),
+        },
     }))
 }
 

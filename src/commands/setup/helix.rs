@@ -9,26 +9,22 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use selvage_lsp::{PLAIN_EXTENSIONS, PLAIN_NAMES, PLAIN_TEXT};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value, value};
 
-use super::config_file;
+use super::{config_file, helix_settings};
 use crate::{
     output::{say, warn},
     paths::in_home,
 };
 
 const SERVER: &str = "selvage";
-const PLAIN_TEXT: &str = "text";
-/// A glob for everything would take precedence over every other language's extensions.
-const PLAIN_EXTENSIONS: [&str; 3] = ["txt", "text", "tsv"];
-const PLAIN_NAMES: [&str; 9] =
-    ["AUTHORS", "CHANGELOG", "COPYING", "INSTALL", "LICENSE", "NEWS", "NOTES", "README", "TODO"];
 
 /// Add Selvage to Helix's language servers, for every language and for plain text
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  selvage setup helix --write")]
 pub(super) struct Args {
-    /// Save it as your languages.toml, instead of printing it
+    /// Save it in your languages.toml and config.toml, instead of printing it
     #[arg(long)]
     write: bool,
 }
@@ -45,10 +41,30 @@ pub(super) fn run(Args { write }: Args) -> Result<()> {
     });
     let after =
         with_selvage(&before, &built_in).with_context(|| format!("{} is left as it was", path.display()))?;
+    let settings_path = helix_settings::file()?;
+    let settings = config_file::read(&settings_path)?;
+    let new_settings = helix_settings::with_selvage(&settings)
+        .with_context(|| format!("{} is left as it was", settings_path.display()))?;
     if !write {
         say(after.strip_suffix('\n').unwrap_or(&after))?;
         warn(format!("That is all of {} with Selvage added. Pass --write to save it.", path.display()));
-    } else if after == before {
+        if new_settings != settings {
+            warn(format!(
+                "That would also make {} read:\n\n{}",
+                settings_path.display(),
+                new_settings.trim_end()
+            ));
+        }
+        return Ok(());
+    }
+    if new_settings != settings {
+        config_file::write(&settings_path, &new_settings)?;
+        say(format!(
+            "Changed {}, so that people's names show and undo spares their text.",
+            settings_path.display()
+        ))?;
+    }
+    if after == before {
         say(format!("{} already starts Selvage.", path.display()))?;
     } else {
         config_file::write(&path, &after)?;

@@ -4,6 +4,7 @@ mod agents;
 mod config_file;
 mod emacs;
 mod helix;
+pub(super) mod helix_settings;
 mod json;
 mod nvim;
 

@@ -58,6 +58,9 @@ fn each_editor_is_mended_by_the_command_that_is_named() {
         run(&sandbox, &["setup", editor, "--write"]).success();
     }
     expect(&sandbox, 0, &["ok     Neovim", "ok     Helix", "ok     Emacs"]);
+    sandbox.write("home/.config/helix/config.toml", "theme = 'onedark'\n");
+    expect(&sandbox, 0, &["note   Helix", "names are not shown"]);
+    run(&sandbox, &["setup", "helix", "--write"]).success();
 
     fs::remove_file(sandbox.path("bin/selvage")).unwrap();
     expect(&sandbox, 1, &["BROKEN Neovim", "BROKEN Helix", "BROKEN Emacs", "on your PATH"]);

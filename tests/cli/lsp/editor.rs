@@ -289,6 +289,11 @@ impl Editor {
                     self.responses.push(message);
                     continue;
                 }
+                // Only the real Helix is asked to rename a buffer.
+                (Some("workspace/applyEdit"), Some(id)) if message.to_string().contains(r#""oldUri""#) => {
+                    self.send(json!({ "id": id, "result": { "applied": false } }));
+                    continue;
+                }
                 (Some("workspace/applyEdit"), _) => self.edits.push_back(message.clone()),
                 (Some(_), Some(id)) => self.send(json!({ "id": id, "result": null })),
                 (Some(_), None) => {}

@@ -161,6 +161,14 @@ fn an_unknown_editor_that_refuses_a_stale_edit_is_synced() {
 }
 
 #[test]
+fn an_exit_without_a_shutdown_is_a_failure() {
+    let sandbox = Sandbox::new();
+    let mut editor = editor_in(&sandbox, "project", json!({}));
+    editor.notify("exit", Value::Null);
+    assert_eq!(wait_for("the server exits", || editor.server.try_wait().unwrap()).code(), Some(1));
+}
+
+#[test]
 fn it_ends_with_its_input() {
     let sandbox = Sandbox::new();
     let mut editor = editor_in(&sandbox, "project", json!([]));

@@ -28,7 +28,9 @@ fn a_mark_and_crlf_stay_on_disk_and_out_of_the_room() {
 #[test]
 fn neovims_fixed_final_newline_is_never_published() {
     let stage = Stage::new(&[(FILE, "")]);
-    let mut editor = Editor::start(&mut stage.command("selvage"), introduction("Neovim"));
+    let mut introduction = introduction("Neovim");
+    introduction["initializationOptions"]["ownsUndo"] = true.into();
+    let mut editor = Editor::start(&mut stage.command("selvage"), introduction);
     editor.open_with(&stage.file(FILE), "\n");
     stage.wait_for_ada_in(FILE);
     for (room, buffer) in [("a", "a\n"), ("a\n", "a\n"), ("a\nb", "a\nb\n"), ("", "\n"), ("c\n\n", "c\n\n")] {
@@ -85,9 +87,9 @@ fn a_newer_buffer_is_merged_and_an_older_one_overwrites_nothing() {
 }
 
 #[test]
-fn write_back_pauses_until_a_flush_and_a_forced_save_loses_nothing() {
+fn write_back_pauses_for_an_editor_that_would_complain_and_a_forced_save_loses_nothing() {
     let stage = Stage::new(&[(FILE, "one\ntwo\nthree\n")]);
-    let mut editor = Editor::on(&stage, "helix", FILE);
+    let mut editor = Editor::on(&stage, "other", FILE);
     stage.insert(FILE, "one", "<r>");
     editor.settle_on("one<r>\ntwo\nthree\n");
     wait_until("status says that the disk is behind", || stage.run(&["status"]).contains("behind"));
@@ -111,41 +113,43 @@ fn write_back_pauses_until_a_flush_and_a_forced_save_loses_nothing() {
 }
 
 #[test]
-fn a_reload_takes_nothing_from_the_room_but_the_same_change_on_purpose_does() {
-    let stage = Stage::new(&[(FILE, "one\n")]);
+fn a_reload_takes_nothing_from_the_room() {
+    let stage = Stage::new(&[(FILE, "one\ntwo\n")]);
     let mut editor = Editor::on(&stage, "helix", FILE);
+    editor.type_after("two", " mine");
     stage.insert(FILE, "one", "<r>");
-    editor.settle_on("one<r>\n");
-    editor.set("one\n");
+    editor.settle_on("one<r>\ntwo mine\n");
+    stage.insert(FILE, "<r>", "<s>");
+    editor.settle_on("one<r><s>\ntwo mine\n");
+    // It read the file just before the last write.
+    stage.run(&["flush"]);
+    fs::File::open(&editor.file).unwrap().set_modified(std::time::SystemTime::now()).unwrap();
+    editor.set("one<r>\ntwo mine\n");
     editor
         .notify("workspace/didChangeWatchedFiles", json!({ "changes": [{ "uri": editor.uri, "type": 2 }] }));
-    editor.settle_on("one<r>\n");
-    assert_eq!((stage.hosts_text(FILE), editor.times_told("undo")), ("one<r>\n".to_owned(), 0));
-
-    for _ in 0..2 {
-        editor.set("one\n");
-        stage.wait_for_text(FILE, "one\n");
-        stage.insert(FILE, "one", "<r>");
-        editor.settle_on("one<r>\n");
-    }
-    assert_eq!(editor.times_told("undo here also removes others' text"), 1);
+    editor.settle_on("one<r><s>\ntwo mine\n");
+    assert_eq!(stage.hosts_text(FILE), editor.text);
 }
 
 #[test]
-fn what_the_editors_undo_removed_can_be_reverted() {
-    use selvage_folder::history::{History, Query, Scope};
-    let stage = Stage::new(&[(FILE, "one\n")]);
-    let history = block_on(async { History::follow(&stage.grace) });
-    let mut editor = Editor::on(&stage, "Neovim", FILE);
-    stage.insert(FILE, "one", " by Grace");
-    editor.settle_on("one by Grace\n");
-    editor.set("one\n");
-    editor.told("selvage tui");
-    let removal = crate::support::wait_for("the removal is on record", || {
-        history.entries().into_iter().find(|entry| entry.name() == "Ada" && !entry.files.is_empty())
-    });
-    block_on(history.revert(&Query::new(Scope::Entry(removal.id), None))).unwrap();
-    editor.settle_on("one by Grace\n");
+fn a_save_that_is_told_of_late_is_no_outside_write() {
+    let stage = Stage::new(&[(FILE, "one\ntwo\n")]);
+    let mut introduction = introduction("other");
+    introduction["initializationOptions"]["followsDisk"] = true.into();
+    let mut editor = Editor::start(&mut stage.command("selvage"), introduction);
+    editor.open(&stage.file(FILE));
+    editor.hear("selvage/sharing", "true");
+    stage.insert(FILE, "one", "<r>");
+    wait_until("the disk follows", || stage.on_disk(FILE) == "one<r>\ntwo\n");
+    fs::write(&editor.file, &editor.text).unwrap();
+    stage.run(&["flush"]);
+    editor.notify("textDocument/didSave", json!({ "textDocument": { "uri": editor.uri } }));
+    wait_until("the disk follows again", || stage.on_disk(FILE) == "one<r>\ntwo\n");
+
+    fs::write(&editor.file, "one<r>\ntwo, by sed\n").unwrap();
+    editor.settle_on("one<r>\ntwo, by sed\n");
+    editor.execute("selvage.leave", json!([]));
+    editor.hear("selvage/sharing", "false");
 }
 
 #[test]
@@ -163,13 +167,13 @@ fn a_new_file_enters_the_room_when_saved() {
 #[test]
 fn a_moved_file_is_followed_and_a_deleted_one_comes_back_when_saved() {
     let stage = Stage::new(&[(FILE, "one\n")]);
-    let mut editor = Editor::on(&stage, "helix", FILE);
+    let mut editor = Editor::on(&stage, "other", FILE);
     let submit = |change| block_on(stage.grace.ask(&Changeset::new("", vec![change]))).unwrap();
     submit(FileChange::Move { from: path(FILE), to: path("moved.txt") });
     editor.told("moved to moved.txt");
-    editor.hear("window/showDocument", "moved.txt");
     editor.type_after("one", " late");
     stage.wait_for_text("moved.txt", "one late\n");
+    assert_eq!(editor.all("window/showDocument").len(), 0);
 
     editor.close();
     editor.open(&stage.file("moved.txt"));

@@ -9,3 +9,5 @@ mod presence;
 mod setup;
 mod stage;
 mod team;
+mod undo;
+mod workspace;

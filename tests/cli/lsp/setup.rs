@@ -40,6 +40,38 @@ fn without_helix_no_usual_server_is_switched_off() {
 }
 
 #[test]
+fn the_users_settings_and_keys_keep_their_meaning() {
+    let sandbox = Sandbox::new();
+    let mine = "theme = 'onedark' # Mine.\r\n\r\n[editor]\r\nend-of-line-diagnostics = 'error'\r\n\r\n\
+                [keys.normal]\r\nu = 'insert_mode'\r\nl = 'undo' # Colemak.\r\nspace = { z = ['redo', 'collapse_selection'] }\r\n";
+    let file = sandbox.write("home/.config/helix/config.toml", mine);
+    set_up_helix(&sandbox).success();
+    let written = fs::read_to_string(&file).unwrap();
+    for kept in ["'onedark' # Mine.\r\n", "= 'error'\r\n", "u = 'insert_mode'\r\n", "] # Colemak.\r\n"] {
+        assert!(written.contains(kept), "{kept} in {written}");
+    }
+    let keys = &written.parse::<toml_edit::DocumentMut>().unwrap()["keys"];
+    let commands = |binding: &toml_edit::Item| -> Vec<String> {
+        let commands = binding.as_array().unwrap().iter().map(|command| command.as_str().unwrap());
+        commands
+            .map(|command| if command.contains("selvage.mark") { "mark" } else { command }.to_owned())
+            .collect()
+    };
+    assert_eq!(commands(&keys["normal"]["l"]), ["mark", "undo", "mark"]);
+    assert_eq!(commands(&keys["normal"]["space"]["z"]), ["mark", "redo", "mark", "collapse_selection"]);
+    assert_eq!(commands(&keys["select"]["U"]), ["mark", "redo", "mark"]);
+    set_up_helix(&sandbox).success();
+    assert_eq!(fs::read_to_string(&file).unwrap(), written);
+
+    for broken in ["[editor", "keys = 3\n"] {
+        fs::write(&file, broken).unwrap();
+        let finished = set_up_helix(&sandbox);
+        assert!(finished.code == Some(1) && finished.stderr.contains("config.toml"), "{finished:?}");
+        assert_eq!(fs::read_to_string(&file).unwrap(), broken);
+    }
+}
+
+#[test]
 fn a_broken_file_is_named_and_left_alone() {
     for broken in ["[[language", "language = 3\n", "[[language]]\nname = 'c'\nlanguage-servers = 'clangd'\n"]
     {

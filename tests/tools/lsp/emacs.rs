@@ -21,7 +21,7 @@ fn emacs<'a>(stage: &'a Stage, init: &str, sets_up: bool) -> Desk<'a> {
     Desk::open(stage, command, FILE, EMACS)
 }
 
-fn beside_eglot(stage: &Stage) -> Desk<'_> {
+pub(super) fn beside_eglot(stage: &Stage) -> Desk<'_> {
     emacs(
         stage,
         &format!("(require 'eglot)\n(push '(text-mode \"node\" \"{OTHER_SERVER}\") eglot-server-programs)"),

@@ -10,7 +10,7 @@ use crate::support::{Finished, Sandbox, join, seat, serve};
 
 const LANGUAGES: &str = "home/.config/helix/languages.toml";
 
-fn helix<'a>(stage: &'a Stage, file: &'a str, settings: &str) -> Desk<'a> {
+pub(super) fn helix<'a>(stage: &'a Stage, file: &'a str, settings: &str) -> Desk<'a> {
     let other = format!("[language-server.other]\ncommand = 'node'\nargs = ['{OTHER_SERVER}']\n");
     stage.sandbox.write(LANGUAGES, other + "[[language]]\nname = 'markdown'\nlanguage-servers = ['other']\n");
     stage
@@ -53,7 +53,7 @@ fn every_language_keeps_its_servers() {
 #[test]
 fn plain_text_is_shared_and_people_are_seen() {
     let stage = Stage::new(&[("notes.txt", "\u{feff}one\r\ntwo\r\n"), ("[id].txt", "far away\n")]);
-    let desk = helix(&stage, "notes.txt", "end-of-line-diagnostics = 'hint'");
+    let desk = helix(&stage, "notes.txt", "");
     desk.share_and_save();
     assert_eq!(stage.on_disk("notes.txt"), "\u{feff}>>é😀 here one\r\ntwo and\r\nthree\r\n");
     desk.terminal.wait_for_text("Grace");

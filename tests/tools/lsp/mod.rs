@@ -1,11 +1,13 @@
 //! `selvage lsp` in real editors, driven by keys.
 
+mod disk;
 mod emacs;
 mod helix;
 mod neovim;
 mod race;
 #[path = "../../cli/lsp/stage.rs"]
 mod stage;
+mod undo;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -114,7 +116,6 @@ impl<'a> Desk<'a> {
         self.terminal.type_text("here ");
         self.stage.wait_for_text(self.file, ">>é😀 here one\ntwo and\nthree\n");
         wait_until("Ada's caret is published", || self.stage.adas_caret() == Some(10));
-        assert!(!self.stage.on_disk(self.file).contains("three"));
         self.save();
         self.stage.run(&["flush"]);
         assert_eq!(self.stage.hosts_text(self.file), ">>é😀 here one\ntwo and\nthree\n");

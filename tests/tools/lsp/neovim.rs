@@ -6,11 +6,11 @@ use super::{Desk, MODAL, from_the_manual};
 
 const FILE: &str = "notes";
 
-fn neovim<'a>(stage: &'a Stage, program: &str) -> Desk<'a> {
+pub(super) fn neovim<'a>(stage: &'a Stage, file: &'a str, program: &str) -> Desk<'a> {
     stage.sandbox.write("home/.config/nvim/init.lua", from_the_manual("lua"));
     let mut command = stage.command(program);
     command.arg("-n");
-    Desk::open(stage, command, FILE, MODAL)
+    Desk::open(stage, command, file, MODAL)
 }
 
 fn old_neovim() -> String {
@@ -20,7 +20,7 @@ fn old_neovim() -> String {
 
 fn shares_and_shows_people(program: &str) {
     let stage = Stage::new(&[(FILE, "one\ntwo\n")]);
-    let desk = neovim(&stage, program);
+    let desk = neovim(&stage, FILE, program);
     desk.share_and_save();
     desk.terminal.wait_for_text(">>▏Grace");
     desk.terminal.type_text("G0");
@@ -38,7 +38,7 @@ fn shares_and_shows_people(program: &str) {
 
 fn races(program: &str) {
     let stage = Stage::new(&[(FILE, "one\r\ntwo\r\n")]);
-    race(&neovim(&stage, program), 17, || {});
+    race(&neovim(&stage, FILE, program), 17, || {});
 }
 
 #[test]

@@ -1,0 +1,86 @@
+//! Taking turns with the editors on this machine, which write the same files when they save.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant, SystemTime},
+};
+
+use selvage_protocol::{RoomPath, text::to_room_text};
+
+use super::desk::Desk;
+use crate::{
+    disk::Stat,
+    messages::{AwaitsReceipt, NotSaved},
+    store::TextHash,
+};
+
+/// An LSP editor tells of a save only after it has written the file.
+const RECEIPT_WAIT: Duration = Duration::from_secs(2);
+/// How long a save that was announced may take to begin.
+const SAVE_WAIT: Duration = Duration::from_secs(2);
+
+/// What editors have said of their saves.
+#[derive(Default)]
+pub(super) struct Saves {
+    /// Files that are about to be saved, with until when.
+    announced: HashMap<RoomPath, Instant>,
+    /// Files that may have been saved, with until when an editor may still say so.
+    awaited: HashMap<RoomPath, Instant>,
+    /// Texts on disk that are no save.
+    denied: HashMap<RoomPath, TextHash>,
+}
+
+impl Saves {
+    pub(super) fn announce(&mut self, now: Instant, path: RoomPath) {
+        self.announced.retain(|_, until| *until > now);
+        self.announced.insert(path, now + SAVE_WAIT);
+    }
+
+    /// Until when an announced save is left its file.
+    pub(super) fn expected_until(&self, now: Instant, path: &RoomPath) -> Option<Instant> {
+        self.announced.get(path).copied().filter(|until| *until > now)
+    }
+
+    /// A write has been found. Answers until when its receipt may come.
+    pub(super) fn found_write(&mut self, now: Instant, path: &RoomPath) -> Instant {
+        self.announced.remove(path);
+        self.awaited.remove(path).unwrap_or(now + RECEIPT_WAIT)
+    }
+}
+
+impl Desk {
+    pub(super) fn deny_save(&mut self, NotSaved { path, hash }: NotSaved) {
+        // One editor cannot speak for another.
+        if self.saves.awaited.contains_key(&path) && self.late_editors(&path) == 1 {
+            self.defer(&path, Duration::ZERO);
+            self.saves.denied.insert(path, hash);
+        }
+    }
+
+    /// Answers whether `text`, which is on disk, may still turn out to be an editor's save.
+    pub(super) fn await_receipt(&mut self, path: &RoomPath, text: &str, until: Instant) -> bool {
+        let is_denied =
+            self.saves.denied.remove(path).is_some_and(|hash| hash == TextHash::of(&to_room_text(text)));
+        if is_denied || until <= self.context.now || self.late_editors(path) == 0 {
+            return false;
+        }
+        self.saves.awaited.insert(path.clone(), until);
+        self.deferred.insert(path.clone(), until);
+        self.context.push(&AwaitsReceipt { path: path.clone() });
+        true
+    }
+
+    /// The time to give a file that an editor could not save over if it were newer. It still
+    /// changes, by the whole second that some tools count in.
+    pub(super) fn time_kept_back(&self, path: &RoomPath, stat: Stat) -> Option<SystemTime> {
+        self.editors.values().find(|editing| editing.keeps_times_back.contains(path))?;
+        let since_epoch = Duration::from_nanos(stat.mtime_ns.try_into().ok()?);
+        Some(SystemTime::UNIX_EPOCH + since_epoch.checked_sub(Duration::from_secs(1))?)
+    }
+
+    fn late_editors(&self, path: &RoomPath) -> usize {
+        let late =
+            self.editors.values().filter(|editing| editing.pauses_write_back || editing.tells_of_saves_late);
+        late.filter(|editing| editing.paths.contains(path)).count()
+    }
+}
