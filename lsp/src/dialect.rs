@@ -77,6 +77,7 @@ impl Edits {
         "this editor applies stale edits, so it shares through the disk: save and reload. \
          To mend that, see strictEdits in docs/editors.md",
     );
+    const THROUGH_THE_DISK: Self = Self::Unsafe("your changes are shared when you save");
     const LACKS_STRICT_EDITS: Self = Self::Unsafe(
         "sharing through the disk: save and reload. For live typing, add the strictEdits \
          set-up from docs/editors.md, or see `selvage setup`",
@@ -124,6 +125,8 @@ impl Dialect {
             Program::Helix => Edits::Safe,
             // Eglot would pass the test, and yet edits the wrong place while typing is unsent.
             Program::Neovim | Program::Emacs => Edits::LACKS_STRICT_EDITS,
+            // It would fail the test, and save the buffer as a result of it.
+            Program::Other if name.as_deref() == Some("kakoune-lsp") => Edits::THROUGH_THE_DISK,
             Program::Other => Edits::Untested,
         };
         let refreshes = workspace.and_then(|workspace| workspace.inlay_hint.as_ref()?.refresh_support);

@@ -243,6 +243,7 @@ impl PrivateCopy {
             }
         };
         let options = WriteOptions {
+            modified: None,
             executable: (own.is_none() || executable != was_executable).then_some(executable),
             expect: own.as_ref().map_or(Expect::Absent, |own| Expect::Stat(own.stat)),
             // Uncommitted work is nowhere else.

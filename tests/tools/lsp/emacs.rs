@@ -8,7 +8,7 @@ const FILE: &str = "notes.txt";
 const FILES: [(&str, &str); 2] = [(FILE, "one\r\ntwo\r\n"), ("é far.txt", "far away\n")];
 const QUIET: &str = "(setq inhibit-startup-screen t make-backup-files nil native-comp-jit-compilation nil)\n";
 
-fn emacs<'a>(stage: &'a Stage, init: &str, sets_up: bool) -> Desk<'a> {
+pub(super) fn emacs<'a>(stage: &'a Stage, init: &str, sets_up: bool) -> Desk<'a> {
     stage.sandbox.write(
         "home/.config/emacs/init.el",
         format!("{QUIET}{init}\n(add-hook 'text-mode-hook #'eglot-ensure)"),
@@ -33,7 +33,7 @@ fn through_eglot(stage: &Stage) -> Desk<'_> {
     emacs(stage, from_the_manual("elisp"), false)
 }
 
-fn run(desk: &Desk, command: &str) {
+pub(super) fn run(desk: &Desk, command: &str) {
     desk.terminal.press(&["M-x"]);
     desk.enter(command);
 }

@@ -3,7 +3,9 @@
 mod disk;
 mod emacs;
 mod helix;
+mod kakoune;
 mod neovim;
+mod other_tools;
 mod race;
 #[path = "../../cli/lsp/stage.rs"]
 mod stage;
@@ -41,10 +43,17 @@ const EMACS: Keys = Keys { start: &[], is_modal: false };
 
 impl<'a> Desk<'a> {
     /// Starts the editor with a `selvage` that also copies its output to a file.
-    fn open(stage: &'a Stage, mut editor: Command, file: &'a str, keys: Keys) -> Self {
+    fn open(stage: &'a Stage, editor: Command, file: &'a str, keys: Keys) -> Self {
+        let desk = Self::start(stage, editor, file, keys);
+        stage.wait_for_ada_in(file);
+        desk
+    }
+
+    /// Like [`Self::open`], without waiting for the file to be shared.
+    fn start(stage: &'a Stage, mut editor: Command, file: &'a str, keys: Keys) -> Self {
         let name = editor.get_program().to_string_lossy().into_owned();
         let is_installed = Command::new(&name).arg("--version").output().is_ok();
-        assert!(is_installed, "this test needs {name}: micromamba install -c conda-forge helix emacs nvim");
+        assert!(is_installed, "this test needs {name}: source tests/install-tools");
         let (binary, log) = (env!("CARGO_BIN_EXE_selvage"), stage.sandbox.path("traffic"));
         let shim = stage
             .sandbox
@@ -55,7 +64,6 @@ impl<'a> Desk<'a> {
             format!("{}:{}", stage.sandbox.path("bin").display(), std::env::var("PATH").unwrap()),
         );
         let terminal = Terminal::open(&stage.sandbox, editor.arg(file), 130, 30);
-        stage.wait_for_ada_in(file);
         Self { terminal, stage, file, keys }
     }
 
@@ -86,6 +94,14 @@ impl<'a> Desk<'a> {
             stage::ShowOnFailure(|| format!("disk {:?}\nroom {:?}", stage.on_disk(file), stage.text(file)));
         wait_until("the saved file is the room's text", || {
             selvage_protocol::text::to_room_text(&stage.on_disk(file)) == stage.text(file)
+        });
+    }
+
+    /// Waits until the server has sent the editor this.
+    #[track_caller]
+    fn wait_for_traffic(&self, text: &str) {
+        wait_until(&format!("the server sends {text:?}"), || {
+            fs::read_to_string(self.stage.sandbox.path("traffic")).is_ok_and(|sent| sent.contains(text))
         });
     }
 

@@ -1,0 +1,40 @@
+//! Kakoune with kakoune-lsp and the manual's snippet.
+
+use selvage_folder::team::{Say, Team};
+
+use super::stage::Stage;
+use super::{Desk, MODAL, from_the_manual};
+use crate::support::{Finished, block_on, expect_file};
+
+const FILE: &str = "notes.txt";
+
+#[test]
+fn it_follows_the_room_and_its_saves_are_merged() {
+    let stage = Stage::new(&[(FILE, "one\ntwo\nthree\n")]);
+    Finished::run(
+        stage.command("sh").args(["-c", "command -v kak-lsp || echo source tests/install-tools; kak-lsp -V"]),
+    )
+    .success();
+    stage.sandbox.write("home/.config/kak/kakrc", from_the_manual("kak"));
+    let desk = Desk::start(&stage, stage.command("kak"), FILE, MODAL);
+    desk.terminal.wait_for_text("shared when you save");
+    stage.insert(FILE, "two", " first");
+    desk.terminal.wait_for_text("two first");
+
+    desk.terminal.type_text("ggA host");
+    desk.terminal.wait_for_text("one host");
+    stage.insert(FILE, "three", " guest");
+    expect_file(&stage.file(FILE), "one\ntwo first\nthree guest\n");
+    desk.terminal.press(&["Escape"]);
+    desk.terminal.wait_for_text("was modified externally");
+    desk.terminal.type_text("n");
+    desk.enter(":w");
+    stage.wait_for_text(FILE, "one host\ntwo first\nthree guest\n");
+    desk.terminal.wait_for_text("three guest");
+
+    let team = block_on(async { Team::follow(&stage.grace) });
+    block_on(team.say(Say::new("lunch?"))).unwrap();
+    desk.terminal.wait_for_text("lunch?");
+    desk.enter(":q");
+    assert_eq!(desk.terminal.wait_for_exit(), 0);
+}
