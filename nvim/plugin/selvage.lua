@@ -1,4 +1,4 @@
--- Only declares the commands. Everything else loads when one is first used.
+-- Declares the commands, and looks for a room once Neovim has started. Everything else loads when it is needed.
 if vim.g.loaded_selvage then
   return
 end
@@ -8,6 +8,7 @@ vim.g.loaded_selvage = true
 local commands = {
   Activity = { desc = 'List who did what, in the quickfix list' },
   ChangeServer = { desc = 'Show or set the relay to host on', nargs = '?', completes = 'servers' },
+  Conflicts = { desc = 'Show a conflict, to take or dismiss it', nargs = '?', completes = 'conflicts' },
   CopyInvite = { desc = "Copy the room's link" },
   Diff = { desc = "Show the room's changes, or one person's", nargs = '?', completes = 'authors' },
   DisplayName = { desc = 'Show or set your name', nargs = '?' },
@@ -15,7 +16,7 @@ local commands = {
   Follow = { desc = 'Follow a person', nargs = '?', completes = 'people' },
   GoTo = { desc = 'Jump to a person', nargs = '?', completes = 'people' },
   Host = { desc = 'Share the working directory', nargs = '?', completes = 'servers' },
-  Join = { desc = 'Join a room by its link, or the room of this folder', nargs = '?' },
+  Join = { desc = 'Join a room by its link, or the room of this folder', nargs = '?', completes = 'folders' },
   Leave = { desc = 'Leave the room', bang = true },
   Open = { desc = 'Open a file of the room', nargs = '?', completes = 'paths' },
   Peers = { desc = 'List who is in the room, and what is claimed' },
@@ -53,3 +54,24 @@ vim.api.nvim_create_autocmd('CmdlineLeave', {
     end
   end,
 })
+
+local is_due = false
+
+local function look_soon()
+  if not is_due and vim.g.selvage_auto_join ~= false and vim.g.selvage_auto_join ~= 0 then
+    is_due = true
+    vim.schedule(function()
+      is_due = false
+      return vim.fn.has('nvim-0.10') == 1 and require('selvage.auto').start()
+    end)
+  end
+end
+
+vim.api.nvim_create_autocmd({ 'VimEnter', 'BufReadPost', 'BufNewFile', 'DirChanged', 'LspAttach' }, {
+  group = vim.api.nvim_create_augroup('selvage.auto', {}),
+  callback = look_soon,
+})
+-- A plugin manager may load this late.
+if vim.v.vim_did_enter == 1 then
+  look_soon()
+end

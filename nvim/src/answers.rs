@@ -32,6 +32,14 @@ impl Seat {
     fn answer_now(&mut self, id: u64, question: Question) -> Result<Option<Value>, Refusal> {
         Ok(Some(match question {
             Question::Leave { .. } => Value::Null,
+            Question::CatchUp { buffer } => {
+                self.reply_when_current(id, buffer, Value::Null);
+                return Ok(None);
+            }
+            Question::CarryOver(edits) => return self.carry_over(id, &edits),
+            Question::Conflicts => self.list_conflicts(),
+            Question::Conflict { id: conflict } => return self.show_conflict(id, conflict),
+            Question::AnswerConflict(answer) => return self.answer_conflict(id, answer),
             Question::PrepareSave { buffer } => return self.prepare_save(id, buffer),
             Question::Save { buffer, format } => self.save(buffer, format).into(),
             Question::Undo { buffer, count } | Question::Redo { buffer, count } => {
@@ -143,6 +151,7 @@ impl Seat {
             .into_iter()
             .chain(people)
             .chain(claims)
+            .chain(self.editor.pause().map(|question| format!("paused: {question}")))
             .collect()
     }
 
@@ -177,6 +186,7 @@ impl Seat {
             Completion::Authors => {
                 self.history.authors().into_iter().map(|who| who.name).chain(names()).collect()
             }
+            Completion::Conflicts => self.editor.conflicts().iter().map(|open| open.id.clone()).collect(),
             Completion::Proposals => self.proposals.iter().map(|proposal| proposal.id.clone()).collect(),
         };
         choices.retain(|choice| choice.to_lowercase().starts_with(&lead.to_lowercase()));
@@ -262,7 +272,7 @@ fn summary(proposal: &Proposal) -> String {
 }
 
 /// Lines for a buffer, which shows control characters harmlessly by itself.
-fn shown_lines(text: &str) -> Vec<String> {
+pub(crate) fn shown_lines(text: &str) -> Vec<String> {
     text.split_terminator('\n').map(str::to_owned).collect()
 }
 

@@ -46,7 +46,8 @@ async fn start(entry: &Entry, outbox: &Outbox) -> Result<Session, Refusal> {
     let seat = person(entry.name.as_deref(), SeatKind::Editor).map_err(unfit)?;
     match entry.way {
         Way::Wait => Session::wait(&entry.directory, seat).await,
-        Way::Join => join(entry.link.as_deref().unwrap_or_default(), seat, outbox).await,
+        Way::Find => Session::attach(&entry.directory, seat).await,
+        Way::Join => join(entry.link.as_deref().unwrap_or_default(), entry, seat, outbox).await,
         Way::Host => {
             let mut options = HostOptions::new(&entry.directory, seat);
             options.server = match entry.server.as_deref() {
@@ -58,7 +59,7 @@ async fn start(entry: &Entry, outbox: &Outbox) -> Result<Session, Refusal> {
         }
         Way::Attach => match Session::attach(&entry.directory, seat.clone()).await {
             Err(refusal) if refusal.code == Local::NOT_RUNNING => match std::env::var("SELVAGE_INVITE") {
-                Ok(link) if !link.is_empty() => join(&link, seat, outbox).await,
+                Ok(link) if !link.is_empty() => join(&link, entry, seat, outbox).await,
                 _ => Err(unfit("this folder is in no room; use :SelvageJoin LINK, or :SelvageHost")),
             },
             outcome => outcome,
@@ -66,8 +67,9 @@ async fn start(entry: &Entry, outbox: &Outbox) -> Result<Session, Refusal> {
     }
 }
 
-async fn join(link: &str, seat: Options, outbox: &Outbox) -> Result<Session, Refusal> {
-    let (options, outbox) = (MirrorOptions::new(link.parse().map_err(unfit)?, None, seat), outbox.clone());
+async fn join(link: &str, entry: &Entry, seat: Options, outbox: &Outbox) -> Result<Session, Refusal> {
+    let options = MirrorOptions::new(link.parse().map_err(unfit)?, entry.mirror.clone(), seat);
+    let outbox = outbox.clone();
     Session::join(options, move |done, total| outbox.send(Order::Progress { done, total })).await
 }
 

@@ -4,7 +4,9 @@
 //! buffers, and applies an edit only to the version that it was made for. Everything else is here.
 
 mod answers;
+mod carrying;
 mod channel;
+mod conflicts;
 mod entering;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -22,7 +24,7 @@ use crate::{channel::Channel, seat::Seat};
 
 /// The version of the messages between the plugin and this crate. `lua/selvage/job.lua` has the
 /// same number.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 /// Serves the Neovim on standard input and output, until it goes, leaves the room, or `stop` ends.
 pub async fn serve(stop: impl Future<Output = ()>) -> std::io::Result<()> {

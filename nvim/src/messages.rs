@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
-use selvage_protocol::{RoomPath, reconcile::Version};
+use selvage_folder::messages::AnswerConflict;
+use selvage_protocol::{
+    RoomPath,
+    reconcile::{Maker, Version},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -29,11 +33,22 @@ pub(crate) enum Report {
     /// Neovim's own undo went back over edits from the room.
     TimeTravel(Whole),
     /// The user's changes, as the text that they led to.
-    Text(Whole),
+    Text {
+        #[serde(flatten)]
+        whole: Whole,
+        #[serde(default)]
+        maker: MadeBy,
+    },
     Change {
         #[serde(flatten)]
         state: Checkpoint,
         changes: Vec<LinesChanged>,
+        #[serde(default)]
+        maker: MadeBy,
+    },
+    /// A language server was asked about the buffer as it is now.
+    Mark {
+        buffer: BufferId,
     },
     Applied(Checkpoint),
     Refused {
@@ -60,6 +75,8 @@ pub(crate) struct Entry {
     pub way: Way,
     pub directory: PathBuf,
     pub link: Option<String>,
+    /// Where to mirror the room.
+    pub mirror: Option<PathBuf>,
     pub server: Option<String>,
     pub name: Option<String>,
     /// Neovim's, which outlives this process.
@@ -72,7 +89,10 @@ pub(crate) struct Entry {
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Way {
+    /// Into the room of the folder, or else of `$SELVAGE_INVITE`.
     Attach,
+    /// Into the room of the folder.
+    Find,
     Wait,
     Host,
     Join,
@@ -104,6 +124,59 @@ pub(crate) struct LinesChanged {
     pub start: Option<Position>,
 }
 
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum MadeBy {
+    #[default]
+    Typing,
+    Command,
+    Tool,
+    Replacement,
+    Unknown,
+}
+
+impl From<MadeBy> for Maker {
+    fn from(maker: MadeBy) -> Self {
+        match maker {
+            MadeBy::Typing => Self::Typing,
+            MadeBy::Command => Self::Command,
+            MadeBy::Tool => Self::Tool,
+            MadeBy::Replacement => Self::Replacement,
+            MadeBy::Unknown => Self::Unknown,
+        }
+    }
+}
+
+/// What a language server wants done to a marked version of a buffer.
+#[derive(Deserialize)]
+pub(crate) struct ServerEdits {
+    pub buffer: BufferId,
+    pub version: Version,
+    /// Each is for the text that the one before it leaves. All but the last have been made.
+    pub rounds: Vec<Vec<TextEdit>>,
+    #[serde(default)]
+    pub encoding: Encoding,
+}
+
+/// Its columns count in the server's [`Encoding`].
+#[derive(Deserialize)]
+pub(crate) struct TextEdit {
+    pub from: Position,
+    pub to: Position,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+pub(crate) enum Encoding {
+    #[serde(rename = "utf-8")]
+    Utf8,
+    #[default]
+    #[serde(rename = "utf-16")]
+    Utf16,
+    #[serde(rename = "utf-32")]
+    Utf32,
+}
+
 #[derive(Clone, Copy, Deserialize)]
 pub(crate) struct OwnCursor {
     pub buffer: BufferId,
@@ -123,6 +196,11 @@ pub(crate) enum Shape {
 #[derive(Deserialize)]
 #[serde(tag = "what", rename_all = "snake_case")]
 pub(crate) enum Question {
+    /// Is answered once the buffer has been sent what it lacks.
+    CatchUp {
+        buffer: BufferId,
+    },
+    CarryOver(ServerEdits),
     PrepareSave {
         buffer: BufferId,
     },
@@ -181,6 +259,11 @@ pub(crate) enum Question {
         verdict: Verdict,
         reason: Option<String>,
     },
+    Conflicts,
+    Conflict {
+        id: String,
+    },
+    AnswerConflict(AnswerConflict),
     Complete {
         kind: Completion,
         lead: String,
@@ -217,6 +300,7 @@ pub(crate) enum Completion {
     Mentions,
     Authors,
     Proposals,
+    Conflicts,
 }
 
 /// To the plugin.
@@ -323,6 +407,8 @@ pub(crate) struct RoomState {
     pub following: Option<String>,
     pub people: Vec<Person>,
     pub proposals: usize,
+    pub conflicts: usize,
+    pub is_paused: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize)]

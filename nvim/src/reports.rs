@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use selvage_protocol::{
-    reconcile::{Answer, EditorChange},
+    reconcile::{Answer, EditorChange, Maker},
     text::{CharOffset, Delta, Rope, printable},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     lines,
@@ -28,14 +28,18 @@ impl Seat {
                 self.outbox
                     .tell("that undo would remove other people's text, so only your last change was undone");
             }
-            Report::Text(whole) => {
+            Report::Text { whole, maker } => {
                 let Checkpoint { buffer, version, is_terminated } = whole.state;
                 let Some(tracked) = self.advance(whole.state) else { return };
                 (tracked.is_terminated, tracked.is_out_of_step) = (is_terminated, false);
                 self.begin_step(buffer, whole.step);
-                self.editor.changed(&buffer, version, EditorChange::Text(whole.text()));
+                self.editor.changed_by(&buffer, version, EditorChange::Text(whole.text()), maker.into());
+                if Maker::from(maker) != Maker::Typing {
+                    self.warn_of_claim(buffer);
+                }
             }
-            Report::Change { state, changes } => self.change(state, changes),
+            Report::Change { state, changes, maker } => self.change(state, changes, maker.into()),
+            Report::Mark { buffer } => self.mark(buffer),
             Report::Applied(state) => {
                 if let Some(tracked) = self.buffers.get_mut(&state.buffer) {
                     (tracked.version, tracked.is_terminated) = (state.version, state.is_terminated);
@@ -81,13 +85,18 @@ impl Seat {
         let has_stepped = (0..count).take_while(|_| step()).count() > 0;
         let place =
             self.editor.buffer(&buffer).and_then(|buffer| buffer.last_undone()).filter(|_| has_stepped);
-        let place = json!(place.map(|place| (place.line, place.column.0)));
+        self.reply_when_current(id, buffer, json!(place.map(|place| (place.line, place.column.0))));
+    }
+
+    /// Replies after the edit that brings a buffer up to the room.
+    pub(crate) fn reply_when_current(&mut self, id: u64, buffer: BufferId, reply: Value) {
+        self.editor.retry(&buffer);
         match self.buffers.get_mut(&buffer) {
             Some(tracked) => {
-                tracked.replies.push((id, place));
+                tracked.replies.push((id, reply));
                 tracked.clean_soon();
             }
-            None => self.outbox.reply(id, Ok(place)),
+            None => self.outbox.reply(id, Ok(reply)),
         }
     }
 
@@ -114,7 +123,7 @@ impl Seat {
         self.editor.reload(&whole.state.buffer, whole.state.version, &whole.text());
     }
 
-    fn change(&mut self, state: Checkpoint, changes: Vec<LinesChanged>) {
+    fn change(&mut self, state: Checkpoint, changes: Vec<LinesChanged>, maker: Maker) {
         let Checkpoint { buffer, version, .. } = state;
         let Some(tracked) = self.advance(state).filter(|tracked| !tracked.is_out_of_step) else { return };
         let mut is_terminated = tracked.is_terminated;
@@ -127,7 +136,8 @@ impl Seat {
             }
             self.begin_step(buffer, step);
             self.editor.expect_change_at(&buffer, lines::offset_of(&view, start.unwrap_or((first, 0))));
-            self.editor.changed(&buffer, version, EditorChange::Lines { replaced: first..last, with: lines });
+            let change = EditorChange::Lines { replaced: first..last, with: lines };
+            self.editor.changed_by(&buffer, version, change, maker);
             // With its last line, the view has lost that line's ending too.
             is_terminated &= self.view_of(buffer).is_some_and(|view| view.len_chars() > 0);
         }
@@ -137,7 +147,7 @@ impl Seat {
                 (true, false) => Delta::replace(lines::end_of(&view, true), 1, ""),
                 _ => Delta::default(),
             };
-            self.editor.changed(&buffer, version, EditorChange::Edit(ending));
+            self.editor.changed_by(&buffer, version, EditorChange::Edit(ending), Maker::Typing);
         } else {
             self.outbox.send(Order::Resend { buffer });
         }

@@ -25,6 +25,7 @@ const ATTEMPTS: usize = 8;
 
 impl Seat {
     /// Has what another program just wrote to the file taken in, before a save replaces it.
+    /// Answers true if nothing can take it in, so that the user must be asked.
     pub(crate) fn prepare_save(&mut self, id: u64, buffer: BufferId) -> Result<Option<Value>, Refusal> {
         let Some(synced) = self.editor.buffer(&buffer) else { return Ok(Some(Value::Null)) };
         let (path, attachment) = (synced.path().clone(), self.editor.session().attachment());
@@ -36,8 +37,9 @@ impl Seat {
                     .later(id, async move { local.ask(&Flush { touched: vec![path] }).await.map(drop) });
             }
             (Some(text), Err(_)) => {
-                let reason = "replaced by a save in Neovim while the folder was not kept";
+                let reason = "found by a save in Neovim while the folder was not kept";
                 Trash::at(attachment.state().path("trash")).put(&path, &text, reason)?;
+                return Ok(Some(true.into()));
             }
         }
         Ok(Some(Value::Null))

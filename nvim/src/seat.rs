@@ -1,6 +1,10 @@
 //! One Neovim in one room: the loop that serves both.
 
-use std::{collections::HashMap, pin::Pin, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    pin::Pin,
+    time::Duration,
+};
 
 use selvage_folder::{
     editor::{Editor, News, Session, Sharing},
@@ -9,7 +13,11 @@ use selvage_folder::{
     messages::{Alert, Links},
     team::{Team, TeamEvent, Urgency},
 };
-use selvage_protocol::{Event, Status, reconcile::Version, text::printable};
+use selvage_protocol::{
+    Event, Status,
+    reconcile::Version,
+    text::{Rope, printable},
+};
 use serde_json::Value;
 use tokio::{
     task::JoinSet,
@@ -57,6 +65,8 @@ pub(crate) struct Tracked {
     pub is_out_of_step: bool,
     /// The block of Neovim's undo history that the user's last change belonged to.
     pub step: i64,
+    /// The texts that language servers were asked about, oldest first.
+    pub marks: VecDeque<(Version, Rope)>,
     /// Replies that must follow the next edit.
     pub replies: Vec<(u64, Value)>,
     pub clean_at: Option<Instant>,
@@ -189,7 +199,10 @@ impl Seat {
                 self.outbox
                     .warn(format!("{name} was deleted; its buffer keeps the text, and :w brings it back"));
             }
-            News::Warning(sentence) => self.outbox.warn(sentence),
+            News::Warning(sentence) | News::Announcement(sentence) => self.outbox.warn(sentence),
+            News::Conflicts(new) => self.tell_of_conflicts(&new),
+            News::Paused(Some(question)) => self.outbox.warn(format!("paused: {question}")),
+            News::Paused(None) => self.outbox.tell("no longer paused"),
             News::Follow(place) => self.outbox.send(Order::Follow(place.into())),
             News::FollowEnded(reason) => self.outbox.tell(reason),
             _ => {}

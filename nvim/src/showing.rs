@@ -77,6 +77,8 @@ impl Seat {
             following: self.editor.following().map(|who| printable(&who.author.name).into_owned()),
             people: self.editor.people().into_iter().map(person).collect(),
             proposals: self.proposals.len(),
+            conflicts: self.editor.conflicts().len(),
+            is_paused: self.editor.pause().is_some(),
         }
     }
 

@@ -3,6 +3,7 @@ local changes = require('selvage.changes')
 local job = require('selvage.job')
 local settings = require('selvage.settings')
 local state = require('selvage.state')
+local tools = require('selvage.tools')
 
 local M = {}
 
@@ -23,9 +24,12 @@ M.is_inserting_block = false
 
 --- Whether Neovim is in the middle of something that would overwrite or misplace the edit.
 ---@param edit selvage.Edit
+---@param record selvage.Buffer
 ---@return boolean
-local function must_wait(edit)
-  if edit.buffer ~= vim.api.nvim_get_current_buf() then
+local function must_wait(edit, record)
+  if record.tool or vim.uv.now() < (record.held_until or 0) or tools.is_awaiting_program() then
+    return true
+  elseif edit.buffer ~= vim.api.nvim_get_current_buf() then
     return vim.fn.getcmdtype() == ':' and vim.o.inccommand ~= ''
   elseif M.is_inserting_block or vim.fn.getcmdtype() == ':' or vim.fn.mode() == 'r' then
     return true
@@ -129,7 +133,7 @@ function M.edit(edit)
   if not record or record.version ~= edit.version then
     -- The report of the newer version is answer enough.
     return
-  elseif not record.is_attached or record.is_loading or record.is_writing or must_wait(edit) then
+  elseif not record.is_attached or record.is_loading or record.is_writing or must_wait(edit, record) then
     job.send('refused', { buffer = buffer })
     return
   end
@@ -146,6 +150,7 @@ function M.edit(edit)
   record.remote_step = changes.undo_step(buffer)
   if is_applied then
     job.send('applied', changes.checkpoint(buffer, record))
+    record.remote_version = record.version
   else
     changes.send_whole('reload', buffer)
   end

@@ -14,6 +14,17 @@ local WRITE_BACK_PATIENCE_MS = 500
 local UNDO_KEYS = { u = 'undo', U = 'undo', ['g-'] = 'undo', ['<C-r>'] = 'redo', ['g+'] = 'redo' }
 -- The room is the swap file, and brings outside changes. Its text says how the last line ends.
 local SHARED_OPTIONS = { swapfile = false, autoread = false, fixendofline = false, readonly = false, modifiable = true }
+---@type selvage.Buffer
+local NEW_RECORD = {
+  version = 0,
+  changes = {},
+  touched = 0,
+  replaced = 0,
+  causes = {},
+  line_count = 0,
+  is_terminated = false,
+  is_attached = false,
+}
 
 local shared_group = vim.api.nvim_create_augroup('selvage.shared', {})
 local is_renaming = false
@@ -101,6 +112,23 @@ local function share(buffer, record)
   end)
 end
 
+--- Gives a shared buffer its swap file back for as long as the room does not get its typing.
+function M.keep_swap_files()
+  for buffer, record in pairs(state.buffers) do
+    local is_safe = state.room.is_live and (record.sharing == 'writable' or record.sharing == 'read_only')
+    local is_wanted = record.own_options and record.own_options.swapfile and not is_safe
+    if record.own_options and vim.api.nvim_buf_is_loaded(buffer) and vim.bo[buffer].swapfile ~= is_wanted then
+      -- A question about another swap file would eat the user's keys.
+      local messages = vim.o.shortmess
+      vim.opt.shortmess:append('A')
+      vim.api.nvim_buf_call(buffer, function()
+        vim.cmd(is_wanted and 'silent! setlocal swapfile | silent! preserve' or 'setlocal noswapfile')
+      end)
+      vim.o.shortmess = messages
+    end
+  end
+end
+
 --- Stops syncing a buffer, and gives it back as it was.
 ---@param buffer integer
 function M.close(buffer)
@@ -134,7 +162,7 @@ function M.close_all()
       return is_read and vim.deep_equal(#lines > 0 and lines or { '' }, vim.api.nvim_buf_get_lines(buffer, 0, -1, true))
     end
     local has_changed = record.own_options and record.is_attached and record.first_tick ~= vim.b[buffer].changedtick
-    if has_changed and vim.v.exiting == vim.NIL and vim.wait(WRITE_BACK_PATIENCE_MS, is_on_disk, 50) then
+    if has_changed and vim.v.exiting == vim.NIL and job.wait(WRITE_BACK_PATIENCE_MS, is_on_disk) then
       vim.api.nvim_buf_call(buffer, function()
         vim.cmd('silent! edit!')
       end)
@@ -150,10 +178,9 @@ function M.open(buffer, was_read)
     return M.close(buffer)
   end
   local known = state.buffers[buffer]
-  local record = known
-    or { version = 0, changes = {}, touched = 0, line_count = 0, is_terminated = false, is_attached = false }
+  local record = known or vim.deepcopy(NEW_RECORD)
   state.buffers[buffer], record.is_loading = record, false
-  record.first_tick = record.first_tick or vim.b[buffer].changedtick
+  record.marked, record.first_tick = nil, record.first_tick or vim.b[buffer].changedtick
   if not record.is_attached then
     changes.attach(buffer, record, function()
       -- `:edit!` detaches too, and has attached again by now.
@@ -197,6 +224,7 @@ function M.watch(group)
     end
   end)
   on('BufUnload', changes.flush)
+  require('selvage.tools').watch(group, changes.flush)
   on('BufFilePost', function(buffer)
     if not is_renaming then
       M.close(buffer)
@@ -242,25 +270,37 @@ function M.sharing(message)
   local is_shared = record.own_options or record.sharing == 'writable' or record.sharing == 'read_only'
   if is_shared and earlier ~= record.sharing then
     share(buffer, record)
+    M.keep_swap_files()
   end
 end
 
 ---@param message { buffer: integer, file: string }
 function M.moved(message)
   local buffer, earlier = message.buffer, vim.api.nvim_buf_get_name(message.buffer)
-  local function drop_unused(file)
-    local other = vim.fn.bufexists(file) == 1 and vim.fn.bufadd(file) or buffer
-    if other ~= buffer and not vim.bo[other].modified then
-      vim.api.nvim_buf_delete(other, {})
+  local function buffer_of(file)
+    return vim.fn.bufexists(file) == 1 and vim.fn.bufadd(file) or buffer
+  end
+  -- Its windows stay open, so that the user stays where they are.
+  local function replace(unused, by)
+    if unused ~= by and not vim.bo[unused].modified then
+      for _, window in ipairs(vim.fn.win_findbuf(unused)) do
+        vim.api.nvim_win_set_buf(window, by)
+      end
+      pcall(vim.api.nvim_buf_delete, unused, {})
     end
   end
-  drop_unused(message.file)
+  local other = buffer_of(message.file)
+  if other ~= buffer and other == vim.api.nvim_get_current_buf() then
+    M.close(buffer)
+    return replace(buffer, other)
+  end
+  replace(other, buffer)
   is_renaming = true
   local is_renamed = pcall(vim.api.nvim_buf_set_name, buffer, message.file)
   is_renaming = false
   if is_renamed then
     -- Renaming leaves a buffer of the old name behind, as the alternate file.
-    drop_unused(earlier)
+    replace(buffer_of(earlier), buffer)
   else
     M.close(buffer)
     ui.warn('another modified buffer has the new name of a moved file, so its old buffer is no longer shared')

@@ -1,6 +1,8 @@
 -- Reporting what the user does to a buffer.
 local job = require('selvage.job')
 local state = require('selvage.state')
+local tools = require('selvage.tools')
+local ui = require('selvage.ui')
 
 local M = {}
 
@@ -47,6 +49,7 @@ function M.checkpoint(buffer, record)
   last_version = last_version + 1
   record.version, record.changes, record.touched, record.start = last_version, {}, 0, nil
   record.line_count, record.is_terminated = vim.api.nvim_buf_line_count(buffer), is_terminated(buffer)
+  record.replaced, record.causes, record.reported_count = 0, {}, record.line_count
   return { buffer = buffer, version = last_version, is_terminated = record.is_terminated }
 end
 
@@ -56,6 +59,9 @@ end
 ---@param extra table?
 function M.send_whole(op, buffer, extra)
   local message = M.checkpoint(buffer, state.buffers[buffer])
+  if op == 'reload' or op == 'time_travel' then
+    state.buffers[buffer].remote_version = message.version
+  end
   message.lines, message.step = vim.api.nvim_buf_get_lines(buffer, 0, -1, true), M.undo_step(buffer)
   job.send(op, vim.tbl_extend('error', message, extra or {}))
 end
@@ -64,6 +70,43 @@ end
 ---@return boolean
 local function is_many(record)
   return #record.changes > MOST_CHANGES or (#record.changes > 1 and record.touched > MOST_LINES)
+end
+
+--- A line with each byte that is not UTF-8 read as Latin-1, as Neovim does in a whole file.
+---@param line string
+---@return string
+local function as_utf8(line)
+  return (line:gsub('[\128-\255][\128-\191]*', function(bytes)
+    local lead = bytes:byte()
+    local length = lead >= 0xf5 and 0 or lead >= 0xf0 and 4 or lead >= 0xe0 and 3 or lead >= 0xc2 and 2 or 0
+    length = #bytes >= length and length or 0
+    return bytes:sub(1, length) .. bytes:sub(length + 1):gsub('.', function(stray)
+      return string.char(0xc0 + math.floor(stray:byte() / 64), 0x80 + stray:byte() % 64)
+    end)
+  end))
+end
+
+--- A room holds only UTF-8, so stray bytes are converted before they are reported.
+---@param buffer integer
+---@param record selvage.Buffer
+local function convert_stray_bytes(buffer, record)
+  local function has_strays(change)
+    local text = table.concat(change.lines, '\n')
+    return as_utf8(text) ~= text
+  end
+  if record.sharing ~= 'writable' or not (is_many(record) or vim.iter(record.changes):any(has_strays)) then
+    return
+  end
+  local is_converted = false
+  for row, line in ipairs(vim.api.nvim_buf_get_lines(buffer, 0, -1, true)) do
+    if as_utf8(line) ~= line then
+      is_converted = pcall(vim.api.nvim_buf_set_lines, buffer, row - 1, row, true, { as_utf8(line) })
+    end
+  end
+  if is_converted then
+    record.causes = { tool = true }
+    ui.warn('some bytes were not UTF-8, and were read as Latin-1')
+  end
 end
 
 --- Reports what has not been reported.
@@ -79,13 +122,48 @@ function M.flush(buffer)
   end
   if #changes > 0 and M.undo_step(buffer) < (record.remote_step or 0) then
     -- `:undo` or `:earlier` went back over other people's edits, which must not reach the room.
-    M.send_whole('time_travel', buffer)
-  elseif is_many(record) or math.max(record.line_count, 1) ~= vim.api.nvim_buf_line_count(buffer) then
-    M.send_whole('text', buffer)
+    return M.send_whole('time_travel', buffer)
+  end
+  convert_stray_bytes(buffer, record)
+  local maker, is_whole = tools.maker(record, record.reported_count or 0)
+  if is_whole or is_many(record) or math.max(record.line_count, 1) ~= vim.api.nvim_buf_line_count(buffer) then
+    M.send_whole('text', buffer, { maker = maker })
   else
     local message = M.checkpoint(buffer, record)
-    message.changes = changes
+    message.changes, message.maker = changes, maker
     job.send('change', message)
+  end
+end
+
+--- Has the process remember the buffer's text, and answers its version.
+---@param buffer integer
+---@return integer
+function M.mark(buffer)
+  M.flush(buffer)
+  local record = state.buffers[buffer]
+  if record.marked ~= record.version then
+    record.marked = record.version
+    job.send('mark', { buffer = buffer })
+  end
+  return record.version
+end
+
+--- Runs a tool on a buffer. The room's edits wait meanwhile, and its changes are reported as one.
+---@param buffer integer
+---@param maker 'tool'|'replacement'
+---@param action fun()
+function M.by_tool(buffer, maker, action)
+  local record = state.buffers[buffer]
+  if not record or record.tool then
+    return action()
+  end
+  M.flush(buffer)
+  record.tool = maker
+  local has_run, failure = pcall(action)
+  record.tool = nil
+  M.flush(buffer)
+  if not has_run then
+    error(failure, 0)
   end
 end
 
@@ -109,6 +187,7 @@ function M.attach(buffer, record, on_detach)
           M.flush(buffer)
         end)
       end
+      record.causes[tools.cause(record)], record.replaced = true, record.replaced + last - first
       if not is_many(record) then
         local lines = vim.api.nvim_buf_get_lines(buffer, first, new_last, false)
         local change = { first = first, last = last, lines = lines, step = M.undo_step(buffer), start = record.start }

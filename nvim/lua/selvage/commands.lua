@@ -30,12 +30,20 @@ local function choose(items, prompt, on_choice)
   end)
 end
 
----@param link string
-function M.Join(link)
-  link, M.typed_link = vim.trim(M.typed_link or link):gsub('^["\'<](.*)["\'>]$', '%1'), nil
+---@param text string
+---@return string
+local function unquoted(text)
+  return (text:gsub('^["\'<](.*)["\'>]$', '%1'))
+end
+
+---@param arguments string A link, and then a folder.
+function M.Join(arguments)
+  local link, folder = vim.trim(M.typed_link or arguments):match('^(%S*)%s*(.*)$')
+  link, folder, M.typed_link = unquoted(link), unquoted(folder):gsub('\\ ', ' '), nil
   -- The command-line window goes past the autocommand that keeps links out of the history.
   vim.fn.histdel('cmd', [[SelvageJ\a*\s\+\S]])
   local entry = { way = link == '' and 'attach' or 'join', directory = vim.fn.getcwd(), link = link }
+  entry.mirror = folder ~= '' and vim.fn.fnamemodify(vim.fs.normalize(folder), ':p') or nil
   session.enter(entry, function(entered)
     ui.tell('joined, in ' .. vim.fn.fnamemodify(entered.root, ':~'))
   end)
@@ -76,6 +84,9 @@ function M.Leave(_, call)
       return
     end
     closes = choice == 1
+  end
+  if state.root then
+    require('selvage.auto').decline(state.root)
   end
   session.leave(closes)
   ui.tell(closes and 'the room has ended' or 'left the room')
@@ -242,11 +253,32 @@ function M.Review(id)
   end)
 end
 
----@param kind 'servers'|'paths'|'people'|'mentions'|'authors'|'proposals'
+---@param id string
+function M.Conflicts(id)
+  local conflicts = require('selvage.conflicts')
+  if id ~= '' then
+    return conflicts.open(id)
+  end
+  job.ask({ what = 'conflicts' }, function(open)
+    if #open == 0 then
+      return ui.tell('no conflict is open')
+    end
+    local lines = vim.tbl_map(function(conflict)
+      return conflict.line
+    end, open)
+    choose(lines, 'Conflict', function(index)
+      conflicts.open(open[index].id)
+    end)
+  end)
+end
+
+---@param kind 'folders'|'conflicts'|'servers'|'paths'|'people'|'mentions'|'authors'|'proposals'
 ---@param lead string
 ---@return string[]
 function M.complete(kind, lead)
-  if kind == 'servers' then
+  if kind == 'folders' then
+    return lead:find('://') and {} or vim.fn.getcompletion(lead, 'dir')
+  elseif kind == 'servers' then
     return vim.tbl_filter(function(server)
       return vim.startswith(server, lead)
     end, { BUILT_IN_RELAY, settings.text('server_url') })

@@ -6,8 +6,11 @@ local ui = require('selvage.ui')
 local M = {}
 
 --- The version of the messages. `PROTOCOL` in `nvim/src/lib.rs` is the same number.
-M.PROTOCOL = 1
+M.PROTOCOL = 2
 M.INSTALL = 'install it with `cargo install --locked --path .` in a checkout, or set vim.g.selvage_binary'
+
+--- How many of the calls of `vim.wait()` that are under way are this plugin's.
+M.waits = 0
 
 ---@type integer?
 local channel
@@ -101,6 +104,17 @@ function M.ask(question, on_value)
   end)
 end
 
+--- Waits for a condition while the room's edits keep coming.
+---@param timeout integer
+---@param condition fun(): boolean
+---@return boolean
+function M.wait(timeout, condition)
+  M.waits = M.waits + 1
+  local has_run, is_met = pcall(vim.wait, timeout, condition, 10)
+  M.waits = M.waits - 1
+  return has_run and is_met
+end
+
 --- Asks, and waits while the room's edits keep coming.
 ---@param question table
 ---@param timeout integer
@@ -111,9 +125,9 @@ function M.await(question, timeout)
   put(question, function(reply)
     answer = reply
   end)
-  vim.wait(timeout, function()
+  M.wait(timeout, function()
     return answer ~= nil
-  end, 10)
+  end)
   answer = answer or { error = 'the Selvage process did not answer in time' }
   return answer.value, answer.error
 end

@@ -1,12 +1,15 @@
 -- Entering a room, staying in it through the death of the process, and leaving it.
 local apply = require('selvage.apply')
+local auto = require('selvage.auto')
 local buffers = require('selvage.buffers')
 local changes = require('selvage.changes')
 local job = require('selvage.job')
+local lsp = require('selvage.lsp')
 local presence = require('selvage.presence')
 local settings = require('selvage.settings')
 local state = require('selvage.state')
 local status = require('selvage.status')
+local tools = require('selvage.tools')
 local ui = require('selvage.ui')
 
 local M = {}
@@ -18,9 +21,10 @@ local STEADY_SECONDS = 10
 local LANDING_TIMEOUT_MS = 10000
 
 ---@class selvage.Entry
----@field way 'attach'|'wait'|'host'|'join'
+---@field way 'attach'|'find'|'wait'|'host'|'join'
 ---@field directory string
 ---@field link string?
+---@field mirror string?
 ---@field server string?
 
 ---@class selvage.Visit
@@ -29,6 +33,8 @@ local LANDING_TIMEOUT_MS = 10000
 ---@field start_buffer integer
 ---@field earlier_directory string?
 ---@field restarts integer
+---@field unasked_at string? If nobody asked for this seat: the latest start of a folder's process then.
+---@field settings table? What the process was started with.
 ---@field entered_at integer?
 
 ---@type selvage.Visit?
@@ -44,6 +50,7 @@ local function show_room()
     end
   end
   vim.g.selvage_file_peers, vim.g.selvage_following = by_file, state.room.following
+  buffers.keep_swap_files()
   status.refresh()
   ui.announce('Presence')
 end
@@ -51,6 +58,7 @@ end
 local function finish()
   vim.api.nvim_create_augroup('selvage', {})
   job.stop()
+  tools.stop()
   buffers.close_all()
   local had_entered, earlier = state.root ~= nil, visit and visit.earlier_directory
   if earlier and vim.fn.getcwd() == state.root then
@@ -66,13 +74,26 @@ end
 
 local start
 
+--- The settings that the process reads only on entering.
+---@return table
+local function entry_settings()
+  return { name = settings.text('display_name'), auto_save = settings.is_on('auto_save') }
+end
+
 --- Until the room has been entered a failure is final. After that, it is tried again for ever.
 ---@param current selvage.Visit
 ---@param reason string
-local function recover(current, reason)
+---@param is_refusal boolean? Whether the process ran, and found no way in.
+local function recover(current, reason, is_refusal)
   job.stop()
   if not state.root then
     finish()
+    if current.unasked_at and is_refusal then
+      -- The folder's process was still starting, or has stopped.
+      return current.unasked_at ~= auto.last_start() and auto.look()
+    elseif current.unasked_at then
+      auto.decline(current.entry.directory)
+    end
     return ui.fail(reason)
   end
   if current.entered_at and os.time() - current.entered_at > STEADY_SECONDS then
@@ -106,12 +127,11 @@ function start(current)
     return recover(current, failure)
   end
   local lands = not state.root and current.entry.way == 'join' and settings.is_on('open_on_join')
+  current.settings = entry_settings()
   job.send(
     'enter',
-    vim.tbl_extend('error', current.entry, {
-      name = settings.text('display_name'),
+    vim.tbl_extend('error', current.entry, current.settings, {
       pid = vim.fn.getpid(),
-      auto_save = settings.is_on('auto_save'),
       landing_ms = lands and (settings.milliseconds('landing_timeout_ms') or LANDING_TIMEOUT_MS) or nil,
     })
   )
@@ -138,7 +158,7 @@ function handlers.entered(message)
   if not message.keeps_folder then
     current.entry = { way = 'wait', directory = message.root }
   end
-  if is_first and not buffers.is_in_folder(vim.fn.getcwd() .. '/file') then
+  if is_first and not current.unasked_at and not buffers.is_in_folder(vim.fn.getcwd() .. '/file') then
     current.earlier_directory = vim.fn.getcwd()
     vim.api.nvim_set_current_dir(message.root)
   end
@@ -151,6 +171,7 @@ function handlers.entered(message)
   })
   buffers.watch(group)
   presence.watch(group)
+  lsp.watch(group)
   watch_block_inserts(group)
   presence.publish()
   if is_first then
@@ -160,7 +181,7 @@ function handlers.entered(message)
 end
 
 function handlers.failed(message)
-  recover(assert(visit), message.reason)
+  recover(assert(visit), message.reason, true)
 end
 
 function handlers.room(message)
@@ -223,10 +244,30 @@ function M.is_active()
   return visit ~= nil
 end
 
+--- Whether the seat was taken unasked.
+---@return boolean
+function M.is_automatic()
+  return visit ~= nil and visit.unasked_at ~= nil
+end
+
+--- Takes a seat in the room of a folder that is hosted or mirrored, and says nothing.
+---@param root string
+function M.enter_quietly(root)
+  local entry = { way = 'find', directory = root }
+  visit = { entry = entry, on_entered = function() end, start_buffer = 0, restarts = 0, unasked_at = auto.last_start() }
+  state.reset('connecting')
+  start(visit)
+end
+
 ---@param entry selvage.Entry
 ---@param on_entered fun(message: table)
 function M.enter(entry, on_entered)
-  if visit and state.room.status:find('^ended') then
+  local is_there = entry.way == 'attach' and buffers.is_in_folder(entry.directory .. '/file')
+    or entry.way == 'host' and vim.fn.resolve(entry.directory) == state.root
+  is_there = is_there and state.room.is_live
+  if visit and visit.unasked_at and is_there and vim.deep_equal(visit.settings, entry_settings()) then
+    return on_entered({ root = state.root })
+  elseif visit and (visit.unasked_at or state.room.status:find('^ended')) then
     M.leave(false)
   elseif visit then
     return ui.fail('already in a room; use :SelvageLeave first')

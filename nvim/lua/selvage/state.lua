@@ -18,6 +18,8 @@
 ---@field following string?
 ---@field people selvage.Person[]
 ---@field proposals integer
+---@field conflicts integer
+---@field is_paused boolean
 
 ---@class selvage.Change
 ---@field first integer
@@ -30,6 +32,13 @@
 ---@field version integer Names the state that was last reported, which an edit must be made for.
 ---@field changes selvage.Change[] Not yet reported.
 ---@field touched integer How many lines those changes cover.
+---@field replaced integer How many lines they replace.
+---@field causes table<selvage.Cause, boolean> What made them.
+---@field tool ('tool'|'replacement')? Set while a tool works on the buffer, which then takes no edits.
+---@field held_until integer? The buffer takes no edits before this time.
+---@field marked integer? The latest version that a language server was asked about.
+---@field remote_version integer? The version that the room's latest edit led to.
+---@field reported_count integer? How many lines it had when it was last reported.
 ---@field line_count integer What the changes so far add up to.
 ---@field is_terminated boolean
 ---@field is_attached boolean
@@ -52,8 +61,16 @@ local state = { buffers = {} }
 --- Forgets what was known of the room.
 ---@param status string
 function state.reset(status)
-  state.room =
-    { status = status, is_live = false, is_hosting = false, is_viewer = false, people = {}, proposals = 0 }
+  state.room = {
+    status = status,
+    is_live = false,
+    is_hosting = false,
+    is_viewer = false,
+    is_paused = false,
+    people = {},
+    proposals = 0,
+    conflicts = 0,
+  }
 end
 
 state.reset('')

@@ -109,12 +109,11 @@ function M.go(place)
   end
 end
 
---- Shows lines in a window of their own, which `q` closes.
+--- A buffer for reading, which goes with its last window.
 ---@param name string
 ---@param lines string[]
----@param filetype string
 ---@return integer buffer
-function M.show(name, lines, filetype)
+function M.scratch(name, lines)
   name = 'selvage://' .. name
   if vim.fn.bufexists(name) == 1 then
     vim.api.nvim_buf_delete(vim.fn.bufadd(name), { force = true })
@@ -124,8 +123,18 @@ function M.show(name, lines, filetype)
   vim.api.nvim_buf_set_lines(buffer, 0, -1, true, lines)
   local options = vim.bo[buffer]
   options.modeline, options.modifiable, options.bufhidden = false, false, 'wipe'
+  return buffer
+end
+
+--- Shows lines in a window of their own, which `q` closes.
+---@param name string
+---@param lines string[]
+---@param filetype string
+---@return integer buffer
+function M.show(name, lines, filetype)
+  local buffer = M.scratch(name, lines)
   vim.api.nvim_open_win(buffer, true, { split = 'below', win = -1 })
-  options.filetype = filetype
+  vim.bo[buffer].filetype = filetype
   vim.keymap.set('n', 'q', '<Cmd>bwipeout<CR>', { buffer = buffer, nowait = true, desc = 'Close' })
   return buffer
 end

@@ -7,19 +7,25 @@ local state = require('selvage.state')
 local M = {}
 
 local PATIENCE_MS = 5000
+local CHANGED_ON_DISK = 'The file has changed on disk, and Selvage is not running here to merge that. Write over it?'
 
---- Has the process write the file. Answers its size, unless Neovim must write it.
+--- Has the process write the file. Answers its size, nothing if Neovim must write it, or
+--- false if the user thinks better of it.
 ---@param buffer integer
 ---@param record selvage.Buffer
 ---@param arguments string Such as `++enc=latin1`.
----@return integer?
-local function save(buffer, record, arguments)
+---@param is_forced boolean
+---@return (integer|false)?
+local function save(buffer, record, arguments, is_forced)
   -- A process that was killed is back within a moment, and then knows what this save holds.
-  vim.wait(PATIENCE_MS, function()
+  job.wait(PATIENCE_MS, function()
     return record.sharing ~= 'waiting' or state.room.status:find('^ended') ~= nil
-  end, 10)
+  end)
   changes.flush(buffer)
-  job.await({ what = 'prepare_save', buffer = buffer }, PATIENCE_MS)
+  local would_erase = job.await({ what = 'prepare_save', buffer = buffer }, PATIENCE_MS)
+  if would_erase and not is_forced and vim.fn.confirm(CHANGED_ON_DISK, '&Yes\n&No', 2) ~= 1 then
+    return false
+  end
   changes.flush(buffer)
   changes.send_whole('text', buffer)
 
@@ -39,9 +45,21 @@ function M.write(event)
   local buffer, file, arguments, bang = event.buf, event.match, vim.v.cmdarg, vim.v.cmdbang == 1 and '!' or ''
   local is_own_file = file == vim.api.nvim_buf_get_name(buffer)
   local target = { buffer = is_own_file and buffer or nil, pattern = not is_own_file and file or nil, modeline = false }
-  vim.api.nvim_exec_autocmds('BufWritePre', target)
-  local size = is_own_file and state.buffers[buffer] and save(buffer, state.buffers[buffer], arguments)
-  if size then
+  -- The command line has held the room's edits back, and a formatter should see them.
+  changes.flush(buffer)
+  job.await({ what = 'catch_up', buffer = buffer }, PATIENCE_MS)
+  changes.by_tool(buffer, 'tool', function()
+    vim.api.nvim_exec_autocmds('BufWritePre', target)
+  end)
+  local size = nil
+  if is_own_file and state.buffers[buffer] then
+    size = save(buffer, state.buffers[buffer], arguments, bang ~= '')
+  end
+  if size == false then
+    -- That also keeps `:wq` from quitting.
+    vim.bo[buffer].modified = true
+    return
+  elseif size then
     vim.bo[buffer].modified = false
     if vim.bo[buffer].undofile then
       vim.cmd('silent! wundo! ' .. vim.fn.fnameescape(vim.fn.undofile(file)))

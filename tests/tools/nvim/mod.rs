@@ -2,9 +2,12 @@
 
 mod commands;
 mod editing;
+mod entering;
 mod files;
+mod pair;
 mod race;
 mod screen;
+mod servers;
 mod speed;
 mod team;
 

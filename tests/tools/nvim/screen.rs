@@ -9,7 +9,11 @@ use crate::{
     tmux::Terminal,
 };
 
-in_both_versions!(carets_and_messages_never_get_in_the_way, a_host_is_asked_before_the_room_ends);
+in_both_versions!(
+    carets_and_messages_never_get_in_the_way,
+    a_host_is_asked_before_the_room_ends,
+    typing_goes_on_through_a_move_and_a_deletion
+);
 
 fn carets_and_messages_never_get_in_the_way(version: Version) {
     let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
@@ -70,4 +74,37 @@ fn a_host_is_asked_before_the_room_ends(version: Version) {
     wait_until("the same link works again", || peer.lock().status() == Status::Live);
     leave("y");
     wait_until("the room ends", || peer.lock().status() == Status::Ended(Ending::Closed));
+}
+
+fn typing_goes_on_through_a_move_and_a_deletion(version: Version) {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/m.md", "one\ntwo\nthree\n");
+    sandbox.write("project/other.md", "another\nfile\n");
+    let host = host(&sandbox, "project", &[]);
+    let mut command = version.command(&sandbox, &host.root, "ada");
+    // Many people have Neovim look at the disk whenever they pause.
+    command.args(["--cmd", "autocmd CursorHoldI,TextChangedI * checktime", "-O", "m.md", "other.md"]);
+    let terminal = Terminal::open(&sandbox, &command, 80, 16);
+    terminal.wait_for_text("Selvage ada");
+    terminal.type_text("jA a");
+    host.expect_file("m.md", "one\ntwo a\nthree\n");
+
+    let long = "a name that is too long for the last line of this terminal, and for any message about it.md";
+    let mut text = "one\ntwo a\nthree\n".to_owned();
+    for (from, to, seen) in [("m.md", long, "about it.md"), (long, "other.md", "moved to other.md")] {
+        std::fs::rename(host.root.join(from), host.root.join(to)).unwrap();
+        terminal.wait_for_text(seen);
+        terminal.type_text("xd");
+        text = text.replace("\nthree", "xd\nthree");
+        host.expect_file(to, &text);
+    }
+
+    std::fs::remove_file(host.root.join("other.md")).unwrap();
+    terminal.wait_for_text("was deleted");
+    terminal.type_text("dd");
+    terminal.wait_for_text("two axdxddd");
+    terminal.press(&["Escape"]);
+    terminal.wait_for_screen("insert mode ends", |screen| !screen.contains("INSERT"));
+    terminal.type_text(":w\r");
+    host.expect_file("other.md", "one\ntwo axdxddd\nthree\n");
 }
