@@ -24,6 +24,7 @@ use crate::conflicts::Announced;
 use crate::dialect::{Dialect, Edits, Program};
 use crate::document::{Document, Ends};
 use crate::entering::{Entry, Step};
+use crate::plugin::{Plugin, Sequel};
 use crate::presence::Drawn;
 use crate::progress::Progress;
 use crate::renaming::Renamer;
@@ -47,6 +48,7 @@ pub(crate) struct Bridge {
     pub workspace: Workspace,
     /// Until when Helix may be showing code actions, whose edits are for the text as it is.
     pub menu_until: Option<Instant>,
+    pub plugin: Plugin,
     progress: Progress,
     has_said_why_unsafe: bool,
 }
@@ -91,12 +93,14 @@ enum Wake {
     News(News<Uri>),
     Team(TeamEvent),
     Errand(Result<Errand, Refusal>),
+    Plugin(Sequel),
     Deadline,
 }
 
 impl Bridge {
     pub(crate) fn new(client: Client) -> Self {
         Self {
+            plugin: Plugin::new(client.output()),
             client,
             dialect: Dialect::default(),
             documents: HashMap::new(),
@@ -114,12 +118,14 @@ impl Bridge {
 
     pub(crate) fn initialize(&mut self, params: &InitializeParams) -> Result<InitializeResult, String> {
         self.dialect = Dialect::read(params)?;
+        self.plugin.initialize(params);
         Ok(self.dialect.offer())
     }
 
     /// Does the room's side of the work for as long as the editor is quiet. Cancelling loses nothing.
     pub(crate) async fn run(&mut self) {
         loop {
+            self.update_plugin();
             self.catch_up();
             let deadlines = self.documents.values().map(Document::deadline);
             let deadlines = deadlines.chain([self.renamer.deadline(), self.menu_until]);
@@ -130,6 +136,7 @@ impl Bridge {
             let wake = tokio::select! {
                 step = self.entry.next() => Wake::Entry(step),
                 wake = Seat::next(self.seat.as_mut()) => wake,
+                sequel = self.plugin.next() => Wake::Plugin(sequel),
                 () = sleep_until(deadline) => Wake::Deadline,
             };
             match wake {
@@ -137,6 +144,7 @@ impl Bridge {
                 Wake::News(news) => self.take_news(news),
                 Wake::Team(event) => self.take_team_event(event),
                 Wake::Errand(outcome) => self.take_errand(outcome),
+                Wake::Plugin(sequel) => sequel(self),
                 Wake::Deadline => {}
             }
             // A busy room must not keep the editor's messages waiting.
@@ -247,6 +255,7 @@ impl Bridge {
             seeks_a_file: None,
             editor,
         });
+        self.plugin.take_seat();
         self.list_proposals();
         self.redraw_soon();
         self.documents.keys().cloned().collect::<Vec<_>>().iter().for_each(|uri| self.visited(uri));
@@ -332,6 +341,7 @@ impl Bridge {
     fn take_news(&mut self, news: News<Uri>) {
         self.redraw_soon();
         self.seek_a_file();
+        let Some(news) = self.tell_plugin(news) else { return };
         match news {
             News::Room(Event::Status(status)) => self.tell_status(&status),
             News::Room(Event::Problem(problem)) => self.client.warn(problem),

@@ -88,6 +88,10 @@ impl Client {
         self.show_message(MessageType::WARNING, &message.to_string());
     }
 
+    pub(crate) fn output(&self) -> Output {
+        self.output.clone()
+    }
+
     pub(crate) fn is_backed_up(&self) -> bool {
         self.output.is_backed_up()
     }

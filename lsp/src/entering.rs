@@ -96,6 +96,7 @@ impl Bridge {
         let root = self.folder()?.join(directory.unwrap_or_default());
         let mut options = HostOptions::new(root, self.seat_options()?);
         options.server = match &self.dialect.settings.server {
+            Some(url) if url == "none" => None,
             Some(url) => Some(url.parse::<Server>().map_err(|error| error.to_string())?),
             None => selvage_folder::default_server().map_err(|error| error.to_string())?,
         };
@@ -157,9 +158,11 @@ impl Bridge {
         };
         self.entry.give_up();
         let root = session.root().to_owned();
-        self.sit(Editor::new(session, &self.dialect.process.to_string(), !self.dialect.follows_disk()));
+        let follows_disk = self.dialect.follows_disk() || self.plugin.is_present();
+        self.sit(Editor::new(session, &self.dialect.process.to_string(), !follows_disk));
         let has_a_file_open = self.documents.values().any(|document| document.file.starts_with(&root));
         match way {
+            Way::Hosted | Way::Found if self.plugin.is_present() => {}
             Way::Hosted => drop(self.show_link()),
             Way::Joined if !has_a_file_open => {
                 self.client.tell(format!("joined; the room's files are in {}", root.display()));

@@ -12,6 +12,7 @@ mod conflicts;
 mod dialect;
 mod document;
 mod entering;
+mod plugin;
 mod presence;
 mod progress;
 mod renaming;

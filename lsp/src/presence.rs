@@ -190,7 +190,9 @@ impl Bridge {
         seat.seeks_a_file.take_if(|until| *until < Instant::now() || !seat.editor.keys().is_empty());
         if let Some(place) = seat.seeks_a_file.and_then(|_| seat.editor.busiest_place()) {
             seat.seeks_a_file = None;
-            self.go_to(&place);
+            if !self.land_plugin(&place) {
+                self.go_to(&place);
+            }
         }
     }
 

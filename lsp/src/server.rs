@@ -31,6 +31,9 @@ pub async fn serve(stop: impl Future<Output = ()>) -> io::Result<()> {
             () = &mut stop => None,
         };
         match incoming {
+            Some(Incoming::Call(call)) if call.method().starts_with("selvage/") => {
+                bridge.lock().await.plugin_call(call)
+            }
             Some(Incoming::Call(call)) if call.method() != "exit" => {
                 is_shut_down |= call.method() == "shutdown";
                 if let Ok(Some(response)) = service.call(call).await {

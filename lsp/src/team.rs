@@ -154,7 +154,7 @@ impl Bridge {
     pub(crate) fn take_proposals(&mut self, proposals: Vec<Proposal>) {
         let Some(seat) = &mut self.seat else { return };
         let is_new = |proposal: &&Proposal| seat.proposals.iter().all(|known| known.id != proposal.id);
-        if let Some(newest) = proposals.iter().rfind(is_new) {
+        if let Some(newest) = proposals.iter().rfind(is_new).filter(|_| !self.plugin.is_present()) {
             self.client.warn(format!("{} waits for your answer; see the code actions", describe(newest)));
         }
         seat.proposals = proposals;

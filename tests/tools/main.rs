@@ -11,7 +11,11 @@ mod networks;
 mod nginx;
 mod nvim;
 mod pairs;
+#[path = "../cli/lsp/stage.rs"]
+mod stage;
 #[path = "../cli/support/mod.rs"]
 mod support;
 mod tmux;
 mod tui;
+mod vim;
+mod vscode;

@@ -8,6 +8,8 @@ mod conflicts;
 mod news;
 mod presence;
 mod recovery;
+mod reports;
+mod saving;
 mod session;
 mod tools;
 
@@ -30,6 +32,8 @@ pub use self::{
     buffer::{Buffer, Sharing},
     news::News,
     presence::{Caret, Place},
+    reports::{Activity, Person, patch_by, proposal_line},
+    saving::FileFormat,
     session::Session,
 };
 use self::{presence::Followed, recovery::Recovery};

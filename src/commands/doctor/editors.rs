@@ -85,6 +85,38 @@ pub(super) fn emacs() -> Result<Option<Finding>> {
     }))
 }
 
+pub(super) fn vim() -> Result<Option<Finding>> {
+    const REMEDY: &str = "selvage setup vim";
+    // Where `vim` is another name for Neovim, there is no Vim.
+    let is_vim = |program: &Path| program.canonicalize().is_ok_and(|real| !real.ends_with("nvim"));
+    if !programs::find("vim").is_some_and(|program| is_vim(&program)) {
+        return Ok(None);
+    }
+    let directory = setup::vim::plugin_directory()?;
+    Ok(Some(if !directory.exists() {
+        note("the plugin is not in its usual place", REMEDY)
+    } else if setup::vim::FILES.iter().all(|(path, text)| holds(&directory.join(path), text)) {
+        starts("selvage", &directory)
+    } else {
+        broken(format!("the plugin in {} is not this version's", directory.display()), REMEDY)
+    }))
+}
+
+pub(super) fn vscode() -> Result<Option<Finding>> {
+    const REMEDY: &str = "selvage setup vscode";
+    let mut current = Vec::new();
+    for editor in setup::vscode::installed_editors() {
+        let bundles = editor.installed_bundles()?;
+        if bundles.is_empty() {
+            return Ok(Some(note(format!("{} has no Selvage extension in its usual place", editor.name), REMEDY)));
+        } else if !bundles.iter().any(|bundle| holds(bundle, setup::vscode::BUNDLE)) {
+            return Ok(Some(broken(format!("the extension in {} is not this version's", editor.name), REMEDY)));
+        }
+        current.push(editor.name);
+    }
+    Ok((!current.is_empty()).then(|| Finding::Fine(format!("set up in {}", current.join(", ")))))
+}
+
 fn holds(file: &Path, text: &str) -> bool {
     fs::read(file).is_ok_and(|bytes| bytes == text.as_bytes())
 }

@@ -63,6 +63,8 @@ pub(super) fn run(args: Args) -> Result<()> {
     report("Neovim", editors::neovim())?;
     report("Helix", editors::helix())?;
     report("Emacs", editors::emacs())?;
+    report("Vim", editors::vim())?;
+    report("VS Code", editors::vscode())?;
     report("Claude Code", agents::claude())?;
     report("Claude Code's hooks", hooks::check(Client::Claude))?;
     report("Codex", agents::codex())?;

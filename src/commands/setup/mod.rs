@@ -7,6 +7,8 @@ mod helix;
 pub(super) mod helix_settings;
 mod json;
 mod nvim;
+pub(super) mod vim;
+pub(super) mod vscode;
 
 use anyhow::Result;
 use selvage_folder::hooks::Client;
@@ -28,6 +30,8 @@ enum Tool {
     Nvim(nvim::Args),
     Helix(helix::Args),
     Emacs(emacs::Args),
+    Vim(vim::Args),
+    Vscode(vscode::Args),
     /// Show or write the hooks that make Claude Code's agents members of the room
     #[command(after_help = "Example:\n  selvage setup claude --write")]
     Claude(agents::Args),
@@ -41,6 +45,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Tool::Nvim(args) => nvim::run(args),
         Tool::Helix(args) => helix::run(args),
         Tool::Emacs(args) => emacs::run(args),
+        Tool::Vim(args) => vim::run(args),
+        Tool::Vscode(args) => vscode::run(args),
         Tool::Claude(args) => agents::run(Client::Claude, args),
         Tool::Codex(args) => agents::run(Client::Codex, args),
     }

@@ -6,9 +6,7 @@ mod helix;
 mod kakoune;
 mod neovim;
 mod other_tools;
-mod race;
-#[path = "../../cli/lsp/stage.rs"]
-mod stage;
+pub(crate) mod race;
 mod undo;
 
 use std::fs;
@@ -16,8 +14,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use stage::Stage;
-
+use crate::stage::{self, Stage};
 use crate::support::wait_until;
 use crate::tmux::Terminal;
 

@@ -44,8 +44,15 @@ pub(super) fn race(desk: &Desk, seed: u64, mut aside: impl FnMut()) -> String {
 
     let text = stage.text(file);
     assert_eq!(stage.hosts_text(file), text);
+    count(&text, &typed, &kept, made);
+    text
+}
+
+/// Checks that each key is there once, and each of the `made` tokens once if it was `kept`.
+#[track_caller]
+pub(crate) fn count(text: &str, typed: &[char], kept: &[usize], made: usize) {
     for character in typed {
-        assert_eq!(text.matches(character).count(), 1, "{character} in {text}");
+        assert_eq!(text.matches(*character).count(), 1, "{character} in {text}");
     }
     // Typing may have landed inside a token.
     let tokens: String = text.chars().filter(|character| "<>0123456789".contains(*character)).collect();
@@ -57,11 +64,10 @@ pub(super) fn race(desk: &Desk, seed: u64, mut aside: impl FnMut()) -> String {
         );
     }
     assert!(made > 20, "only {made} tokens raced");
-    text
 }
 
 /// Gives the numbers of the tokens that should remain, and how many were made.
-fn edit_meanwhile(stage: &Stage, file: &str, seed: u64, is_typing: &AtomicBool) -> (Vec<usize>, usize) {
+pub(crate) fn edit_meanwhile(stage: &Stage, file: &str, seed: u64, is_typing: &AtomicBool) -> (Vec<usize>, usize) {
     let (mut random, mut kept, mut made) = (fastrand::Rng::with_seed(seed), Vec::new(), 0);
     while is_typing.load(Ordering::Relaxed) {
         std::thread::sleep(Duration::from_millis(random.u64(20..=50)));
@@ -95,7 +101,7 @@ fn edit_meanwhile(stage: &Stage, file: &str, seed: u64, is_typing: &AtomicBool) 
 }
 
 /// Stops the other seat even when the test fails.
-struct Stop<'a>(&'a AtomicBool);
+pub(crate) struct Stop<'a>(pub &'a AtomicBool);
 
 impl Drop for Stop<'_> {
     fn drop(&mut self) {

@@ -1,0 +1,217 @@
+//! What the commands of an editor's plugin show: the room's files, people, talk and history.
+
+use std::{hash::Hash, path::PathBuf, time::Duration};
+
+use selvage_protocol::{Participant, Refusal, Role, RoomPath, text::printable};
+use serde::Serialize;
+
+use super::Editor;
+use crate::{
+    disk::admits_name,
+    grants::Proposal,
+    history::{FileDiff, History, Query},
+    messages::FetchMore,
+    team::Team,
+};
+
+const MOST_CHOICES: usize = 200;
+const MOST_ACTIVITY: usize = 1000;
+
+/// Someone else in the room, in printable words.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Person {
+    /// The relay's name for their connection.
+    pub seat: String,
+    /// Their name.
+    pub name: String,
+    /// What they are seated with.
+    pub kind: String,
+    /// `host`, `guest`, `viewer` or `waiting`.
+    pub role: &'static str,
+    /// `0xRRGGBB`.
+    pub colour: u32,
+    /// Whether they are the person who hosts, in whichever seat.
+    pub is_host: bool,
+    /// The file that they are in.
+    pub path: Option<String>,
+    /// What they say that they are doing.
+    pub task: Option<String>,
+}
+
+/// One thing that someone did, with the names of Vim's quickfix items.
+#[derive(Debug, Serialize)]
+pub struct Activity {
+    /// When, who and what.
+    pub text: String,
+    /// The file on this machine, if the room still has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filename: Option<String>,
+    /// Counted from one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lnum: Option<usize>,
+}
+
+impl<Key: Clone + Eq + Hash> Editor<Key> {
+    /// The file with this path, else those whose paths end so, else those that hold it.
+    pub fn find_files(&self, wanted: &str) -> Result<Vec<RoomPath>, Refusal> {
+        let (listing, suffix) = (self.session.room().lock().listing().clone(), format!("/{wanted}"));
+        let rules: [&dyn Fn(&str) -> bool; 3] =
+            [&|path| path == wanted, &|path| path.ends_with(&suffix), &|path| path.contains(wanted)];
+        let matching = |rule: &dyn Fn(&str) -> bool| {
+            listing.paths().iter().filter(|path| rule(path.as_str())).cloned().collect::<Vec<_>>()
+        };
+        let found = rules.into_iter().map(matching).find(|found| !found.is_empty());
+        found.ok_or_else(|| missing(format!("the room has no file like {:?}", printable(wanted))))
+    }
+
+    /// The paths that a command line's `lead` may be completed to.
+    pub fn complete_path(&self, lead: &str) -> Vec<String> {
+        let listing = self.session.room().lock().listing().clone();
+        let found = match listing.with_prefix(lead) {
+            [] => self.find_files(lead).unwrap_or_default(),
+            found => found.to_vec(),
+        };
+        found.iter().take(MOST_CHOICES).map(RoomPath::to_string).collect()
+    }
+
+    /// [`Self::people`], for showing.
+    pub fn described_people(&self) -> Vec<Person> {
+        let everyone = self.session.room().lock().participants();
+        let host = everyone.iter().find(|who| who.role == Some(Role::Host)).map(|host| &host.author.id);
+        let person = |who: Participant| Person {
+            name: printable(&who.author.name).into_owned(),
+            kind: who.author.kind.to_string(),
+            role: role_name(who.role),
+            colour: who.colour,
+            is_host: host == Some(&who.author.id),
+            path: who.cursor.map(|cursor| printable(cursor.path.as_str()).into_owned()),
+            task: who.profile.task.map(|task| printable(&task).into_owned()),
+            seat: who.seat,
+        };
+        self.people().into_iter().map(person).collect()
+    }
+
+    /// A line for this user, one for each other person, and one for each claim.
+    pub fn roster(&self, team: &Team) -> Vec<String> {
+        let own = {
+            let seat = self.session.room().lock();
+            let role = match seat.role() {
+                _ if self.session.is_hosting() => "host",
+                Some(Role::Viewer) => "viewer",
+                _ => "guest",
+            };
+            printable(&format!("{} ({role}, you), {}", seat.me().name, seat.status())).into_owned()
+        };
+        let people = self.described_people().into_iter().map(|person| {
+            let role = if person.is_host { "host" } else { person.role };
+            let kind = if person.kind == role { String::new() } else { format!(", {}", person.kind) };
+            let path = person.path.map(|path| format!(" in {path}")).unwrap_or_default();
+            let task = person.task.map(|task| format!(": {task}")).unwrap_or_default();
+            format!("{} ({role}{kind}){path}{task}", person.name)
+        });
+        [own].into_iter().chain(people).chain(team.claims().iter().map(ToString::to_string)).collect()
+    }
+
+    /// Every message with what it quotes, oldest first. They then count as read.
+    pub fn conversation(&self, team: &Team) -> Vec<String> {
+        let me = self.session.room().lock().me();
+        let mut lines = Vec::new();
+        for message in team.messages() {
+            lines.push(format!("{} {message}", clock_time(message.at)));
+            let quoted = message.quote.iter().flat_map(|quote| quote.text.split_terminator('\n'));
+            lines.extend(quoted.map(|line| format!("      | {line}")));
+            if message.from == me {
+                lines.push(format!("      ({})", team.delivery(&message)));
+            }
+        }
+        team.mark_read();
+        lines
+    }
+
+    /// Has a mirror under a foreign host fetch what is at `path`, and says how that went.
+    pub fn fetch(
+        &self,
+        path: String,
+        patience: Duration,
+    ) -> impl Future<Output = Result<&'static str, Refusal>> + Send + use<Key> {
+        let (is_listed, has_team_host) = {
+            let seat = self.session.room().lock();
+            (path.is_empty() || !seat.listing().with_prefix(&path).is_empty(), seat.has_team_host())
+        };
+        let local = self.session.attachment().local();
+        async move {
+            if !is_listed {
+                return Err(missing(format!("the room has nothing at {:?}", printable(&path))));
+            } else if has_team_host == Some(true) {
+                return Ok("every file of the room is here already");
+            }
+            let request = FetchMore { paths: Some(path).into_iter().filter(|path| !path.is_empty()).collect() };
+            let too_slow = |_| Refusal::new(Refusal::TIMED_OUT, "the files are still on their way");
+            match tokio::time::timeout(patience, local?.ask(&request)).await.map_err(too_slow)??.as_slice() {
+                [] => Ok("fetched"),
+                [first, rest @ ..] => Err(missing(format!(
+                    "the host never sent {} and {} more",
+                    printable(first.as_str()),
+                    rest.len()
+                ))),
+            }
+        }
+    }
+
+    /// Who did what, newest first.
+    pub fn activity(
+        &self,
+        history: History,
+    ) -> impl Future<Output = Result<Vec<Activity>, Refusal>> + Send + use<Key> {
+        let (room, root): (_, PathBuf) = (self.session.room().clone(), self.session.root().to_owned());
+        async move {
+            history.load(&Query::default()).await?;
+            let (listing, mut items) = (room.lock().listing().clone(), Vec::new());
+            for entry in history.latest_entries(MOST_ACTIVITY).iter().rev() {
+                let text = format!("{} {} {}", clock_time(entry.time), printable(entry.name()), entry.summary());
+                let is_here = |path: &str| listing.contains(path) && admits_name(path).is_ok();
+                let before = items.len();
+                for file in entry.files.iter().filter(|file| is_here(file.path.as_str())).take(MOST_CHOICES) {
+                    let filename = Some(root.join(file.path.as_str()).to_string_lossy().into_owned());
+                    items.push(Activity { text: text.clone(), filename, lnum: file.line.into() });
+                }
+                if items.len() == before {
+                    items.push(Activity { text, filename: None, lnum: None });
+                }
+            }
+            Ok(items)
+        }
+    }
+}
+
+/// The room's changes as a patch: everyone's if `name` is empty, else that person's.
+pub async fn patch_by(history: History, name: String) -> Result<String, Refusal> {
+    let query = Query { author: Some(name).filter(|name| !name.is_empty()), ..Query::default() };
+    history.load(&query).await?;
+    Ok(history.diff(&query).iter().map(FileDiff::patch).collect())
+}
+
+/// A proposal in one printable line.
+pub fn proposal_line(proposal: &Proposal) -> String {
+    let paths: Vec<&str> = proposal.paths.iter().map(RoomPath::as_str).collect();
+    let Proposal { id, author, added, removed, message, .. } = proposal;
+    let line = format!("{id} {}: {} +{added} -{removed} {message}", author.name, paths.join(", "));
+    printable(line.trim_end()).into_owned()
+}
+
+fn role_name(role: Option<Role>) -> &'static str {
+    match role {
+        Some(Role::Host) => "host",
+        Some(Role::Guest) => "guest",
+        Some(Role::Viewer) => "viewer",
+        None => "waiting",
+    }
+}
+
+fn clock_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%H:%M").to_string()
+}
+
+fn missing(message: String) -> Refusal {
+    Refusal::new(Refusal::MISSING, message)
+}

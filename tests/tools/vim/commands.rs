@@ -1,0 +1,80 @@
+//! The commands, and the set-up.
+
+use super::{Vim, set_up};
+use crate::stage::{Stage, project};
+use crate::support::{Finished, Sandbox, expect_file, wait_for};
+
+#[test]
+fn one_vim_hosts_and_another_joins_into_a_folder_of_its_choice() {
+    let (adas, bobs) = (project(&[("a.txt", "one\n")]), Sandbox::new());
+    let mut command = adas.command("vim");
+    let ada = Vim::start(&adas, command.arg("a.txt").current_dir(adas.path("project")), "");
+    ada.keys(":SelvageDisplayName Ada\rA unsaved");
+    ada.escape();
+    ada.keys(":SelvageHost\r");
+    ada.shows("this machine only");
+    let link = adas.path("link");
+    ada.keys(&format!(":1w {}\rq", link.display()));
+    let link = wait_for("the link is written", || std::fs::read_to_string(&link).ok().filter(|it| it.ends_with('\n')));
+
+    let bob = Vim::start(&bobs, bobs.command("vim").env("SELVAGE_DISPLAY_NAME", "Bob"), "");
+    bob.keys(&format!(":SelvageJoin {} my mirror\r", link.trim()));
+    bob.shows("one unsaved");
+    bob.shows(" Ada ");
+    bob.keys("otwo");
+    bob.escape();
+    ada.shows("two");
+    expect_file(&bobs.path("my mirror/a.txt"), "one unsaved\ntwo\n");
+    bob.keys(":echo 'history:' histget(':', 1) fnamemodify(getcwd(), ':t')\r");
+    assert!(!bob.shows("my mirror").contains("http"));
+
+    ada.keys(":SelvageLeave!\r");
+    ada.shows("the room has ended");
+    bob.shows("your buffers are as they were");
+    ada.keys("uu");
+    ada.shows("before #");
+}
+
+#[test]
+fn people_files_and_talk() {
+    let stage = Stage::new(&[("a.txt", "one\ntwo\n"), ("deep/b.txt", "elsewhere\n")]);
+    let vim = Vim::open(&stage, "a.txt", "");
+    stage.insert("a.txt", "two", " more");
+    vim.shows("two more Grace");
+    vim.keys(":SelvageFollow G\t\r");
+    vim.shows("following Grace");
+    stage.insert("deep/b.txt", "else", "-");
+    vim.shows("else-where");
+    vim.keys("h");
+    vim.0.wait_for_screen("following ends", |screen| !screen.contains("following"));
+
+    for (keys, shown) in [
+        (":SelvageOpen a.txt\r", "two more"),
+        (":SelvageGoTo\r", "else-where"),
+        (":SelvageFetch\r", "here already"),
+        (":SelvagePeers\r", "Grace (guest, editor) in deep/b.txt"),
+        ("q:SelvageDiff Grace\r", "+two more"),
+        ("q:.SelvageSay what | is %this?\r", "Selvage: "),
+        (":SelvageSay\r", "| else-where"),
+        ("q:SelvageReview\r", "no proposal is waiting"),
+        (":SelvageConflicts\r", "no conflict is waiting"),
+        (":SelvageActivity\r", "a.txt|2|"),
+    ] {
+        vim.keys(keys);
+        vim.shows(shown);
+    }
+}
+
+#[test]
+fn outside_a_room_vim_is_as_it_was_and_neovim_passes_the_plugin_over() {
+    let sandbox = project(&[("a.txt", "text\n# vim: set textwidth=33:\n")]);
+    let vim = Vim::start(&sandbox, sandbox.command("vim").arg("project/a.txt"), "");
+    vim.keys("xu:echo 'width' &textwidth\r");
+    assert!(!vim.shows("width 33").contains("Selvage"));
+    assert!(sandbox.run(&["doctor"]).stdout.contains("ok     Vim: set up in"));
+
+    set_up(&sandbox, "");
+    let mut neovim = sandbox.command("nvim");
+    neovim.args(["--headless", "--cmd", "set packpath^=~/.vim", "+echo 'loaded' exists(':SelvageJoin')", "+quit"]);
+    assert!(Finished::run(&mut neovim).stderr.contains("loaded 0"));
+}

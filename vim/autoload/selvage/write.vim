@@ -1,0 +1,69 @@
+" :write in a shared buffer. The folder's process rewrites the file all the time, so Vim's own check
+" for that is passed over, and the process is told that this save brings nothing new.
+
+let s:is_adopting = 0
+
+" The BufWriteCmd of a shared buffer.
+function! selvage#write#write() abort
+  if !s:is_adopting
+    let l:Write = function('s:write', [expand('<amatch>'), v:cmdarg, v:cmdbang ? '!' : ''])
+    call selvage#apply#undisturbed(l:Write)
+  endif
+endfunction
+
+" Vim takes the file under a buffer's new name for a stranger's, until the buffer is written to it.
+function! selvage#write#adopt_file() abort
+  let [l:was_modified, s:is_adopting] = [&modified, 1]
+  try
+    setlocal nomodified
+    silent write!
+  finally
+    let [&l:modified, s:is_adopting] = [l:was_modified, 0]
+  endtry
+endfunction
+
+function! s:write(file, arguments, bang) abort
+  let l:is_own_file = a:file ==# expand('%:p')
+  " Edits waited while the command was typed, and a formatter should see them.
+  call s:catch_up()
+  call s:announce('BufWritePre', a:file)
+  call selvage#changes#flush(bufnr(), 'tool')
+  let l:size = l:is_own_file && !empty(b:selvage) ? s:save(a:arguments) : v:null
+  if l:size isnot v:null
+    setlocal nomodified
+    if &undofile
+      execute 'silent! wundo!' fnameescape(undofile(a:file))
+    endif
+    let l:report = printf('"%s" %dL, %dB written', strtrans(expand('%:~:.')), line('$'), l:size)
+    echo strcharpart(l:report, strchars(l:report) - v:echospace)
+  elseif l:is_own_file
+    execute 'noautocmd write!' a:arguments
+  else
+    execute 'noautocmd write' . a:bang a:arguments fnameescape(a:file)
+  endif
+  call s:announce('BufWritePost', a:file)
+endfunction
+
+function! s:announce(event, file) abort
+  if exists('#' . a:event)
+    execute 'silent doautocmd <nomodeline>' a:event fnameescape(a:file)
+  endif
+endfunction
+
+function! s:catch_up() abort
+  call selvage#changes#flush(bufnr())
+  let l:edit = get(selvage#server#await('catch_up', selvage#changes#advance(bufnr(), b:selvage)), 'result', v:null)
+  if l:edit isnot v:null
+    call selvage#apply#now(l:edit)
+  endif
+endfunction
+
+" Has the server write the file. Answers its size, or v:null if Vim must write it.
+function! s:save(arguments) abort
+  call selvage#server#await('prepare_save', {'buffer': bufnr()})
+  call s:catch_up()
+  let l:is_plain = empty(a:arguments) && &fileformat !=# 'mac' && &fileencoding =~# '^\%(utf-8\)\=$'
+  let l:format = {'is_dos': &fileformat ==# 'dos' ? v:true : v:false, 'has_byte_order_mark': &bomb ? v:true : v:false}
+  let l:save = extend(selvage#changes#advance(bufnr(), b:selvage), {'format': l:is_plain ? l:format : v:null})
+  return get(selvage#server#await('save', l:save), 'result', v:null)
+endfunction
