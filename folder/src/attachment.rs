@@ -113,6 +113,11 @@ impl Attachment {
         });
     }
 
+    /// All that this seat has told the keeper of its files.
+    pub(crate) fn editing(&self) -> Editing {
+        self.shared.editing.borrow().clone().unwrap_or_default()
+    }
+
     /// Has the keeper wait for a receipt before it merges a write to one of those files.
     pub fn tell_of_saves_late(&self) {
         self.shared.editing.send_modify(|editing| editing.get_or_insert_default().tells_of_saves_late = true);

@@ -17,7 +17,9 @@ const CONTEXT_LINES: usize = 3;
 ///
 /// Until a conflict is answered, the file keeps the room's side, and the other side is kept whole.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  selvage conflicts\n  selvage conflicts show 3f9a1c07be\n  selvage conflicts take 3f9a1c07be")]
+#[command(
+    after_help = "Examples:\n  selvage conflicts\n  selvage conflicts show 3f9a1c07be\n  selvage conflicts take 3f9a1c07be"
+)]
 pub(crate) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -32,7 +34,9 @@ enum Action {
     #[command(after_help = "Example:\n  selvage conflicts list --json")]
     List,
     /// Print both sides of a conflict
-    #[command(after_help = "Examples:\n  selvage conflicts show 3f9a1c07be\n  selvage conflicts show 3f9a1c07be --other > theirs.txt")]
+    #[command(
+        after_help = "Examples:\n  selvage conflicts show 3f9a1c07be\n  selvage conflicts show 3f9a1c07be --other > theirs.txt"
+    )]
     Show {
         /// The conflict
         id: String,

@@ -80,7 +80,10 @@ fn lines(standing: &Standing) -> Vec<String> {
     let conflicts = standing.conflicts.iter().take(LISTED_CONFLICTS);
     lines.extend(conflicts.map(|conflict| format!("conflict: {}", summary(conflict))));
     if !standing.conflicts.is_empty() {
-        lines.push(format!("conflicts: {} open; `selvage conflicts show ID` has both sides", standing.conflicts.len()));
+        lines.push(format!(
+            "conflicts: {} open; `selvage conflicts show ID` has both sides",
+            standing.conflicts.len()
+        ));
     }
     lines.extend(standing.notes.iter().map(|note| format!("note: {note}")));
     lines.push(format!("participants: {}", standing.participants.len()));

@@ -223,7 +223,13 @@ impl PrivateCopy {
         // A deletion may free a name for a directory.
         files.sort_by_key(|change| !matches!(change, FileChange::Delete { .. }));
         let released = self.privacy.released_among(&files);
-        Ok(Changeset { id: sent.id.clone(), strict: true, keeps_both: false, released, ..Changeset::new(&sent.message, files) })
+        Ok(Changeset {
+            id: sent.id.clone(),
+            strict: true,
+            keeps_both: false,
+            released,
+            ..Changeset::new(&sent.message, files)
+        })
     }
 
     /// What was published becomes the base, so the next pull brings only what others added to it.

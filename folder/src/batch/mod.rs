@@ -7,8 +7,8 @@
 mod commit;
 mod foreign;
 mod ledger;
-mod private;
 mod moves;
+mod private;
 mod pull;
 mod report;
 mod work;

@@ -235,7 +235,8 @@ impl PrivateCopy {
             Some(own) if Some(&*own.text) == earlier || own.text == theirs.text => (None, None),
             Some(own) => {
                 let sides = [earlier.unwrap_or_default(), &theirs.text, &own.text].map(to_room_text);
-                let (merged, overlaps) = merge_with_markers(&sides[0], &sides[1], &sides[2], Syntax::of(path.as_str()), LABELS);
+                let (merged, overlaps) =
+                    merge_with_markers(&sides[0], &sides[1], &sides[2], Syntax::of(path.as_str()), LABELS);
                 let why = "the room changed the same lines; both versions are there, between markers";
                 let lines = marked_lines(&merged, "");
                 let conflict = (!overlaps.is_empty()).then(|| Problem { lines, ..conflict(why) });

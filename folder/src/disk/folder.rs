@@ -81,7 +81,9 @@ impl Folder {
 
     /// What has taken the folder's place is not ours to change, and nor is the folder where it has gone.
     fn require_present(&self) -> io::Result<&Self> {
-        self.is_present().then_some(self).ok_or_else(|| io::Error::other("the folder has been moved or replaced"))
+        self.is_present()
+            .then_some(self)
+            .ok_or_else(|| io::Error::other("the folder has been moved or replaced"))
     }
 
     /// Lists like [`Disk::scan`] without asking about each file, which is faster. Every [`Stat`] is

@@ -31,7 +31,6 @@ use std::{io, path::PathBuf};
 use selvage_protocol::RoomPath;
 use serde::{Deserialize, Serialize};
 
-pub use self::{folder::Folder, left_out::LeftOut, names::admits_name};
 pub(crate) use self::{
     access::{Accesses, Unobserved, Writing, observe},
     left_out::check_text,
@@ -41,6 +40,7 @@ pub(crate) use self::{
     unasked::{is_trusted_by_git, runs_unasked},
     watch::{Touched, Watcher},
 };
+pub use self::{folder::Folder, left_out::LeftOut, names::admits_name};
 
 /// A folder of text files. [`Folder`] is the real one; a simulation keeps one in memory.
 pub trait Disk: Send {

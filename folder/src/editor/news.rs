@@ -167,7 +167,8 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
                 );
             } else if let Some(other) = joined.merged.other {
                 let (kind, kept) = (ConflictKind::Text, joined.merged.text);
-                let (room, raised) = (self.session.room().clone(), RaiseConflict { path: path.clone(), kind, kept, other });
+                let (room, raised) =
+                    (self.session.room().clone(), RaiseConflict { path: path.clone(), kind, kept, other });
                 let local = self.session.attachment().local();
                 // A mirror keeps the conflict itself if its host cannot.
                 tokio::spawn(async move {
@@ -176,7 +177,11 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
                         Err(_) => room.ask(&raised).await,
                     }
                 });
-                self.keep_in_trash(&path, &own.to_string(), "you and the room changed the same text, which is a conflict");
+                self.keep_in_trash(
+                    &path,
+                    &own.to_string(),
+                    "you and the room changed the same text, which is a conflict",
+                );
             } else if self.has_lost_updates && may_lose_typing {
                 let reason = "the room was started afresh, and may lack what you last typed";
                 self.keep_in_trash(&path, &own.to_string(), reason);

@@ -145,7 +145,8 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
             } else if has_team_host == Some(true) {
                 return Ok("every file of the room is here already");
             }
-            let request = FetchMore { paths: Some(path).into_iter().filter(|path| !path.is_empty()).collect() };
+            let request =
+                FetchMore { paths: Some(path).into_iter().filter(|path| !path.is_empty()).collect() };
             let too_slow = |_| Refusal::new(Refusal::TIMED_OUT, "the files are still on their way");
             match tokio::time::timeout(patience, local?.ask(&request)).await.map_err(too_slow)??.as_slice() {
                 [] => Ok("fetched"),
@@ -168,7 +169,8 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
             history.load(&Query::default()).await?;
             let (listing, mut items) = (room.lock().listing().clone(), Vec::new());
             for entry in history.latest_entries(MOST_ACTIVITY).iter().rev() {
-                let text = format!("{} {} {}", clock_time(entry.time), printable(entry.name()), entry.summary());
+                let text =
+                    format!("{} {} {}", clock_time(entry.time), printable(entry.name()), entry.summary());
                 let is_here = |path: &str| listing.contains(path) && admits_name(path).is_ok();
                 let before = items.len();
                 for file in entry.files.iter().filter(|file| is_here(file.path.as_str())).take(MOST_CHOICES) {

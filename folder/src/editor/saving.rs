@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::{Editor, Sharing};
 use crate::{
     disk::{Disk, DiskError, Expect, Folder, WriteOptions},
-    messages::{Editing, Flush},
+    messages::Flush,
     store::Trash,
 };
 
@@ -83,7 +83,7 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
         self.pauses_write_back = is_paused;
         let attachment = self.session.attachment();
         attachment.set_editing(self.editing.clone(), is_paused);
-        let editing = Editing { paths: self.editing.clone(), pauses_write_back: is_paused };
+        let editing = attachment.editing();
         let local = attachment.local();
         async move {
             // A keeper that is down writes nothing.

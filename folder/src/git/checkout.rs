@@ -98,7 +98,8 @@ impl Checkout {
     /// What disturbed the files since `earlier`. A commit, a merge or a plain pull does not.
     pub(crate) fn disturbance_since(&self, earlier: &Self) -> Option<Disturbance> {
         let (now, then) = (self.head.as_ref()?, earlier.head.as_ref()?);
-        let logged = self.last_disturbance.as_ref().filter(|_| self.has_logged_since(earlier)).map(|it| it.kind);
+        let logged =
+            self.last_disturbance.as_ref().filter(|_| self.has_logged_since(earlier)).map(|it| it.kind);
         if self.is_rebasing != earlier.is_rebasing || logged == Some(Disturbance::Rebased) {
             Some(Disturbance::Rebased)
         } else if now.branch != then.branch {

@@ -105,7 +105,8 @@ impl Git for GitAt {
     }
 
     fn is_settling(&self) -> bool {
-        self.index().and_then(|index| age(&index)).is_some_and(|age| age < HEAD_FOLLOWS_INDEX) || self.is_busy()
+        self.index().and_then(|index| age(&index)).is_some_and(|age| age < HEAD_FOLLOWS_INDEX)
+            || self.is_busy()
     }
 
     fn stale_lock(&self) -> Option<PathBuf> {
@@ -126,7 +127,8 @@ impl Git for GitAt {
     }
 
     fn sparse_files(&self) -> HashSet<String> {
-        let is_sparse = Repository::around(&self.0).is_some_and(|it| it.own.join("info/sparse-checkout").exists());
+        let is_sparse =
+            Repository::around(&self.0).is_some_and(|it| it.own.join("info/sparse-checkout").exists());
         let tagged = is_sparse.then(|| self.paths(&["ls-files", "-t", "-z"])).flatten().unwrap_or_default();
         tagged.iter().filter_map(|entry| entry.strip_prefix("S ")).map(str::to_owned).collect()
     }

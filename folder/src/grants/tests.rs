@@ -3,7 +3,7 @@ use std::{fs, path::PathBuf, time::Duration};
 use selvage_protocol::{Author, Refusal, RoomPath, SeatKind, SecretKey};
 
 use super::{
-    book::{Book, Stage},
+    book::{Book, Stage, Subject},
     *,
 };
 use crate::{
@@ -120,14 +120,14 @@ fn one_author_cannot_fill_the_book_and_an_answer_makes_space() {
         let path = RoomPath::new(path).unwrap();
         Changeset::new("", vec![FileChange::Write { path, base: None, text: "x\n".into(), executable: None }])
     };
-    let ids: Vec<_> = (0..50).map(|_| book.add(&author("a"), true, change("a")).unwrap().id).collect();
-    assert_eq!(book.add(&author("a"), true, change("a")).unwrap_err().code, Refusal::BUSY);
-    assert_eq!(book.add(&author("b"), true, change(".git/config")).unwrap_err().code, "not_shared");
-    book.add(&author("b"), true, change("a")).unwrap();
+    let ids: Vec<_> = (0..50).map(|_| book.add(&author("a"), true, Subject::Asked, change("a")).unwrap().id).collect();
+    assert_eq!(book.add(&author("a"), true, Subject::Asked, change("a")).unwrap_err().code, Refusal::BUSY);
+    assert_eq!(book.add(&author("b"), true, Subject::Asked, change(".git/config")).unwrap_err().code, "not_shared");
+    book.add(&author("b"), true, Subject::Asked, change("a")).unwrap();
 
     let rejected = Stage::Answered(Answer::Rejected { reason: None }, jiff::Timestamp::now());
     book.advance(&ids[0], rejected).unwrap();
-    book.add(&author("a"), true, change("a")).unwrap();
+    book.add(&author("a"), true, Subject::Asked, change("a")).unwrap();
     let (reopened, errors) = Book::open(state.path("proposals"));
     assert_eq!((reopened.at(&Stage::Waiting).len(), errors.len()), (51, 0));
 }

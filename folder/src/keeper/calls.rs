@@ -10,7 +10,8 @@ use super::{
 use crate::{
     local,
     messages::{
-        Editing, Flush, FolderFacts, GetStatus, NotSaved, OnBehalf, Paused, Rescan, Resume, Saved, Saving, Seated, Share, Standing, Stop, Subscribe,
+        Editing, Flush, FolderFacts, GetStatus, NotSaved, OnBehalf, Paused, Rescan, Resume, Saved, Saving,
+        Seated, Share, Standing, Stop, Subscribe,
     },
 };
 

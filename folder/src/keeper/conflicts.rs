@@ -112,8 +112,10 @@ impl Desk {
                 && other.is_some()
                 && other == base.map(to_room_text)
         };
-        let mut entries: Vec<_> =
-            in_file().filter(is_superseded).map(|stored| Entry::Resolved(stored.conflict.id.clone())).collect();
+        let mut entries: Vec<_> = in_file()
+            .filter(is_superseded)
+            .map(|stored| Entry::Resolved(stored.conflict.id.clone()))
+            .collect();
         let sides = choice.kept.as_ref().zip(choice.other.as_ref());
         let conflict = Conflict {
             id: TextHash::of(&unique_id()).to_string()[..ID_DIGITS].to_owned(),
@@ -136,7 +138,8 @@ impl Desk {
     pub(super) fn tell_both_kept(&self, path: &RoomPath, author: &Author, merged: &Merged) {
         if let Some(place) = merged.both_kept.first() {
             let name = &author.name;
-            let message = format!("{path}: {name} and someone else both added text at {place}; both are kept");
+            let message =
+                format!("{path}: {name} and someone else both added text at {place}; both are kept");
             self.announce(&Announcement { message, path: Some(path.clone()) });
         }
     }
@@ -149,13 +152,18 @@ impl Desk {
     }
 
     pub(super) fn conflicts(&self) -> Conflicts {
-        Conflicts { open: self.ledger.memory.conflicts.iter().map(|stored| stored.conflict.clone()).collect() }
+        Conflicts {
+            open: self.ledger.memory.conflicts.iter().map(|stored| stored.conflict.clone()).collect(),
+        }
     }
 
     pub(super) fn conflict(&self, id: &str) -> Result<StoredConflict, Refusal> {
         let found = self.ledger.memory.conflicts.iter().find(|stored| stored.conflict.id == id);
         found.cloned().ok_or_else(|| {
-            Refusal::new(Refusal::MISSING, format!("no conflict {id:?} is open; `selvage conflicts` lists them"))
+            Refusal::new(
+                Refusal::MISSING,
+                format!("no conflict {id:?} is open; `selvage conflicts` lists them"),
+            )
         })
     }
 
@@ -175,13 +183,14 @@ impl StoredConflict {
     /// The two answers, now that the file holds `current`. What was changed since is in both.
     pub(super) fn sides(&self, current: Option<&str>) -> ConflictSides {
         let kept = current.map(|text| to_room_text(text).into_owned());
-        let other = self.choice.other.as_deref().map(|other| match self.choice.kept.as_ref().zip(kept.as_ref()) {
-            Some((then, now)) => {
-                let (merged, _) = Side::new(then, other).merge_into(&self.conflict.path, now);
-                merged.other.unwrap_or(merged.text)
-            }
-            None => to_room_text(other).into_owned(),
-        });
+        let other =
+            self.choice.other.as_deref().map(|other| match self.choice.kept.as_ref().zip(kept.as_ref()) {
+                Some((then, now)) => {
+                    let (merged, _) = Side::new(then, other).merge_into(&self.conflict.path, now);
+                    merged.other.unwrap_or(merged.text)
+                }
+                None => to_room_text(other).into_owned(),
+            });
         ConflictSides { conflict: self.conflict.clone(), kept, other }
     }
 }

@@ -93,12 +93,17 @@ impl Desk {
         if !latest.is_empty() && written.starts_with(&*latest) && writing == Some(Writing::Blind) {
             // Appending takes no reading. Writing back a text whose end has since been deleted looks the same.
             let appended = &written[latest.len()..];
-            let was_there = |text: &str| to_room_text(text).strip_prefix(&*latest).is_some_and(|rest| !rest.is_empty() && appended.starts_with(rest));
+            let was_there = |text: &str| {
+                to_room_text(text)
+                    .strip_prefix(&*latest)
+                    .is_some_and(|rest| !rest.is_empty() && appended.starts_with(rest))
+            };
             self.replaced.runs(path)?.open.iter().find(|text| was_there(text))?;
         }
         let runs = self.replaced.runs(path);
         let first = self.ledger.memory.received.get(path).and_then(|first| self.ledger.version((*first)?));
-        let open = first.as_deref().into_iter().chain(runs.iter().flat_map(|runs| &runs.open).map(|text| &**text));
+        let open =
+            first.as_deref().into_iter().chain(runs.iter().flat_map(|runs| &runs.open).map(|text| &**text));
         let ended = runs.iter().flat_map(|runs| &runs.ended).map(|(first, last)| (&**first, Some(&**last)));
         let words = Bag::words(&written);
         let mut candidates: Vec<_> = ended.chain(open.map(|text| (text, None))).collect();
@@ -153,7 +158,8 @@ impl Desk {
         let text = known.filter(|_| is_live || !is_one_of_many).and_then(|_| self.ledger.base(path.as_str()));
         let first = self.ledger.memory.received.get(path).copied();
         if first.is_none_or(|first| first.is_none() && known.is_some()) {
-            let first = text.as_ref().map(|text| self.ledger.keep_version(text)).or(known.and_then(|it| it.hash));
+            let first =
+                text.as_ref().map(|text| self.ledger.keep_version(text)).or(known.and_then(|it| it.hash));
             self.ledger.record(Entry::Received(path.clone(), first));
         }
         if let Some(text) = text {
@@ -174,7 +180,13 @@ impl Desk {
     }
 
     /// Takes in another program's write that needs no merge here.
-    pub(super) fn accept(&mut self, path: &RoomPath, text: &str, stat: Option<crate::disk::Stat>, is_live: bool) {
+    pub(super) fn accept(
+        &mut self,
+        path: &RoomPath,
+        text: &str,
+        stat: Option<crate::disk::Stat>,
+        is_live: bool,
+    ) {
         let has_run = self.replaced.runs(path).is_some();
         let replaced = has_run.then(|| self.ledger.base(path.as_str())).flatten().unwrap_or_default();
         self.ledger.settle(path, text, stat, is_live);

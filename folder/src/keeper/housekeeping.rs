@@ -52,7 +52,8 @@ impl Desk {
         let directories = Directories::read(self.context.state.root());
         let is_first = self.ledger.memory.directories.is_none();
         let has_head_moved = checkout.head() != self.ledger.memory.checkout.head();
-        if (is_first && !self.context.is_host) || (has_head_moved && !self.ledger.memory.received.is_empty()) {
+        if (is_first && !self.context.is_host) || (has_head_moved && !self.ledger.memory.received.is_empty())
+        {
             self.review_received(is_first);
         }
         if checkout != self.ledger.memory.checkout {
@@ -69,7 +70,8 @@ impl Desk {
         let memory = &self.ledger.memory;
         let is_safe = |path: &RoomPath| uncommitted.binary_search(path).is_err();
         let safe = memory.received.iter().filter(|(path, first)| first.is_none() && is_safe(path));
-        let is_unknown = |path: &&RoomPath| memory.files.contains_key(*path) && !memory.received.contains_key(*path);
+        let is_unknown =
+            |path: &&RoomPath| memory.files.contains_key(*path) && !memory.received.contains_key(*path);
         let unknown = uncommitted.iter().filter(|_| is_first).filter(is_unknown);
         let entries: Vec<_> = (safe.map(|(path, _)| Entry::Committed(path.clone())))
             .chain(unknown.map(|path| Entry::Received(path.clone(), None)))

@@ -47,7 +47,8 @@ impl Uptake {
         let shared = |words: &Bag, side: fn(&Edit) -> &Bag| {
             near.iter().map(|edit| words.shared_with(side(edit))).sum::<usize>().min(words.len())
         };
-        let (added, removed) = (shared(&change.added, |it| &it.added), shared(&change.removed, |it| &it.removed));
+        let (added, removed) =
+            (shared(&change.added, |it| &it.added), shared(&change.removed, |it| &it.removed));
         let is_removed_too = removed * 2 > change.removed.len();
         let has_it = if !change.added.is_empty() {
             added * 2 > change.added.len() || near.iter().any(|edit| edit.is_part_of(change))
@@ -55,7 +56,8 @@ impl Uptake {
             is_removed_too
         } else {
             // Only white space changed.
-            near.iter().any(|edit| edit.lines.start <= change.lines.start && change.lines.end <= edit.lines.end)
+            near.iter()
+                .any(|edit| edit.lines.start <= change.lines.start && change.lines.end <= edit.lines.end)
         };
         if has_it {
             self.seen += weight;
@@ -88,7 +90,8 @@ impl Edit {
 
 fn edits(old: &str, new: &str) -> Vec<Edit> {
     let edit = |hunk: selvage_protocol::text::LineHunk| {
-        let lines = |kind| hunk.lines.iter().filter(move |line| line.kind == kind).map(|line| line.text.as_str());
+        let lines =
+            |kind| hunk.lines.iter().filter(move |line| line.kind == kind).map(|line| line.text.as_str());
         let words = |kind| Bag::of(lines(kind).flat_map(str::split_whitespace));
         let (before, after) = (words(LineKind::Removed), words(LineKind::Added));
         Edit {
@@ -159,7 +162,8 @@ impl Bag {
     }
 
     fn without(&self, other: &Self) -> Self {
-        let counts = self.counts.iter().map(|(piece, count)| (*piece, count.saturating_sub(other.count(*piece))));
+        let counts =
+            self.counts.iter().map(|(piece, count)| (*piece, count.saturating_sub(other.count(*piece))));
         let counts: HashMap<_, _> = counts.filter(|(_, count)| *count > 0).collect();
         Self { len: counts.values().sum(), counts }
     }

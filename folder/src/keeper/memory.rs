@@ -221,7 +221,8 @@ impl Memory {
     }
 
     fn note_move(&mut self, from: RoomPath, to: RoomPath) {
-        let is_about_file = |stored: &&mut StoredConflict| stored.conflict.path == from && stored.choice.kept.is_some();
+        let is_about_file =
+            |stored: &&mut StoredConflict| stored.conflict.path == from && stored.choice.kept.is_some();
         for stored in self.conflicts.iter_mut().filter(is_about_file) {
             stored.conflict.path = to.clone();
             self.conflict_changes += 1;

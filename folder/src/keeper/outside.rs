@@ -12,9 +12,7 @@ use selvage_protocol::{
     text::{to_file_text, to_room_text},
 };
 
-use super::{
-    conflicts::Side, desk::Desk, evidence::Basis, receipts::Receipts, replaced::made_from_save,
-};
+use super::{conflicts::Side, desk::Desk, evidence::Basis, receipts::Receipts, replaced::made_from_save};
 use crate::{
     disk::{DiskError, File, LeftOut, Scan},
     store::TextHash,
@@ -42,7 +40,10 @@ pub(super) struct Survey {
 pub(super) enum Outside {
     Written(Written),
     /// It is deleted, or still there and left out for this reason.
-    Gone { path: RoomPath, reason: Option<LeftOut> },
+    Gone {
+        path: RoomPath,
+        reason: Option<LeftOut>,
+    },
 }
 
 pub(super) struct Written {
@@ -86,7 +87,9 @@ impl Desk {
         // A new file may be a known one that has moved, before the watcher has reported its old place.
         if !new_inodes.is_empty() {
             survey.suspects.extend(self.awaited_returns.keys().cloned());
-            for (path, stat) in self.ledger.memory.files.iter().filter_map(|(path, it)| Some((path, it.stat?))) {
+            for (path, stat) in
+                self.ledger.memory.files.iter().filter_map(|(path, it)| Some((path, it.stat?)))
+            {
                 let Some(time) = new_inodes.get(&stat.inode) else { continue };
                 survey.suspects.insert(path.clone());
                 if *time == stat.mtime_ns {

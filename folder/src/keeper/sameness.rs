@@ -64,7 +64,8 @@ pub(super) fn is_another_project(ledger: &Ledger, folder: &Folder) -> bool {
     let known: HashSet<_> = memory.files.values().filter_map(|known| known.hash).collect();
     let files = folder.scan_names(None).files;
     let texts = files.iter().filter_map(|(path, _)| folder.read(path).ok()?);
-    let same = texts.filter(|file| !file.text.is_empty() && known.contains(&TextHash::of(&file.text))).count();
+    let same =
+        texts.filter(|file| !file.text.is_empty() && known.contains(&TextHash::of(&file.text))).count();
     let has_new_files = files.iter().any(|(path, _)| !memory.files.contains_key(path));
     if is_replaced { same * 2 <= files.len() && !files.is_empty() } else { same == 0 && has_new_files }
 }
@@ -74,7 +75,11 @@ pub(super) fn set_project_aside(state: &FolderState, ledger: Ledger) -> Result<(
     let trash = Trash::at(state.path("trash"));
     for stored in &ledger.memory.conflicts {
         if let Some(text) = &stored.choice.other {
-            trash.put(&stored.conflict.path, text, "its conflict was open when another project took this path")?;
+            trash.put(
+                &stored.conflict.path,
+                text,
+                "its conflict was open when another project took this path",
+            )?;
         }
     }
     drop(ledger);

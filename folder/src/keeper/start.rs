@@ -94,7 +94,9 @@ impl Claimed {
     /// Whether the state is from a backup, and a live file has changed since. The change may be one that
     /// guests already have in the document, where taking it from the disk would put it a second time.
     fn has_outrun_backup(&self, ledger: &Ledger) -> bool {
-        let has_changed = |(path, base): (_, &String)| self.folder.read(path).ok().flatten().is_some_and(|it| it.text != *base);
+        let has_changed = |(path, base): (_, &String)| {
+            self.folder.read(path).ok().flatten().is_some_and(|it| it.text != *base)
+        };
         is_restored(&self.state, ledger) && ledger.memory.live_bases.iter().any(has_changed)
     }
 
@@ -126,7 +128,8 @@ pub(super) async fn host(options: HostOptions, inbox: Inbox) -> Result<Running, 
     seat_options.relay_pass = door.relay().map(|relay| relay.host_pass());
 
     // Guests may hold text that a damaged journal lacks, and seeding that again would double it.
-    let is_new_past = door.is_fresh() || ledger.damaged_copy().is_some() || claimed.has_outrun_backup(&ledger);
+    let is_new_past =
+        door.is_fresh() || ledger.damaged_copy().is_some() || claimed.has_outrun_backup(&ledger);
     if !updates.is_empty() && is_new_past {
         let mut seat = Seat::new(Instant::now(), start.clone(), seat_options.clone());
         host::restore(&mut seat, &mut ledger, &updates);
@@ -158,7 +161,8 @@ pub(super) async fn host(options: HostOptions, inbox: Inbox) -> Result<Running, 
     desk.services = services::start(&desk.context)?;
     desk.services.push(Box::new(door));
     if is_new_project {
-        desk.context.alert("another project was hosted at this path before, so this is a new room with a new link");
+        desk.context
+            .alert("another project was hosted at this path before, so this is a new room with a new link");
     }
     host.catch_up(&mut desk, is_replaced);
     desk.is_restored = false;

@@ -53,14 +53,18 @@ impl Vanished {
         let arrival = |written: Written| {
             let new = Bag::lines(&written.file.text);
             let same_inode = self.by_inode.get(&written.file.stat.inode).map(|(index, _)| *index);
-            let left = self.paths.iter().enumerate().filter(|(_, path)| path.is_some()).map(|(index, _)| index);
+            let left =
+                self.paths.iter().enumerate().filter(|(_, path)| path.is_some()).map(|(index, _)| index);
             let likeness = |index: usize| {
                 let path = self.paths[index].as_ref()?;
                 let read = || Bag::lines(&desk.ledger.base(path.as_str()).unwrap_or_default());
                 let old: &Bag = lines.entry(index).or_insert_with(read);
                 let (shared, is_same_file) = (old.shared_with(&new), Some(index) == same_inode);
-                (old.resembles(&new) || (is_same_file && shared * 2 > old.len()))
-                    .then_some((is_same_file, shared, index))
+                (old.resembles(&new) || (is_same_file && shared * 2 > old.len())).then_some((
+                    is_same_file,
+                    shared,
+                    index,
+                ))
             };
             let best = same_inode.into_iter().chain(left.take(MAX_COMPARED)).filter_map(likeness).max();
             (written, best.and_then(|(.., index)| self.paths[index].take()))

@@ -1,8 +1,15 @@
 //! Everything that changes files other than by typing.
 
-use std::{collections::{BTreeMap, BTreeSet}, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use selvage_protocol::{Author, Notice, Request, RoomPath, text::{Merged, Overlap}, unique_id};
+use selvage_protocol::{
+    Author, Notice, Request, RoomPath,
+    text::{Merged, Overlap},
+    unique_id,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::store::TextHash;

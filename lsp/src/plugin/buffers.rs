@@ -43,7 +43,9 @@ impl Bridge {
             Report::Open(_) => {}
             Report::Change(changed) => self.change_buffer(layout, changed),
             Report::Applied { buffer, version } => {
-                if let (Some(seat), Some(tracked)) = (&mut self.seat, self.plugin.room.buffers.get_mut(&buffer)) {
+                if let (Some(seat), Some(tracked)) =
+                    (&mut self.seat, self.plugin.room.buffers.get_mut(&buffer))
+                {
                     (tracked.version, tracked.is_awaiting, tracked.has_stepped) = (version, false, false);
                     seat.editor.answered(&key(buffer), Answer::AppliedSilently(version));
                 }
@@ -111,7 +113,10 @@ impl Bridge {
         tracked.has_stepped
     }
 
-    fn open_buffer(&mut self, Opened { seat: number, buffer, version, file, text, is_modified, loaded }: Opened) {
+    fn open_buffer(
+        &mut self,
+        Opened { seat: number, buffer, version, file, text, is_modified, loaded }: Opened,
+    ) {
         let Some(seat) = &mut self.seat else { return };
         let attachment = seat.editor.session().attachment();
         let Some(path) = attachment.room_path(&file) else {
@@ -119,7 +124,11 @@ impl Bridge {
         };
         let is_line_feed = || seat.editor.text_on_disk(&path).is_some_and(|text| to_room_text(&text) == "\n");
         let text = text.into_room_text(is_line_feed);
-        let base = if is_modified { loaded.map(|text| text.into_room_text(is_line_feed)) } else { Some(text.clone()) };
+        let base = if is_modified {
+            loaded.map(|text| text.into_room_text(is_line_feed))
+        } else {
+            Some(text.clone())
+        };
         // A buffer that was restored from an earlier day may lack much that the room has had since.
         let keeper = attachment.local().ok().filter(|_| base.is_none() && !seat.editor.has_inherited(&path));
         let mut tracked = Tracked { version, ..Tracked::default() };
@@ -127,11 +136,18 @@ impl Bridge {
             tracked.unopened = Some(text.clone());
             let source = async move { keeper.ask(&NearestEarlierText { path, text }).await.ok().flatten() };
             self.plugin.after(source, move |bridge, source| {
-                let tracked = bridge.plugin.room.buffers.get_mut(&buffer).filter(|_| bridge.plugin.seats == number);
+                let tracked =
+                    bridge.plugin.room.buffers.get_mut(&buffer).filter(|_| bridge.plugin.seats == number);
                 if let (Some(seat), Some(tracked)) = (&mut bridge.seat, tracked)
                     && let Some(text) = tracked.unopened.take()
                 {
-                    seat.editor.open(key(buffer), &file, tracked.version, &text, source.into_iter().collect());
+                    seat.editor.open(
+                        key(buffer),
+                        &file,
+                        tracked.version,
+                        &text,
+                        source.into_iter().collect(),
+                    );
                 }
             });
         } else {

@@ -17,15 +17,26 @@ pub(super) type Point = (usize, usize);
 #[serde(tag = "what", rename_all = "snake_case")]
 pub(super) enum Report {
     /// A file was opened outside a room, and one may start around it.
-    Near { file: PathBuf },
+    Near {
+        file: PathBuf,
+    },
     Open(Opened),
     Change(Changed),
     /// The edit was made, and left the buffer at this version.
-    Applied { buffer: BufferId, version: Version },
-    Refused { buffer: BufferId },
+    Applied {
+        buffer: BufferId,
+        version: Version,
+    },
+    Refused {
+        buffer: BufferId,
+    },
     /// The editor has written the file itself.
-    Written { buffer: BufferId },
-    Close { buffer: BufferId },
+    Written {
+        buffer: BufferId,
+    },
+    Close {
+        buffer: BufferId,
+    },
     Cursor(Cursor),
 }
 
@@ -101,20 +112,41 @@ pub(super) enum Shape {
 #[derive(Deserialize)]
 #[serde(tag = "what", rename_all = "snake_case")]
 pub(super) enum Question {
-    Host { directory: String, server: Option<String> },
-    Join { link: Option<String>, directory: Option<String> },
-    Leave { closes: bool },
+    Host {
+        directory: String,
+        server: Option<String>,
+    },
+    Join {
+        link: Option<String>,
+        directory: Option<String>,
+    },
+    Leave {
+        closes: bool,
+    },
     /// Whether a folder around this file is hosted or mirrored now.
-    IsKept { file: PathBuf },
-    Rename { name: String },
+    IsKept {
+        file: PathBuf,
+    },
+    Rename {
+        name: String,
+    },
 
     /// These four raise the buffer's version, and so void any edit that is on its way.
     Undo(Steps),
     Redo(Steps),
-    CatchUp { buffer: BufferId, version: Version },
-    Save { buffer: BufferId, version: Version, format: Option<FileFormat> },
+    CatchUp {
+        buffer: BufferId,
+        version: Version,
+    },
+    Save {
+        buffer: BufferId,
+        version: Version,
+        format: Option<FileFormat>,
+    },
     /// The editor is about to write the file itself.
-    WillWrite { buffer: BufferId },
+    WillWrite {
+        buffer: BufferId,
+    },
     #[serde(untagged)]
     InRoom(RoomQuestion),
 }
@@ -174,9 +206,20 @@ pub(super) struct Quoted {
 pub(super) enum Order<'a> {
     Room(&'a RoomState),
     Edit(Edit),
-    Sharing { buffer: BufferId, sharing: &'static str, claim: Option<&'a str> },
-    Carets { buffer: BufferId, version: Version, carets: &'a [Caret] },
-    Moved { buffer: BufferId, file: &'a str },
+    Sharing {
+        buffer: BufferId,
+        sharing: &'static str,
+        claim: Option<&'a str>,
+    },
+    Carets {
+        buffer: BufferId,
+        version: Version,
+        carets: &'a [Caret],
+    },
+    Moved {
+        buffer: BufferId,
+        file: &'a str,
+    },
     /// Where the person being followed is now.
     Follow(Destination),
     /// Where people are, for someone who has just joined.

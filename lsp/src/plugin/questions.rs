@@ -57,7 +57,8 @@ impl Bridge {
                 return self.later(id, async move { Ok(Local::find(&directory).await.is_ok()) });
             }
             Question::Rename { name } => {
-                let renamed = self.seat.as_ref().map(|seat| seat.editor.session().room().lock().rename(&name));
+                let renamed =
+                    self.seat.as_ref().map(|seat| seat.editor.session().room().lock().rename(&name));
                 renamed.transpose().map_err(bad_request)?;
                 self.dialect.settings.name = Some(name);
             }
@@ -168,7 +169,8 @@ impl Bridge {
         id: Id,
         answer: impl Future<Output = Result<T, Refusal>> + Send + 'static,
     ) -> Outcome {
-        self.plugin.after(answer, |bridge, outcome| bridge.plugin.reply(id, outcome.map(|value| json!(value))));
+        self.plugin
+            .after(answer, |bridge, outcome| bridge.plugin.reply(id, outcome.map(|value| json!(value))));
         Ok(None)
     }
 }
@@ -178,7 +180,8 @@ impl From<ProposalDiff> for Comparison {
         let patch = shown_lines(&diff.patch());
         let sides = |ProposedFile { path, moved_from, before, after, executable, .. }| {
             let moved = moved_from.map(|from| format!("moved from {from}"));
-            let mode = executable.map(|is_set| format!("made {}executable", if is_set { "" } else { "not " }));
+            let mode =
+                executable.map(|is_set| format!("made {}executable", if is_set { "" } else { "not " }));
             Sides::new(&path, moved.into_iter().chain(mode).collect(), before, after)
         };
         Self { patch, files: diff.files.into_iter().map(sides).collect() }

@@ -31,7 +31,9 @@ impl Bridge {
     pub(super) fn will_write(&mut self, id: Id, buffer: BufferId) {
         let editor = self.seat.as_mut().map(|seat| &mut seat.editor);
         let file = editor.as_ref().and_then(|editor| editor.file_of(editor.buffer(&key(buffer))?.path()));
-        let (Some(editor), Some(file)) = (editor, file) else { return self.plugin.reply(id, Ok(Value::Null)) };
+        let (Some(editor), Some(file)) = (editor, file) else {
+            return self.plugin.reply(id, Ok(Value::Null));
+        };
         let (paused, prepared) = (editor.pause_write_back(true), editor.prepare_save(&key(buffer)));
         let saving = &mut self.plugin.room.saving;
         saving.count += 1;

@@ -57,7 +57,11 @@ impl Bridge {
         destination.map(|destination| self.plugin.order(&Order::Land(destination))).is_some()
     }
 
-    pub(super) fn destination(&self, layout: Layout, Place { path, file, at, .. }: &Place) -> Option<Destination> {
+    pub(super) fn destination(
+        &self,
+        layout: Layout,
+        Place { path, file, at, .. }: &Place,
+    ) -> Option<Destination> {
         let text = self.seat.as_ref()?.editor.session().room().lock().text(path.as_str());
         let at = at.zip(text).map(|(at, room)| {
             layout.point(&room.text, CharOffset::from_line_char(&room.text, at.line, at.column))

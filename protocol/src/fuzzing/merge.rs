@@ -14,7 +14,8 @@ pub fn check(input: &[u8]) {
     let mut texts = input.splitn(3, DIVIDER);
     let [base, ours, theirs] = [(); 3].map(|()| texts.next().unwrap_or_default());
     let advanced = advance_base(base, ours, theirs);
-    let runs = [(base, Syntax::Plain), (base, Syntax::Json), (base, Syntax::Toml), (&advanced, Syntax::Plain)];
+    let runs =
+        [(base, Syntax::Plain), (base, Syntax::Json), (base, Syntax::Toml), (&advanced, Syntax::Plain)];
     for (base, syntax) in runs {
         let merged = merge(base, ours, theirs, syntax);
         let mut edited = Rope::from_str(ours);
@@ -47,8 +48,16 @@ fn parses(text: &str, syntax: Syntax) -> bool {
 pub fn seeds() -> Vec<Vec<u8>> {
     let seeds = [
         ["a b c\nd e\n", "a B\nc d e\nf", "x a b c\n  d\n"],
-        ["def a():\n    x()\n", "def a():\n    y(1)\n\ndef b():\n    x()\n", "if z:\n  def a():\n    x(\n)\n"],
-        ["{\n \"a\": []\n}", "{\n \"a\": [\n  1\n ],\n \"b\": \"\\\"\"\n}", "{ // c\n \"a\": [\n  2\n ],\n \"b\": 3\n}"],
+        [
+            "def a():\n    x()\n",
+            "def a():\n    y(1)\n\ndef b():\n    x()\n",
+            "if z:\n  def a():\n    x(\n)\n",
+        ],
+        [
+            "{\n \"a\": []\n}",
+            "{\n \"a\": [\n  1\n ],\n \"b\": \"\\\"\"\n}",
+            "{ // c\n \"a\": [\n  2\n ],\n \"b\": 3\n}",
+        ],
         ["[\n1,\n2\n]\n", "[\n1,\n2,\n{ \"k\": 3 }\n]\n", "[\n1\n]\n"],
         ["[a]\nx = 1\n", "[a]\nk = 1\nx = 1\n[b]\n", "[a]\nx = [\n 1,\n]\nk = 2\n"],
     ];

@@ -102,7 +102,8 @@ impl Seat {
         path: &RoomPath,
         delta: Delta,
     ) -> Result<(), EditError> {
-        let credit = Envelope::Credit { author: author.clone(), changeset: changeset.to_owned(), offline_since: None };
+        let credit =
+            Envelope::Credit { author: author.clone(), changeset: changeset.to_owned(), offline_since: None };
         self.peer.edit(path, delta, &credit.to_tail())
     }
 
@@ -201,7 +202,8 @@ impl Seat {
             .as_ref()
             .map_or_else(|| link.host_key.to_string(), |charter| charter.lineage.clone());
         if std::mem::take(&mut self.was_cut_off) && earlier_era.is_some() && earlier_era != era(self) {
-            let credit = Envelope::Credit { author: self.me(), changeset: String::new(), offline_since: earlier_era };
+            let credit =
+                Envelope::Credit { author: self.me(), changeset: String::new(), offline_since: earlier_era };
             self.peer.replica.label_unsent(&credit.to_tail());
         }
         self.peer.leaves_answers_to_host = self.charter.is_some();

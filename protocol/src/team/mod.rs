@@ -105,7 +105,7 @@ impl Seat {
             sync: Sync::Behind,
             outage: None,
             has_been_live: false,
-was_cut_off: false,
+            was_cut_off: false,
             told_status: Status::Connecting,
             problems: VecDeque::new(),
             last_fault: None,

@@ -76,7 +76,9 @@ impl Seat {
     /// already known changes nothing.
     pub fn adopt(&mut self, update: &[u8], author: Option<&Author>) -> Result<(), UpdateError> {
         let envelope = match author.filter(|_| self.peer.is_host()) {
-            Some(author) => Envelope::Credit { author: author.clone(), changeset: String::new(), offline_since: None },
+            Some(author) => {
+                Envelope::Credit { author: author.clone(), changeset: String::new(), offline_since: None }
+            }
             None => Envelope::History { ends_for: Vec::new(), mark: None },
         };
         self.peer.replica.adopt(&CheckedUpdate::new(update)?, &envelope.to_tail())
@@ -157,7 +159,8 @@ impl Seat {
     /// A folder's keeper mostly passes on others' work, so it names itself when the work is its own.
     fn own_tail(&self) -> Vec<u8> {
         if self.peer.is_host() && self.options.profile.kind == SeatKind::Host {
-            return Envelope::Credit { author: self.me(), changeset: String::new(), offline_since: None }.to_tail();
+            return Envelope::Credit { author: self.me(), changeset: String::new(), offline_since: None }
+                .to_tail();
         }
         Vec::new()
     }

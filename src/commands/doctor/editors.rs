@@ -108,9 +108,15 @@ pub(super) fn vscode() -> Result<Option<Finding>> {
     for editor in setup::vscode::installed_editors() {
         let bundles = editor.installed_bundles()?;
         if bundles.is_empty() {
-            return Ok(Some(note(format!("{} has no Selvage extension in its usual place", editor.name), REMEDY)));
+            return Ok(Some(note(
+                format!("{} has no Selvage extension in its usual place", editor.name),
+                REMEDY,
+            )));
         } else if !bundles.iter().any(|bundle| holds(bundle, setup::vscode::BUNDLE)) {
-            return Ok(Some(broken(format!("the extension in {} is not this version's", editor.name), REMEDY)));
+            return Ok(Some(broken(
+                format!("the extension in {} is not this version's", editor.name),
+                REMEDY,
+            )));
         }
         current.push(editor.name);
     }

@@ -134,7 +134,8 @@ impl Editor {
         let mut command = Command::new(&self.program);
         command.arg("--install-extension").arg(file).arg("--force").stdin(Stdio::null());
         let output = command.output().with_context(|| format!("cannot run {}", self.program.display()))?;
-        let printed = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+        let printed =
+            String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
         ensure!(output.status.success(), "{} ({})", printed.trim(), output.status);
         Ok(())
     }

@@ -24,7 +24,9 @@ fn two_insertions_at_one_place_are_both_kept_and_both_authors_are_told() {
 #[test]
 fn a_conflict_keeps_the_rooms_side_and_lasts_until_it_is_taken() {
     for (is_live, ending) in [(false, "\n"), (true, "\r\n")] {
-        let text = |version, workers| SETTINGS.replace("1.2.3", version).replace("= 2", workers).replace('\n', ending);
+        let text = |version, workers| {
+            SETTINGS.replace("1.2.3", version).replace("= 2", workers).replace('\n', ending)
+        };
         let mut pair = Pair::new(&[("app.ini", &text("1.2.3", "= 2"))]);
         if is_live {
             open(&seat(&pair.host.link, "Ada"), "app.ini");
@@ -84,9 +86,10 @@ fn an_edit_against_a_deletion_is_a_conflict_either_way() {
 #[test]
 fn a_file_against_a_folder_is_a_conflict_and_the_rest_goes_on() {
     let (file, folder) = ("echo file > n", "mkdir n; echo inner > n/i");
-    for (on_host, on_mirror, kept, other) in
-        [(file, folder, ("n", "file\n"), ("n/i", "inner\n")), (folder, file, ("n/i", "inner\n"), ("n", "file\n"))]
-    {
+    for (on_host, on_mirror, kept, other) in [
+        (file, folder, ("n", "file\n"), ("n/i", "inner\n")),
+        (folder, file, ("n/i", "inner\n"), ("n", "file\n")),
+    ] {
         let mut pair = Pair::new(&[("README", "hello\n")]);
         pair.apart(on_host, &format!("{on_mirror}; echo more >> README"));
         pair.expect_both("README", "hello\nmore\n");
@@ -132,9 +135,13 @@ fn an_edit_follows_a_rename_that_was_made_apart() {
 fn an_edit_follows_a_folder_that_is_renamed_at_the_same_moment() {
     for is_host_renaming in [true, false] {
         let pair = Pair::new(&[("src/app.ini", SETTINGS), ("src/b.txt", "b\n")]);
-        let (renamer, editor) = if is_host_renaming { (&pair.host, &pair.mirror) } else { (&pair.mirror, &pair.host) };
+        let (renamer, editor) =
+            if is_host_renaming { (&pair.host, &pair.mirror) } else { (&pair.mirror, &pair.host) };
         let (renamed, edited) = (renamer.root.display(), editor.root.display());
-        shell(&pair.here, &format!("exec 3>> {edited}/src/app.ini; mv {renamed}/src {renamed}/lib; echo debug = on >&3"));
+        shell(
+            &pair.here,
+            &format!("exec 3>> {edited}/src/app.ini; mv {renamed}/src {renamed}/lib; echo debug = on >&3"),
+        );
         pair.expect_both("lib/app.ini", &format!("{SETTINGS}debug = on\n"));
         editor.expect_absent("src");
     }

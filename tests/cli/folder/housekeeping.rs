@@ -4,7 +4,8 @@ use super::stage::*;
 
 const LIBRARY: &str = "def add(a, b):\n    return a + b\n";
 const EDITED: &str = "def add(a, b):\n    return a + b\n\n\ndef sub(a, b):\n    return a - b\n";
-const FILES: [(&str, &str); 3] = [("lib/sums.py", LIBRARY), ("docs/guide.md", "# Guide\n"), ("README", "hello\n")];
+const FILES: [(&str, &str); 3] =
+    [("lib/sums.py", LIBRARY), ("docs/guide.md", "# Guide\n"), ("README", "hello\n")];
 
 /// The host has an uncommitted edit and a new file, and both have reached the guest's clone.
 fn with_uncommitted_work() -> Pair {
@@ -26,7 +27,9 @@ fn expect_work_whole(pair: &Pair) {
 
 #[test]
 fn git_in_a_mirror_asks_before_it_erases_the_hosts_work() {
-    for script in ["git restore . && git clean -fdq", "git checkout -q -- lib", "git clean -fdq", "git stash -uq"] {
+    for script in
+        ["git restore . && git clean -fdq", "git checkout -q -- lib", "git clean -fdq", "git stash -uq"]
+    {
         for is_stopped in [false, true] {
             let mut pair = with_uncommitted_work();
             match is_stopped {
@@ -68,7 +71,10 @@ fn a_guest_may_restore_and_clean_their_own_work() {
 fn a_pause_ends_when_its_cause_is_gone() {
     for (cause, cure) in [
         ("git stash -q", "git stash pop -q"),
-        ("git stash -uq; git switch -qc side; echo side > README; git commit -qam side", "git switch -q main; git stash pop -q"),
+        (
+            "git stash -uq; git switch -qc side; echo side > README; git commit -qam side",
+            "git switch -q main; git stash pop -q",
+        ),
         ("mkdir ../aside; mv * ../aside", "mv ../aside/* ."),
     ] {
         let pair = with_uncommitted_work();
@@ -86,8 +92,11 @@ fn a_pause_ends_when_its_cause_is_gone() {
 fn a_sparse_checkout_publishes_nothing() {
     for is_on_host in [false, true] {
         let pair = Pair::of_clones(&FILES);
-        let (machine, side, other) =
-            if is_on_host { (&pair.here, &pair.host, &pair.mirror) } else { (&pair.there, &pair.mirror, &pair.host) };
+        let (machine, side, other) = if is_on_host {
+            (&pair.here, &pair.host, &pair.mirror)
+        } else {
+            (&pair.there, &pair.mirror, &pair.host)
+        };
         shell(machine, "git sparse-checkout set docs; selvage flush");
         pair.settle();
         assert_eq!((side.read("lib/sums.py"), other.read("lib/sums.py").unwrap().as_str()), (None, LIBRARY));
@@ -129,9 +138,15 @@ fn emptying_the_hosts_folder_asks_first() {
 fn everyone_is_told_once_what_git_did_on_the_host() {
     for (script, news) in [
         ("git stash -q", "`git stash pop` on the host"),
-        ("git reset -q --hard", "the host reset its checkout, which changed 1 file; the host's `selvage trash`"),
+        (
+            "git reset -q --hard",
+            "the host reset its checkout, which changed 1 file; the host's `selvage trash`",
+        ),
         ("git restore .", "Git replaced 1 file on the host; the host's `selvage trash`"),
-        ("git switch -qc work; git commit -qam work; git switch -q main", "the host checked out another commit|the host switched from work to main"),
+        (
+            "git switch -qc work; git commit -qam work; git switch -q main",
+            "the host checked out another commit|the host switched from work to main",
+        ),
     ] {
         let pair = Pair::of_clones(&FILES);
         pair.mirror.write("lib/sums.py", EDITED);
@@ -152,7 +167,10 @@ fn work_made_offline_for_one_branch_waits_while_the_host_is_on_another() {
     shell(&here, "echo feature >> README; git commit -qam feature");
     let mut pair = Pair::on(here, machine(&[]));
     pair.apart("git switch -q main", "echo more >> docs/guide.md");
-    expect_status(&pair.there, "paused: 1 file changed here for feature, and the host has since switched to main");
+    expect_status(
+        &pair.there,
+        "paused: 1 file changed here for feature, and the host has since switched to main",
+    );
     assert_eq!(shell(&pair.here, "git status --short"), "");
     shell(&pair.here, "git switch -q feature");
     pair.expect_both("docs/guide.md", "# Guide\nmore\n");

@@ -20,7 +20,10 @@ fn a_fresh_clone_is_a_first_join() {
     pair.mirror.expect_file("plan.txt", "plan\n");
     pair.mirror.expect_file("README", "hello\nmore\n");
     let origin = pair.here.path("project");
-    shell(&pair.there, &format!("selvage stop; cd ..; rm -rf project; git clone -q {} project", origin.display()));
+    shell(
+        &pair.there,
+        &format!("selvage stop; cd ..; rm -rf project; git clone -q {} project", origin.display()),
+    );
     let refused = pair.there.run(&["join", &pair.host.link, "project"]);
     assert!(refused.stderr.contains("--yes"), "{refused:?}");
     pair.mirror = join(&pair.there, &pair.host.link, "project", &["--yes"]);

@@ -10,8 +10,11 @@ const TYPED: &str = "new line\none\ntwo\nthree\n";
 fn after_a_partners_line(check: impl Fn(&Pair, &Kept, &Sandbox)) {
     for (is_on_host, is_live) in [(true, false), (true, true), (false, false), (false, true)] {
         let pair = Pair::new(&[("a.txt", POEM)]);
-        let (side, machine, partner) =
-            if is_on_host { (&pair.host, &pair.here, &pair.mirror) } else { (&pair.mirror, &pair.there, &pair.host) };
+        let (side, machine, partner) = if is_on_host {
+            (&pair.host, &pair.here, &pair.mirror)
+        } else {
+            (&pair.mirror, &pair.there, &pair.host)
+        };
         let ada = seat(&pair.host.link, "Ada");
         if is_live {
             open(&ada, "a.txt");
@@ -95,7 +98,9 @@ fn a_slow_script_outlasts_other_saves() {
 #[test]
 fn reversing_a_patch_as_the_manual_says_is_meant() {
     let pair = Pair::of_clones(&[("a.txt", POEM)]);
-    for (partner, side, machine) in [(&pair.mirror, &pair.host, &pair.here), (&pair.host, &pair.mirror, &pair.there)] {
+    for (partner, side, machine) in
+        [(&pair.mirror, &pair.host, &pair.here), (&pair.host, &pair.mirror, &pair.there)]
+    {
         partner.expect_file("a.txt", POEM);
         partner.write("a.txt", TYPED);
         side.expect_file("a.txt", TYPED);

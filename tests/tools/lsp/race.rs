@@ -67,7 +67,12 @@ pub(crate) fn count(text: &str, typed: &[char], kept: &[usize], made: usize) {
 }
 
 /// Gives the numbers of the tokens that should remain, and how many were made.
-pub(crate) fn edit_meanwhile(stage: &Stage, file: &str, seed: u64, is_typing: &AtomicBool) -> (Vec<usize>, usize) {
+pub(crate) fn edit_meanwhile(
+    stage: &Stage,
+    file: &str,
+    seed: u64,
+    is_typing: &AtomicBool,
+) -> (Vec<usize>, usize) {
     let (mut random, mut kept, mut made) = (fastrand::Rng::with_seed(seed), Vec::new(), 0);
     while is_typing.load(Ordering::Relaxed) {
         std::thread::sleep(Duration::from_millis(random.u64(20..=50)));

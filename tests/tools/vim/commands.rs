@@ -15,7 +15,9 @@ fn one_vim_hosts_and_another_joins_into_a_folder_of_its_choice() {
     ada.shows("this machine only");
     let link = adas.path("link");
     ada.keys(&format!(":1w {}\rq", link.display()));
-    let link = wait_for("the link is written", || std::fs::read_to_string(&link).ok().filter(|it| it.ends_with('\n')));
+    let link = wait_for("the link is written", || {
+        std::fs::read_to_string(&link).ok().filter(|it| it.ends_with('\n'))
+    });
 
     let bob = Vim::start(&bobs, bobs.command("vim").env("SELVAGE_DISPLAY_NAME", "Bob"), "");
     bob.keys(&format!(":SelvageJoin {} my mirror\r", link.trim()));
@@ -75,6 +77,12 @@ fn outside_a_room_vim_is_as_it_was_and_neovim_passes_the_plugin_over() {
 
     set_up(&sandbox, "");
     let mut neovim = sandbox.command("nvim");
-    neovim.args(["--headless", "--cmd", "set packpath^=~/.vim", "+echo 'loaded' exists(':SelvageJoin')", "+quit"]);
+    neovim.args([
+        "--headless",
+        "--cmd",
+        "set packpath^=~/.vim",
+        "+echo 'loaded' exists(':SelvageJoin')",
+        "+quit",
+    ]);
     assert!(Finished::run(&mut neovim).stderr.contains("loaded 0"));
 }

@@ -59,6 +59,8 @@ impl Vim {
 fn wait_for_caret_in(stage: &Stage, file: &str) {
     wait_until("Ada's caret is in the file", || {
         let people = stage.grace.lock().participants();
-        people.iter().any(|who| who.author.name == "Ada" && who.cursor.as_ref().is_some_and(|it| it.path == path(file)))
+        people.iter().any(|who| {
+            who.author.name == "Ada" && who.cursor.as_ref().is_some_and(|it| it.path == path(file))
+        })
     });
 }

@@ -27,7 +27,9 @@ fn edit(stage: &Stage, window: &Window, file: &str) {
     stage.wait_for_ada_in(file);
     wait_until("Ada's caret is in the file", || {
         let people = stage.grace.lock().participants();
-        people.iter().any(|who| who.author.name == "Ada" && who.cursor.as_ref().is_some_and(|it| it.path == path(file)))
+        people.iter().any(|who| {
+            who.author.name == "Ada" && who.cursor.as_ref().is_some_and(|it| it.path == path(file))
+        })
     });
 }
 
@@ -100,7 +102,9 @@ fn every_character_survives_a_race_with_saves_and_a_hidden_tab() {
         for (index, character) in typed.iter().enumerate() {
             window.type_text(&character.to_string());
             if random.u8(..4) == 0 {
-                window.press(&[random.choice(["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Enter"]).unwrap()]);
+                window.press(&[random
+                    .choice(["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Enter"])
+                    .unwrap()]);
             }
             match index % 30 {
                 5 => window.press(&["Control+s"]),
@@ -125,7 +129,9 @@ fn people_carets_and_chat() {
     let selection = Some(Selection { anchor: CharOffset(4), head: CharOffset(11) });
     stage.grace.lock().set_cursor(Some(Cursor { path: path("a.txt"), selection }));
     let labels = "[...document.querySelectorAll('.view-line span')].map(it => getComputedStyle(it, '::after').content).join()";
-    wait_until("Grace's caret has her name", || window.act(json!(["evaluate", labels])).to_string().contains("Grace"));
+    wait_until("Grace's caret has her name", || {
+        window.act(json!(["evaluate", labels])).to_string().contains("Grace")
+    });
     window.click("#selvage\\.selvage\\.room");
     window.wait_for_text(".pane-body", "Grace");
     window.photograph("carets");

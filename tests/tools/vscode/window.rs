@@ -130,7 +130,9 @@ impl Window {
     /// Opens a file at the top of the folder, or goes to its tab.
     #[track_caller]
     pub(crate) fn edit(&self, name: &str) {
-        self.click(&format!(".explorer-item .label-name:text-is({name:?}), .explorer-item .label-name :text-is({name:?})"));
+        self.click(&format!(
+            ".explorer-item .label-name:text-is({name:?}), .explorer-item .label-name :text-is({name:?})"
+        ));
         self.wait_for_element(&format!(".tab.active[data-resource-name={name:?}]"));
         self.press(&["Control+1", "Control+k", "Enter"]);
         self.wait_for_element(".editor-group-container.active .monaco-editor.focused");
@@ -156,7 +158,10 @@ impl Drop for Window {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.photograph(&std::thread::current().name().unwrap_or("failure").replace(':', "_"));
-            eprintln!("--- the last screen\n{:?}", self.try_to(&json!(["text", format!("{LINES}, {NOTICES}, {STATUS}")])));
+            eprintln!(
+                "--- the last screen\n{:?}",
+                self.try_to(&json!(["text", format!("{LINES}, {NOTICES}, {STATUS}")]))
+            );
         }
         // Killing it would leave code-server running.
         let browser = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);

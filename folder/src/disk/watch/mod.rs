@@ -71,12 +71,16 @@ impl Watcher {
         let mut follower = Follower::new(folder.clone(), messages.clone(), max_watches, names_files);
         let scan = follower.as_mut().ok().and_then(|(_, scan)| scan.take());
         let spawn = |work: Box<dyn FnOnce() + Send>| {
-            thread::Builder::new().name("watcher".into()).spawn(work).map_err(|it| OpenError::Io(root.to_owned(), it))
+            thread::Builder::new()
+                .name("watcher".into())
+                .spawn(work)
+                .map_err(|it| OpenError::Io(root.to_owned(), it))
         };
         let on_change = Arc::new(on_change);
         let mut scanner = None;
         if let Some(why) = poll::explain_silent_mount(&folder).filter(|_| follower.is_ok()) {
-            let ((sender, inbox), folder, on_change) = (mpsc::channel(), folder.clone(), Arc::clone(&on_change));
+            let ((sender, inbox), folder, on_change) =
+                (mpsc::channel(), folder.clone(), Arc::clone(&on_change));
             spawn(Box::new(move || poll::run(&folder, why, &inbox, &*on_change)))?;
             scanner = Some(sender);
         }

@@ -17,12 +17,7 @@ const MIN_INTERVAL: Duration = Duration::from_secs(2);
 const REST_FACTOR: u32 = 20;
 
 /// `why` is the sentence that tells the user.
-pub(super) fn run(
-    folder: &Folder,
-    why: String,
-    inbox: &Receiver<Message>,
-    report: &dyn Fn(Touched),
-) {
+pub(super) fn run(folder: &Folder, why: String, inbox: &Receiver<Message>, report: &dyn Fn(Touched)) {
     let scan = || folder.scan(None).files.into_iter().collect::<HashSet<_>>();
     let (mut files, mut checkout) = (scan(), Checkout::read(folder.root()));
     report(Touched::Polling(why));

@@ -69,7 +69,10 @@ impl Host {
 
     fn check_writer(&self, desk: &Desk, path: &RoomPath, call: &Incoming) -> Result<(), Refusal> {
         if !call.role.is_writer() {
-            return Err(Refusal::new(Refusal::READ_ONLY, "this seat is read-only; ask the host to let it write"));
+            return Err(Refusal::new(
+                Refusal::READ_ONLY,
+                "this seat is read-only; ask the host to let it write",
+            ));
         }
         self.guard.check(desk, path, &call.sender)
     }

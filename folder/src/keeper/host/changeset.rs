@@ -14,7 +14,10 @@ use super::{
 };
 use crate::{
     disk::{DiskError, Expect},
-    keeper::{conflicts::Choice, desk::Desk, ledger::Entry, refusals::disk_refusal, service::Incoming, write_back::Replacing},
+    keeper::{
+        conflicts::Choice, desk::Desk, ledger::Entry, refusals::disk_refusal, service::Incoming,
+        write_back::Replacing,
+    },
     messages::{Changeset, ConflictKind, FileChange, FileOutcome, Outcome, code},
 };
 
@@ -53,7 +56,10 @@ impl Host {
         if changeset.strict {
             let rehearse = |change| {
                 check_shape(desk, &changeset, change)?;
-                Ok((changeset.overlaps_in(&self.plan(desk, &changeset, change, &call.sender)?.merged), (0, 0)))
+                Ok((
+                    changeset.overlaps_in(&self.plan(desk, &changeset, change, &call.sender)?.merged),
+                    (0, 0),
+                ))
             };
             let files: Vec<_> =
                 changeset.files.iter().map(|change| outcome(change, rehearse(change))).collect();
@@ -142,7 +148,12 @@ impl Host {
                 Err(error) if error.is_in_the_way() && changeset.is_from_disk() => {
                     match change {
                         FileChange::Write { text, .. } => {
-                            desk.raise(&path, &draft.author, base, Choice::of_absent(ConflictKind::FileAndFolder, text));
+                            desk.raise(
+                                &path,
+                                &draft.author,
+                                base,
+                                Choice::of_absent(ConflictKind::FileAndFolder, text),
+                            );
                         }
                         _ => return Err(Refusal::new(code::NOT_A_FILE, format!("{path}: {error}"))),
                     }
@@ -266,7 +277,8 @@ impl Host {
         let delta = Delta::between(&room_base, &to_room_text(text));
         seeded
             .and_then(|seed| {
-                desk.edit(draft.credit(), path, (&seed, &delta), |ledger| ledger.record_all(entries.to_vec())).ok()
+                desk.edit(draft.credit(), path, (&seed, &delta), |ledger| ledger.record_all(entries.to_vec()))
+                    .ok()
             })
             .map(|()| true)
             .ok_or(error)

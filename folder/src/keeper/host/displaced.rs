@@ -41,14 +41,18 @@ impl Host {
 
     pub(super) fn take_out_displaced(&mut self, desk: &mut Desk, change: &Change) {
         let (memory, path) = (&desk.ledger.memory, &change.path);
-        let Some(before) = change.before.as_ref().filter(|_| memory.live_bases.contains_key(path)) else { return };
+        let Some(before) = change.before.as_ref().filter(|_| memory.live_bases.contains_key(path)) else {
+            return;
+        };
         let is_passed_on = change.origin == Origin::History
             && self.displaced.passed_on_until.is_some_and(|until| desk.context.now < until);
         let branch_in = |era| memory.branches.range(..=era).next_back().map(|(_, branch)| branch);
         let is_reborn = |path: &RoomPath, era| memory.reborn.get(path).is_some_and(|reborn| era < *reborn);
         let kind = match change.offline_since {
             _ if is_passed_on => ConflictKind::OtherBranch,
-            Some(era) if branch_in(era).is_some_and(|it| Some(it) != branch_in(memory.era)) => ConflictKind::OtherBranch,
+            Some(era) if branch_in(era).is_some_and(|it| Some(it) != branch_in(memory.era)) => {
+                ConflictKind::OtherBranch
+            }
             Some(era) if is_reborn(path, era) => ConflictKind::EditOfDeleted,
             _ => return,
         };
@@ -56,7 +60,8 @@ impl Host {
         if self.guard.check(desk, path, &author).is_err() {
             return;
         }
-        let choice = Choice { kind, kept: Some(before.text.to_string()), other: Some(change.after.text.to_string()) };
+        let choice =
+            Choice { kind, kept: Some(before.text.to_string()), other: Some(change.after.text.to_string()) };
         let entries = desk.conflict_entries(path, &author, None, Some(choice));
         let (undo, disk) = (change.delta.invert(&before.text), desk.disk_author());
         let note = |ledger: &mut Ledger| ledger.record_all(entries);

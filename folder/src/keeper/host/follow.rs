@@ -61,7 +61,9 @@ impl Host {
                 }
                 Some(Outside::Written(written)) => {
                     let is_new = desk.ledger.known(path.as_str()).is_none();
-                    if let Some(arrival) = if is_new { vanished.match_exactly(written) } else { Some((written, None)) } {
+                    if let Some(arrival) =
+                        if is_new { vanished.match_exactly(written) } else { Some((written, None)) }
+                    {
                         let draft = draft_for(&mut drafts, desk, path);
                         self.take_write(desk, draft, arrival);
                     }
@@ -201,7 +203,8 @@ impl Host {
             let mut entries = desk.conflict_entries(path, &draft.author, Some(base), choice);
             // Until the merge is on the disk, the journal is the only place that has it.
             let (kept, other) = (Some(to_room_text(&file.text).into_owned()), Some(merged.text.clone()));
-            let meanwhile = Some(Choice { kind: ConflictKind::Text, kept, other }).filter(|it| it.kept != it.other);
+            let meanwhile =
+                Some(Choice { kind: ConflictKind::Text, kept, other }).filter(|it| it.kept != it.other);
             let meanwhile = desk.conflict_entries(path, &nobody(), None, meanwhile);
             entries.extend(meanwhile.iter().filter_map(|entry| match entry {
                 Entry::Conflict(stored) => Some(Entry::Resolved(stored.conflict.id.clone())),
@@ -233,7 +236,8 @@ impl Host {
         let Some(snapshot) = desk.text(path) else { return };
         let room_text = snapshot.text.to_string();
         let base = basis.base.as_deref().unwrap_or_default();
-        let side = Side { base, text: &file.text, doubt: basis.doubt.as_deref(), may_repeat: desk.is_restored };
+        let side =
+            Side { base, text: &file.text, doubt: basis.doubt.as_deref(), may_repeat: desk.is_restored };
         let (merged, choice) = side.merge_into(path, &room_text);
         let entries = desk.conflict_entries(path, &draft.author, Some(base), choice);
         let note = |ledger: &mut Ledger| {

@@ -114,7 +114,8 @@ impl Host {
                 return Some(snapshot);
             }
         }
-        if retired.is_some() && self.guard.check(desk, path, &author).is_ok() && self.is_shareable(desk, path) {
+        if retired.is_some() && self.guard.check(desk, path, &author).is_ok() && self.is_shareable(desk, path)
+        {
             desk.raise(path, &author, Some(&accounted), Choice::of_absent(ConflictKind::EditOfDeleted, text));
             desk.ledger.record(entry);
             return Some(snapshot);

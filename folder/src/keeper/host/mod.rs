@@ -40,8 +40,8 @@ use crate::{
     KeeperError,
     disk::{LeftOut, Scan},
     messages::{
-        AnswerConflict, Changeset, Fetch, FetchMore, GetManifest, LeftOutGroup, ListConflicts, OnDisk, OpenSideRoom, RaiseConflict, Read,
-        Resume, Search, ShowConflict, Standing, WriteBack,
+        AnswerConflict, Changeset, Fetch, FetchMore, GetManifest, LeftOutGroup, ListConflicts, OnDisk,
+        OpenSideRoom, RaiseConflict, Read, Resume, Search, ShowConflict, Standing, WriteBack,
     },
 };
 use displaced::Displaced;
@@ -297,7 +297,13 @@ impl Side for Host {
         let reading = (self.has_started && !self.unread.is_empty()).then_some(now);
         let listing = self.is_listing_stale.then_some(now + Duration::from_millis(2));
         let writing = desk.dirty.values().min().copied().filter(|_| self.pause.question.is_none());
-        self.late.values().copied().chain([writing, reading, listing, self.git_news.due, self.guard.deadline()].into_iter().flatten()).min()
+        self.late
+            .values()
+            .copied()
+            .chain(
+                [writing, reading, listing, self.git_news.due, self.guard.deadline()].into_iter().flatten(),
+            )
+            .min()
     }
 
     fn startup(&mut self) -> Option<Result<(), KeeperError>> {

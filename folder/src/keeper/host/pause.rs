@@ -8,9 +8,7 @@ use selvage_protocol::{Refusal, RoomPath};
 
 use super::Host;
 use crate::{
-    keeper::{
-        desk::Desk, ledger::Entry, outside::Survey, refusals::disk_refusal, write_back::Replacing,
-    },
+    keeper::{desk::Desk, ledger::Entry, outside::Survey, refusals::disk_refusal, write_back::Replacing},
     store::TextHash,
     team::counted,
 };
@@ -49,7 +47,12 @@ impl Host {
         Some(survey)
     }
 
-    fn doubt(&self, desk: &Desk, Survey { lost, suspects, .. }: &Survey, is_reviewing: bool) -> Option<String> {
+    fn doubt(
+        &self,
+        desk: &Desk,
+        Survey { lost, suspects, .. }: &Survey,
+        is_reviewing: bool,
+    ) -> Option<String> {
         let is_most = lost.len() >= MANY_DELETIONS && lost.len() * 2 > desk.ledger.memory.files.len();
         if !is_reviewing && !is_most && !desk.is_emptied_by(lost) {
             return None;

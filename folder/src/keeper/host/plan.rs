@@ -73,10 +73,13 @@ impl Host {
                 let doubt = changeset.doubts.get(path).map(String::as_str);
                 let moved = base.as_ref().and_then(|base| self.moved_away(desk, path, base));
                 // The writer may have moved the file too, and made another in its place.
-                let is_another = moved.is_some() && base.as_ref().is_some_and(|base| is_another_file(base, text));
-                let (path, base) = if is_another { (path, None) } else { (moved.as_ref().unwrap_or(path), base.as_deref()) };
+                let is_another =
+                    moved.is_some() && base.as_ref().is_some_and(|base| is_another_file(base, text));
+                let (path, base) =
+                    if is_another { (path, None) } else { (moved.as_ref().unwrap_or(path), base.as_deref()) };
                 self.guard.check(desk, path, sender)?;
-                let side = Side { base: base.unwrap_or_default(), text, doubt, may_repeat: changeset.may_repeat };
+                let side =
+                    Side { base: base.unwrap_or_default(), text, doubt, may_repeat: changeset.may_repeat };
                 check_text(text).map_err(|reason| not_shared(path, reason))?;
                 match is_listed(desk, path) {
                     true => Self::plan_write(desk, changeset, path, (base.is_none(), side), *executable),
@@ -91,7 +94,9 @@ impl Host {
     /// Where the file that held `base` is now, if it is no longer at `path`.
     fn moved_away(&self, desk: &Desk, path: &RoomPath, base: &str) -> Option<RoomPath> {
         let destination = self.destination(desk, path).filter(|destination| destination != path)?;
-        let is_like = |path| Self::current_text(desk, path).is_some_and(|it| Bag::lines(&it).resembles(&Bag::lines(base)));
+        let is_like = |path| {
+            Self::current_text(desk, path).is_some_and(|it| Bag::lines(&it).resembles(&Bag::lines(base)))
+        };
         (!is_listed(desk, path) || (is_like(&destination) && !is_like(path))).then_some(destination)
     }
 
@@ -103,7 +108,8 @@ impl Host {
         base: Option<&str>,
     ) -> Result<Plan, Refusal> {
         let conflict = |path, text: &str| {
-            let choice = Choice { kind: ConflictKind::Deletion, kept: Some(to_room_text(text).into()), other: None };
+            let choice =
+                Choice { kind: ConflictKind::Deletion, kept: Some(to_room_text(text).into()), other: None };
             Ok(Plan::of(path, Step::Nothing, Some(choice)))
         };
         match Self::current_text(desk, path).filter(|_| is_listed(desk, path)) {
@@ -114,7 +120,9 @@ impl Host {
                 Err(Refusal::new(code::OVERLAP, format!("{path} was changed in the room, and deleted here")))
             }
             Some(text) => conflict(path, &text),
-            None if base.is_none() => Err(self.require_listed(desk, path).err().unwrap_or_else(|| missing(path))),
+            None if base.is_none() => {
+                Err(self.require_listed(desk, path).err().unwrap_or_else(|| missing(path)))
+            }
             None => match self.destination(desk, path).filter(|_| changeset.is_from_disk()) {
                 Some(moved) => conflict(&moved, &Self::current_text(desk, &moved).unwrap_or_default()),
                 // Whoever saw the file has the same deletion as someone else, which counts once.
@@ -165,10 +173,18 @@ impl Host {
         let conflict = |kind| Ok(Plan::of(path, Step::Nothing, Some(Choice::of_absent(kind, text))));
         match (has_base, changeset.is_from_disk()) {
             (true, true) => conflict(ConflictKind::EditOfDeleted),
-            (true, false) => Err(Refusal::new(Refusal::MISSING, format!("{path} has been deleted from the room"))),
+            (true, false) => {
+                Err(Refusal::new(Refusal::MISSING, format!("{path} has been deleted from the room")))
+            }
             (false, true) if obstacles(desk, path).next().is_some() => conflict(ConflictKind::FileAndFolder),
             (false, _) => {
-                let put = Step::Put { path: path.clone(), before: None, after: text.into(), executable, live: None };
+                let put = Step::Put {
+                    path: path.clone(),
+                    before: None,
+                    after: text.into(),
+                    executable,
+                    live: None,
+                };
                 Ok(Plan::of(path, put, None))
             }
         }
@@ -211,7 +227,8 @@ impl Host {
             to_file_text(&merged.text, if has_new_format { text } else { &before })
         };
         check_text(&after).map_err(|reason| not_shared(path, reason))?;
-        let keeps_mode = executable.is_none() || executable == desk.ledger.stat(path).map(|stat| stat.executable);
+        let keeps_mode =
+            executable.is_none() || executable == desk.ledger.stat(path).map(|stat| stat.executable);
         let live = snapshot.map(|snapshot| (snapshot, merged.delta.clone()));
         let step = match after == before && keeps_mode {
             true => Step::Nothing,

@@ -14,7 +14,8 @@ use crate::{
 impl Mirror {
     /// Takes a call, or gives it back to be passed on.
     pub(super) fn answer_for_host(&self, desk: &mut Desk, call: Incoming) -> Option<Incoming> {
-        let (is_foreign, is_away) = (self.holding.is_some(), desk.context.room.lock().status() != Status::Live);
+        let (is_foreign, is_away) =
+            (self.holding.is_some(), desk.context.room.lock().status() != Status::Live);
         match call.name.as_str() {
             ListConflicts::NAME if is_foreign => call.serve(|ListConflicts {}, _| Ok(desk.conflicts())),
             ListConflicts::NAME if is_away => {

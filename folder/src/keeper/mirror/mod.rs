@@ -159,7 +159,9 @@ impl Mirror {
     /// Whether the disk has all of the room's files that it can take.
     fn has_caught_up(&self, desk: &Desk) -> bool {
         let is_stuck = |path| {
-            desk.behind.files.contains_key(path) || self.unsendable.contains(path) || desk.absent.contains(path)
+            desk.behind.files.contains_key(path)
+                || self.unsendable.contains(path)
+                || desk.absent.contains(path)
         };
         self.fetching.is_none() && self.stale.iter().all(is_stuck)
     }
@@ -310,7 +312,8 @@ impl Side for Mirror {
         }
         let has_nothing_to_send =
             self.changed.is_empty() && desk.deferred.is_empty() && desk.ledger.memory.sending.is_none();
-        if has_nothing_to_send && self.question.is_none() && self.is_current(desk) && self.has_caught_up(desk) {
+        if has_nothing_to_send && self.question.is_none() && self.is_current(desk) && self.has_caught_up(desk)
+        {
             Self::accept_host_branch(desk);
         }
         self.propose_arrivals(desk);
@@ -319,7 +322,9 @@ impl Side for Mirror {
 
     fn deadline(&self, desk: &Desk) -> Option<Instant> {
         let writing = desk.dirty.values().min().copied().filter(|_| self.may_write_live(desk));
-        let settling = self.git_settles.filter(|_| self.question.is_none() && self.is_current(desk) && self.is_ready_to_publish(desk));
+        let settling = self
+            .git_settles
+            .filter(|_| self.question.is_none() && self.is_current(desk) && self.is_ready_to_publish(desk));
         let holding = self.holding.as_ref().and_then(Holding::deadline);
         [writing, self.retry, settling, holding, self.next_proposal()].into_iter().flatten().min()
     }

@@ -97,7 +97,8 @@ impl Mirror {
             }
             return desk.forget(path);
         };
-        let is_known = desk.ledger.known(path.as_str()).is_some() || desk.ledger.memory.received.contains_key(path);
+        let is_known =
+            desk.ledger.known(path.as_str()).is_some() || desk.ledger.memory.received.contains_key(path);
         if !self.is_offered(desk, path) && !is_known {
             if let Some(why) = why {
                 desk.context.alert(format!("{path} stays on this disk only: {why}"));

@@ -94,9 +94,13 @@ impl Mirror {
                 Disturbance::Reset => "was reset",
                 Disturbance::Rebased => "was rebased",
             });
-            return what.map(|what| Question::Undone(format!("this checkout {what}, and {files} changed"))).or(earlier);
+            return what
+                .map(|what| Question::Undone(format!("this checkout {what}, and {files} changed")))
+                .or(earlier);
         }
-        self.doubt_deletions(desk, found).or_else(|| doubt_restoring(desk, checkout, found)).map(Question::Undone)
+        self.doubt_deletions(desk, found)
+            .or_else(|| doubt_restoring(desk, checkout, found))
+            .map(Question::Undone)
     }
 
     fn doubt_deletions(&mut self, desk: &Desk, found: &Findings) -> Option<String> {
@@ -130,8 +134,12 @@ fn doubt_restoring(desk: &Desk, checkout: &Checkout, found: &Findings) -> Option
     let is_at_same_commit = checkout.head() == desk.ledger.memory.checkout.head();
     let is_restored = |change: &&FileChange| {
         let FileChange::Write { path, text, .. } = change else { return false };
-        let is_committed = || desk.git.committed(path).is_some_and(|it| to_room_text(&it) == to_room_text(text));
-        found.by_git.get(path).is_some_and(|lacks_received| *lacks_received || (is_at_same_commit && is_committed()))
+        let is_committed =
+            || desk.git.committed(path).is_some_and(|it| to_room_text(&it) == to_room_text(text));
+        found
+            .by_git
+            .get(path)
+            .is_some_and(|lacks_received| *lacks_received || (is_at_same_commit && is_committed()))
     };
     let path = found.files.iter().find(is_restored)?.path();
     let more = if found.files.len() > 1 { " and other files" } else { "" };
@@ -145,7 +153,9 @@ fn is_undoing(desk: &Desk, changes: &[FileChange]) -> bool {
         let Some(committed) = desk.git.committed(path) else { return false };
         let Some(base) = desk.ledger.base(path.as_str()).or(base.clone()) else { return true };
         let [committed, base, text] = [&committed, &base, text].map(|text| to_room_text(text));
-        text != base && committed != base && (text == committed || !Uptake::of(&committed, &base, &text).has_all())
+        text != base
+            && committed != base
+            && (text == committed || !Uptake::of(&committed, &base, &text).has_all())
     };
     changes.len() > MAX_COMPARED_WITH_GIT || changes.iter().any(undoes)
 }

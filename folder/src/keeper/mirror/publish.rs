@@ -5,7 +5,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use selvage_protocol::{RoomPath, text::{Delta, to_room_text}};
+use selvage_protocol::{
+    RoomPath,
+    text::{Delta, to_room_text},
+};
 
 use super::{Mirror, pause::Question};
 use crate::{
@@ -44,7 +47,9 @@ pub(super) struct Findings {
 impl Findings {
     fn add_write(&mut self, desk: &Desk, (Written { path, basis, file }, moved_from): Arrival) {
         // A file cannot be moved to below itself, or over the directory that holds it.
-        let is_nested = |from: &RoomPath| is_under(path.as_str(), from.as_str()) || is_under(from.as_str(), path.as_str());
+        let is_nested = |from: &RoomPath| {
+            is_under(path.as_str(), from.as_str()) || is_under(from.as_str(), path.as_str())
+        };
         if let Some(from) = moved_from.clone().filter(is_nested) {
             self.add_deletion(desk, from);
             return self.add_write(desk, (Written { path, basis, file }, None));
@@ -78,7 +83,8 @@ impl Findings {
     /// Whether Git may still be making these changes.
     fn await_git(&self, desk: &Desk) -> bool {
         let is_fresh = |stat: &Stat| {
-            let written = SystemTime::UNIX_EPOCH + Duration::from_nanos(stat.mtime_ns.try_into().unwrap_or(0));
+            let written =
+                SystemTime::UNIX_EPOCH + Duration::from_nanos(stat.mtime_ns.try_into().unwrap_or(0));
             written.elapsed().is_ok_and(|age| age < REST_UNDER_STALE_LOCK)
         };
         desk.git.is_settling() || (desk.git.stale_lock().is_some() && self.stats.values().any(is_fresh))
@@ -96,7 +102,9 @@ impl Mirror {
         let is_routine = is_git_due || self.first_copy.is_some();
         let is_due = match &self.question {
             Some(Question::Undone(_)) => self.may_resume,
-            Some(Question::OtherBranch(_)) => self.may_resume || Self::host_branch(desk) == desk.ledger.memory.host_branch,
+            Some(Question::OtherBranch(_)) => {
+                self.may_resume || Self::host_branch(desk) == desk.ledger.memory.host_branch
+            }
             None => is_routine || !self.changed.is_empty(),
         };
         if !is_due || !self.is_ready_to_publish(desk) {
@@ -156,8 +164,11 @@ impl Mirror {
                 Some(Outside::Gone { path, reason }) => self.note_unshared(desk, path, reason),
                 Some(Outside::Written(written)) if !self.is_in_step(desk, path, &written.file) => {
                     bytes += written.file.text.len() * 2;
-                    let is_new = desk.ledger.known(path.as_str()).is_none() && !self.remote.contains_key(path);
-                    if let Some(arrival) = if is_new { vanished.match_exactly(written) } else { Some((written, None)) } {
+                    let is_new =
+                        desk.ledger.known(path.as_str()).is_none() && !self.remote.contains_key(path);
+                    if let Some(arrival) =
+                        if is_new { vanished.match_exactly(written) } else { Some((written, None)) }
+                    {
                         found.add_write(desk, arrival);
                     }
                 }
@@ -167,7 +178,9 @@ impl Mirror {
         }
         vanished.match_changed(desk).into_iter().for_each(|arrival| found.add_write(desk, arrival));
         for path in vanished.rest() {
-            let is_displaced = |other: &RoomPath| is_under(other.as_str(), path.as_str()) || is_under(path.as_str(), other.as_str());
+            let is_displaced = |other: &RoomPath| {
+                is_under(other.as_str(), path.as_str()) || is_under(path.as_str(), other.as_str())
+            };
             let is_live = desk.ledger.memory.live_bases.contains_key(&path);
             if is_live && !found.stats.keys().any(is_displaced) && desk.awaits_return(&path) {
                 found.awaited.push(path);
@@ -215,10 +228,12 @@ impl Mirror {
         };
         let was_emptied =
             file.text.is_empty() && known.and_then(|known| known.stat).is_some_and(is_same_write);
-        let is_rooms = desk.text(path).is_none_or(|live| known.is_none() || live.text == *to_room_text(&file.text));
+        let is_rooms =
+            desk.text(path).is_none_or(|live| known.is_none() || live.text == *to_room_text(&file.text));
         let is_in_step = (is_hosts && is_rooms) || was_emptied;
         if is_in_step {
-            let is_live = !was_emptied && desk.ledger.memory.live_bases.contains_key(path) && desk.text(path).is_some();
+            let is_live =
+                !was_emptied && desk.ledger.memory.live_bases.contains_key(path) && desk.text(path).is_some();
             desk.accept(path, &file.text, Some(file.stat), is_live);
             self.stale.insert(path.clone());
         }

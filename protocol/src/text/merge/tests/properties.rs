@@ -124,7 +124,8 @@ fn json_still_parses_and_has_each_key_once() {
 #[test]
 fn toml_still_parses() {
     for seed in seeds(1000) {
-        let texts @ [base, ours, theirs] = &documents(seed, |it| toml_edit::ser::to_string_pretty(it).unwrap());
+        let texts @ [base, ours, theirs] =
+            &documents(seed, |it| toml_edit::ser::to_string_pretty(it).unwrap());
         let merged = merge(base, ours, theirs, Syntax::Toml);
         for text in [&merged.text].into_iter().chain(&merged.other) {
             assert!(text.parse::<toml_edit::DocumentMut>().is_ok(), "seed {seed}: {text}");
@@ -138,7 +139,8 @@ fn a_long_table_merges_row_by_row() {
     let table = |row: &dyn Fn(usize) -> (usize, usize)| -> String {
         (0..20_000).map(|at| format!("item{at} {} {}\n", row(at).0, row(at).1)).collect()
     };
-    let [second, third] = [2, 3].map(|step| move |at: usize| at % 7 + 10 * usize::from(at.is_multiple_of(step)));
+    let [second, third] =
+        [2, 3].map(|step| move |at: usize| at % 7 + 10 * usize::from(at.is_multiple_of(step)));
     let base = table(&|at| (at % 7, at % 7));
     let theirs = table(&|at| (at % 7, third(at)));
     let merged = merge(&base, &table(&|at| (second(at), at % 7)), &theirs, Syntax::Plain);

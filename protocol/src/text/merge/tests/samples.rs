@@ -21,7 +21,9 @@ fn word(random: &mut Rng) -> String {
 fn block(random: &mut Rng) -> String {
     let (name, word) = (name(random), word(random));
     match random.u8(..9) {
-        0 => format!("@cached\ndef {name}(x):\n    if x is None:\n        return None\n    return {word}\n\n"),
+        0 => {
+            format!("@cached\ndef {name}(x):\n    if x is None:\n        return None\n    return {word}\n\n")
+        }
         1 => format!("fn {name}() {{\n    {word};\n}}\n"),
         2 => format!("The {name} step runs {word} before the other steps do.\n"),
         3 => format!("import {name}\n"),
