@@ -106,7 +106,7 @@ fn places_and_saves_are_known_while_an_edit_is_in_flight() {
 #[test]
 fn undo_goes_by_steps_and_forgets_the_oldest() {
     let (mut undo, mut room) = (Undo::default(), Rope::new());
-    for typed in 0..2010 {
+    for typed in 0..20_010 {
         undo.record(&insert(typed, "a"), &room);
         room.insert(typed, "a");
         if typed % 2 == 1 {
