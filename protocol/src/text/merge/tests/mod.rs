@@ -1,3 +1,4 @@
 mod cases;
 mod properties;
+mod replay;
 mod samples;

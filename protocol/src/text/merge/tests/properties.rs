@@ -32,7 +32,7 @@ fn sources(seed: u64) -> [String; 3] {
     })
 }
 
-fn git_merge_file(directory: &Path, [base, ours, theirs]: &[String; 3]) -> Option<String> {
+pub(super) fn git_merge_file(directory: &Path, [base, ours, theirs]: &[String; 3]) -> Option<String> {
     let files = [("ours", ours), ("base", base), ("theirs", theirs)];
     files.iter().for_each(|(name, text)| std::fs::write(directory.join(name), text).unwrap());
     let output = Command::new("git")
@@ -45,17 +45,29 @@ fn git_merge_file(directory: &Path, [base, ours, theirs]: &[String; 3]) -> Optio
     output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
 }
 
-/// Checks that each word of the result was written, and that each new word is in the result.
+fn words<'a>(text: &'a str, ignored: &[char]) -> HashSet<&'a str> {
+    text.split_whitespace().map(|word| word.trim_end_matches(ignored)).collect()
+}
+
+/// A word of the result, or of its other side, that neither side has.
+pub(super) fn invented_word(texts: &[String; 3], merged: &Merged, ignored: &[char]) -> Option<String> {
+    let written = &words(&texts[1], ignored) | &words(&texts[2], ignored);
+    let mut all = [&merged.text].into_iter().chain(&merged.other).flat_map(|text| words(text, ignored));
+    all.find(|word| !written.contains(word)).map(str::to_owned)
+}
+
+/// A new word of ours that the result lacks, or one of theirs that its other side lacks.
+pub(super) fn lost_word(texts: &[String; 3], merged: &Merged, ignored: &[char]) -> Option<String> {
+    let [base, ours, theirs] = texts.each_ref().map(|text| words(text, ignored));
+    let [text, other] =
+        [&merged.text, merged.other.as_ref().unwrap_or(&merged.text)].map(|text| words(text, ignored));
+    let mut missing = ours.difference(&text).chain(theirs.difference(&other));
+    missing.find(|word| !base.contains(*word)).map(|word| (*word).to_owned())
+}
+
 fn assert_only_and_all_that_was_written(seed: u64, texts: &[String; 3], merged: &Merged, ignored: &[char]) {
-    let words = |text: &str| -> HashSet<String> {
-        text.split_whitespace().map(|word| word.trim_end_matches(ignored).to_owned()).collect()
-    };
-    let [base, ours, theirs] = texts.each_ref().map(|text| words(text));
-    let [text, other] = [&merged.text, merged.other.as_ref().unwrap_or(&merged.text)].map(|text| words(text));
-    let invented = text.union(&other).find(|word| !ours.contains(*word) && !theirs.contains(*word));
-    assert_eq!(invented, None, "seed {seed}: {texts:#?} {merged:#?}");
-    let lost = (ours.difference(&text).chain(theirs.difference(&other))).find(|word| !base.contains(*word));
-    assert_eq!(lost, None, "seed {seed}: {texts:#?} {merged:#?}");
+    assert_eq!(invented_word(texts, merged, ignored), None, "seed {seed}: {texts:#?} {merged:#?}");
+    assert_eq!(lost_word(texts, merged, ignored), None, "seed {seed}: {texts:#?} {merged:#?}");
 }
 
 #[test]
