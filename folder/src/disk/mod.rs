@@ -31,6 +31,8 @@ use std::{io, path::PathBuf};
 use selvage_protocol::RoomPath;
 use serde::{Deserialize, Serialize};
 
+#[cfg(test)]
+pub(crate) use self::access::{Access, Log, Removal};
 pub(crate) use self::{
     access::{Accesses, Unobserved, Writing, observe},
     left_out::check_text,

@@ -120,9 +120,13 @@ fn one_author_cannot_fill_the_book_and_an_answer_makes_space() {
         let path = RoomPath::new(path).unwrap();
         Changeset::new("", vec![FileChange::Write { path, base: None, text: "x\n".into(), executable: None }])
     };
-    let ids: Vec<_> = (0..50).map(|_| book.add(&author("a"), true, Subject::Asked, change("a")).unwrap().id).collect();
+    let ids: Vec<_> =
+        (0..50).map(|_| book.add(&author("a"), true, Subject::Asked, change("a")).unwrap().id).collect();
     assert_eq!(book.add(&author("a"), true, Subject::Asked, change("a")).unwrap_err().code, Refusal::BUSY);
-    assert_eq!(book.add(&author("b"), true, Subject::Asked, change(".git/config")).unwrap_err().code, "not_shared");
+    assert_eq!(
+        book.add(&author("b"), true, Subject::Asked, change(".git/config")).unwrap_err().code,
+        "not_shared"
+    );
     book.add(&author("b"), true, Subject::Asked, change("a")).unwrap();
 
     let rejected = Stage::Answered(Answer::Rejected { reason: None }, jiff::Timestamp::now());

@@ -30,7 +30,7 @@ pub(crate) struct Listener {
 
 /// One connection. No two of a listener's are the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct ClientId(u64);
+pub(crate) struct ClientId(pub(super) u64);
 
 /// What clients do, each in the order that it did it.
 #[derive(Debug)]

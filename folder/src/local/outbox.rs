@@ -59,6 +59,17 @@ impl Replier {
         self.subscriber.clone()
     }
 
+    /// What `call` answers at once, unless that is a refusal.
+    #[cfg(test)]
+    pub(crate) fn catch(call: impl FnOnce(Self)) -> Option<Value> {
+        let (subscriber, mut lines) = Outbox::open(ClientId(0));
+        call(Self::new(0, subscriber, 0));
+        match serde_json::from_slice(&lines.try_recv().ok()?).ok()? {
+            Sent::Answer { body, .. } => Some(body),
+            _ => None,
+        }
+    }
+
     fn answer(&mut self, result: Result<Value, Refusal>) {
         let Some(id) = self.id.take() else { return };
         self.subscriber.0.unanswered.fetch_sub(self.cost, Ordering::SeqCst);

@@ -15,7 +15,7 @@ const GIT_WORKS_FOR: Duration = Duration::from_secs(2);
 
 /// One thing that happened to a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
+pub(crate) enum Access {
     Opened,
     ClosedAfterReading,
     ClosedAfterWriting,
@@ -27,7 +27,7 @@ pub(super) enum Access {
 }
 
 #[derive(Default)]
-pub(super) struct Log {
+pub(crate) struct Log {
     files: HashMap<String, Observed>,
     /// New files, any of which may be renamed over an observed one.
     drafts: HashMap<String, Draft>,
@@ -59,40 +59,40 @@ struct Draft {
 }
 
 impl Log {
-    pub(super) fn take_was_read(&mut self, path: &str) -> Option<bool> {
+    pub(crate) fn take_was_read(&mut self, path: &str) -> Option<bool> {
         self.clock += 1;
         let open = self.files.get(path).map_or(0, |file| file.open);
         let fresh = Observed { since: self.clock, open, ..Observed::default() };
         bounded(&mut self.files).insert(path.to_owned(), fresh).map(|file| file.was_read || file.open > 0)
     }
 
-    pub(super) fn await_write(&mut self, path: &str) {
+    pub(crate) fn await_write(&mut self, path: &str) {
         if let Some(file) = self.files.get_mut(path) {
             (file.awaits_write, file.written, file.was_unlinked_by_git) = (true, None, false);
         }
     }
 
-    pub(super) fn how_written(&self, path: &str) -> Option<Writing> {
+    pub(crate) fn how_written(&self, path: &str) -> Option<Writing> {
         self.files.get(path)?.written
     }
 
-    pub(super) fn how_removed(&self, path: &str) -> Option<Removal> {
+    pub(crate) fn how_removed(&self, path: &str) -> Option<Removal> {
         self.removals.get(path).copied()
     }
 
     /// Git opened one of its own files.
-    pub(super) fn note_git(&mut self, is_index: bool, now: Instant) {
+    pub(crate) fn note_git(&mut self, is_index: bool, now: Instant) {
         self.git_started = Some(now);
         if is_index {
             self.index_read = Some(now);
         }
     }
 
-    pub(super) fn note_listing(&mut self, time: Option<Instant>) {
+    pub(crate) fn note_listing(&mut self, time: Option<Instant>) {
         self.folder_listed = time;
     }
 
-    pub(super) fn note(&mut self, path: &str, access: Access, now: Instant) {
+    pub(crate) fn note(&mut self, path: &str, access: Access, now: Instant) {
         self.clock += 1;
         let mut arrived = None;
         match access {

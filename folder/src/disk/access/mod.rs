@@ -10,6 +10,9 @@ mod log;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+#[cfg(test)]
+pub(crate) use log::{Access, Log};
+
 /// The system's account of a folder. `None` is "unknown", as it always is where the system gives none.
 pub(crate) trait Accesses: Send + Sync {
     /// Call it before writing a file. Answers whether any program has read the file since the last call.

@@ -25,8 +25,11 @@ pub(super) fn at_rest(world: &mut World) -> Result<(), String> {
     }
     // Two new writers may ask on either side of the host's one request in a renewal.
     world.run(TIME_TO_REST + if world.tokens.demoted.len() > 1 { RENEWAL } else { Duration::ZERO });
+    world.end_pauses();
     let files = everything_agrees(world)?;
-    every_token_is_there_once(world, &files)?;
+    let conflicts: Vec<_> = world.open_conflicts().into_iter().filter_map(|sides| sides.other).collect();
+    only_what_was_written(world, &conflicts)?;
+    every_token_is_there_once(world, &files, &conflicts.concat())?;
     no_viewers_edit_got_out(world)?;
     credit_is_right(world)?;
     requests_were_answered_rightly(world)?;
@@ -78,36 +81,50 @@ fn everything_agrees(world: &World) -> Result<Files, String> {
     Ok(files)
 }
 
-/// A token is in the file that it was written in, unless that was moved or deleted, or its mirror was
-/// made a viewer's. Then it may be in another file, in a trash, or kept back on its own disk.
-fn every_token_is_there_once(world: &World, files: &Files) -> Result<(), String> {
+/// No keeper has ever written a word that nobody wrote, and taking a conflict would not either.
+fn only_what_was_written(world: &World, conflicts: &[String]) -> Result<(), String> {
+    let written = world.keepers.iter().flat_map(|keeper| keeper.disk.0.lock().written.clone());
+    for text in written.chain(conflicts.iter().cloned()).filter(|_| world.tokens.is_source) {
+        let invented = text.split_whitespace().find(|word| !world.tokens.words.contains(*word));
+        require(invented.is_none(), || format!("nobody wrote {invented:?} of {text:?}"))?;
+    }
+    Ok(())
+}
+
+/// A token is in the file that it was written in, or on the other side of an open conflict. If its file was
+/// moved or deleted, its mirror was made a viewer's or it was set aside, it may also be in another file, in
+/// a trash, in the host's repository, or kept back on its own disk.
+fn every_token_is_there_once(world: &World, files: &Files, conflicts: &str) -> Result<(), String> {
     let (tokens, mut put_aside) = (&world.tokens, String::new());
     for (seat, keeper) in world.keepers.iter().enumerate() {
         let trash = Trash::at(keeper.state.path("trash"));
         put_aside.extend(trash.list().unwrap().iter().map(|entry| trash.get(&entry.id).unwrap().unwrap().1));
         put_aside.extend(files_of(world, seat).1.into_values());
     }
-    for Token { text: token, seat, path, fate } in &tokens.written {
+    put_aside.extend(world.keepers[HOST].disk.0.lock().git.iter().flat_map(|git| git.texts().cloned()));
+    for token @ Token { text: word, seat, path, fate, .. } in &tokens.written {
         let is_reshaped = tokens.reshaped.contains(path);
-        let counts: Vec<_> = files.values().map(|text| text.matches(token).count()).collect();
+        let counts: Vec<_> = files.values().map(|text| token.count_in(text)).collect();
         // A move that meets another change to the file leaves a copy under each name.
         let copies = if is_reshaped { 1 + tokens.moves } else { 1 };
         require(counts.iter().all(|count| *count <= 1) && counts.iter().sum::<usize>() <= copies, || {
-            format!("{token} of seat {seat} is doubled in {files:?}")
+            format!("{word} of seat {seat} is doubled in {files:?}")
         })?;
-        let may_be_aside = is_reshaped || (*seat < KEEPERS && tokens.demoted.contains(seat));
-        let is_there = files.get(*path).is_some_and(|text| text.contains(token))
+        let may_be_aside =
+            is_reshaped || *fate == Fate::SetAside || (*seat < KEEPERS && tokens.demoted.contains(seat));
+        let is_there = files.get(*path).is_some_and(|text| token.is_in(text))
+            || token.is_in(conflicts)
             || (is_reshaped && counts.contains(&1))
-            || (may_be_aside && put_aside.contains(token));
-        require(is_there || *fate != Fate::Kept || *seat == WATCHER, || {
-            format!("{token} of seat {seat} is lost from {files:?}")
+            || (may_be_aside && token.is_in(&put_aside));
+        require(is_there || !matches!(fate, Fate::Kept | Fate::SetAside) || *seat == WATCHER, || {
+            format!("{word} of seat {seat} is lost from {files:?}")
         })?;
     }
     Ok(())
 }
 
 fn no_viewers_edit_got_out(world: &World) -> Result<(), String> {
-    for Token { text: token, seat: writer, fate, .. } in &world.tokens.written {
+    for token @ Token { text: word, seat: writer, fate, .. } in &world.tokens.written {
         if *writer != WATCHER && !matches!(fate, Fate::Refused | Fate::Withheld) {
             continue;
         }
@@ -115,9 +132,9 @@ fn no_viewers_edit_got_out(world: &World) -> Result<(), String> {
             let seat = world.room(other).unwrap().lock();
             let mut texts = seat.live_paths().map(|path| seat.text(path.as_str()).unwrap().text.to_string());
             let is_on_disk =
-                other < KEEPERS && files_of(world, other).0.values().any(|text| text.contains(token));
-            require(!is_on_disk && !texts.any(|text| text.contains(token)), || {
-                format!("{token} reached seat {other}, though seat {writer} was not to write it")
+                other < KEEPERS && files_of(world, other).0.values().any(|text| token.is_in(text));
+            require(!is_on_disk && !texts.any(|text| token.is_in(&text)), || {
+                format!("{word} reached seat {other}, though seat {writer} was not to write it")
             })?;
         }
     }
@@ -128,7 +145,8 @@ fn no_viewers_edit_got_out(world: &World) -> Result<(), String> {
 fn credit_is_right(world: &World) -> Result<(), String> {
     let ids: Vec<_> = (0..SEATS).map(|seat| world.id_of(seat)).collect();
     for (inserted, author) in world.editors.iter().flat_map(|editor| &editor.credits) {
-        for token in world.tokens.written.iter().filter(|token| inserted.contains(&token.text)) {
+        for token in world.tokens.written.iter().filter(|token| token.is_in(inserted) && !token.was_put_back)
+        {
             let is_right = author.id.contains(&ids[token.seat])
                 || (author.kind == SeatKind::Disk && world.tokens.reshaped.contains(token.path));
             let credited = ids.iter().position(|id| author.id.contains(id));

@@ -1,36 +1,89 @@
 //! A folder in memory, which can kill its keeper in the middle of a write.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use parking_lot::Mutex;
 use selvage_protocol::RoomPath;
 
+use super::git::Repository;
 use crate::{
-    disk::{Disk, DiskError, Expect, File, LeftOut, Scan, Stat, WriteOptions},
+    disk::{
+        Access, Accesses, Disk, DiskError, Expect, File, LeftOut, Log, Removal, Scan, Stat, WriteOptions,
+        Writing,
+    },
     keeper::outside::is_under,
     store::fuse::burn,
 };
 
-#[derive(Default)]
 pub(super) struct MemoryDisk(pub Mutex<Contents>);
 
-#[derive(Default)]
 pub(super) struct Contents {
     pub files: BTreeMap<RoomPath, File>,
     /// What a watcher would report next.
     pub touched: BTreeSet<String>,
-    clock: u64,
+    /// Every text that the keeper has written.
+    pub written: BTreeSet<String>,
+    pub git: Option<Repository>,
+    /// What the running keeper knows of reads and writes, if the system tells it.
+    pub log: Option<Log>,
+    pub now: Instant,
+    /// Counts writes, and gives files their times.
+    pub clock: i64,
 }
 
 impl Contents {
+    pub(super) fn texts(&self) -> BTreeMap<RoomPath, String> {
+        self.files.iter().map(|(path, file)| (path.clone(), file.text.clone())).collect()
+    }
+
+    pub(super) fn read(&mut self, path: &RoomPath) -> Option<File> {
+        let file = self.files.get(path)?.clone();
+        self.note(path.as_str(), &[Access::Opened, Access::ClosedAfterReading]);
+        Some(file)
+    }
+
     pub(super) fn put(&mut self, path: &RoomPath, text: String) -> Stat {
+        if !self.files.contains_key(path) {
+            self.note(path.as_str(), &[Access::Created]);
+        }
+        self.note(path.as_str(), &[Access::Opened, Access::ClosedAfterWriting]);
+        self.store(path, text)
+    }
+
+    /// Writes a new file while reading the old one, and moves it into that one's place.
+    pub(super) fn filter(&mut self, path: &RoomPath, text: String) {
+        self.note("draft", &[Access::Created, Access::Opened]);
+        self.read(path);
+        self.note("draft", &[Access::ClosedAfterWriting, Access::MovedFrom(0)]);
+        self.note(path.as_str(), &[Access::MovedTo(0)]);
+        self.store(path, text);
+    }
+
+    pub(super) fn remove(&mut self, path: &RoomPath) -> Option<File> {
+        self.touched.insert(path.to_string());
+        let file = self.files.remove(path)?;
+        self.note(path.as_str(), &[Access::Deleted]);
+        Some(file)
+    }
+
+    pub(super) fn rename(&mut self, from: &RoomPath, to: &RoomPath) -> Option<Stat> {
+        let file = (!self.files.contains_key(to)).then(|| self.files.remove(from))??;
+        self.touched.extend([from, to].map(RoomPath::to_string));
+        self.note(from.as_str(), &[Access::MovedFrom(0)]);
+        self.note(to.as_str(), &[Access::MovedTo(0)]);
+        Some(self.files.entry(to.clone()).or_insert(file).stat)
+    }
+
+    fn store(&mut self, path: &RoomPath, text: String) -> Stat {
         self.clock += 1;
-        let time = self.clock as i64;
         let stat = Stat {
             size: text.len() as u64,
-            mtime_ns: time,
-            ctime_ns: time,
-            inode: self.clock,
+            mtime_ns: self.clock,
+            ctime_ns: self.clock,
+            inode: self.clock as u64,
             executable: false,
         };
         self.files.insert(path.clone(), File { text, stat });
@@ -38,15 +91,10 @@ impl Contents {
         stat
     }
 
-    pub(super) fn remove(&mut self, path: &RoomPath) -> Option<File> {
-        self.touched.insert(path.to_string());
-        self.files.remove(path)
-    }
-
-    pub(super) fn rename(&mut self, from: &RoomPath, to: &RoomPath) -> Option<Stat> {
-        let file = (!self.files.contains_key(to)).then(|| self.remove(from))??;
-        self.touched.insert(to.to_string());
-        Some(self.files.entry(to.clone()).or_insert(file).stat)
+    fn note(&mut self, path: &str, accesses: &[Access]) {
+        if let Some(log) = &mut self.log {
+            accesses.iter().for_each(|access| log.note(path, *access, self.now));
+        }
     }
 
     fn check(&self, path: &RoomPath, expect: Expect) -> Result<(), DiskError> {
@@ -55,6 +103,11 @@ impl Contents {
 }
 
 impl MemoryDisk {
+    pub(super) fn new(now: Instant) -> Self {
+        let (files, touched, written) = Default::default();
+        Self(Mutex::new(Contents { files, touched, written, git: None, log: None, now, clock: 0 }))
+    }
+
     fn change<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> T {
         burn();
         let outcome = change(&mut self.0.lock());
@@ -76,12 +129,14 @@ impl Disk for MemoryDisk {
     }
 
     fn read(&self, path: &RoomPath) -> Result<Option<File>, DiskError> {
-        Ok(self.0.lock().files.get(path).cloned())
+        Ok(self.0.lock().read(path))
     }
 
     fn write(&self, path: &RoomPath, text: &str, options: WriteOptions) -> Result<Stat, DiskError> {
         self.change(|contents| {
-            contents.check(path, options.expect).map(|()| contents.put(path, text.to_owned()))
+            contents.check(path, options.expect)?;
+            contents.written.insert(text.to_owned());
+            Ok(contents.put(path, text.to_owned()))
         })
     }
 
@@ -101,4 +156,22 @@ impl Disk for MemoryDisk {
     }
 
     fn forget_ignores(&self) {}
+}
+
+impl Accesses for MemoryDisk {
+    fn take_was_read(&self, path: &str) -> Option<bool> {
+        self.0.lock().log.as_mut()?.take_was_read(path)
+    }
+
+    fn await_write(&self, path: &str) {
+        self.0.lock().log.iter_mut().for_each(|log| log.await_write(path));
+    }
+
+    fn how_written(&self, path: &str) -> Option<Writing> {
+        self.0.lock().log.as_ref()?.how_written(path)
+    }
+
+    fn how_removed(&self, path: &str) -> Option<Removal> {
+        self.0.lock().log.as_ref()?.how_removed(path)
+    }
 }

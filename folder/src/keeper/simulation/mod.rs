@@ -6,8 +6,10 @@
 mod checks;
 mod disk;
 mod editor;
+mod git;
 mod network;
 mod process;
+mod programs;
 mod regressions;
 mod script;
 mod story;
@@ -68,7 +70,7 @@ fn play(seed: u64, steps: &[Step]) -> Result<(), String> {
 
 fn play_aloud(seed: u64, steps: &[Step], is_aloud: bool) -> Result<(), String> {
     let played = catch_unwind(AssertUnwindSafe(|| {
-        let mut world = World::new(seed);
+        let mut world = World::new(seed, steps);
         world.story = is_aloud.then(|| Story::new(world.now));
         for step in steps {
             if is_aloud {

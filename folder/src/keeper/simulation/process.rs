@@ -8,13 +8,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use selvage_protocol::{Admission, HostRecord, Link, Options, Role, Room, Seat, SeatKind, Start, Status};
+use selvage_protocol::{
+    Admission, HostRecord, Link, Options, Request, Role, Room, Seat, SeatKind, Start, Status,
+};
 use tokio::sync::watch;
 
 use super::{disk::MemoryDisk, script::HOST};
 use crate::{
     MirrorOptions,
-    disk::Touched,
+    disk::{Log, Touched},
     keeper::{
         desk::Desk,
         engine::{Engine, Input},
@@ -22,12 +24,13 @@ use crate::{
         ledger::Ledger,
         mirror::Mirror,
         service::Context,
+        services,
     },
+    local::{self, Replier},
     store::{
         FolderState, StateDir,
         fuse::{FUSE, Killed},
     },
-    team,
 };
 
 const WATCHER_DELAY: Duration = Duration::from_millis(15);
@@ -46,6 +49,7 @@ pub(super) struct Process {
     pub has_started: bool,
     /// What a host stores of who may write.
     pub roles: BTreeMap<String, Role>,
+    knows_reads: bool,
     user_state: StateDir,
     options: Options,
     record: Option<HostRecord>,
@@ -53,13 +57,14 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn new(seat: usize, directory: &Path) -> Self {
+    pub(super) fn new(seat: usize, directory: &Path, now: Instant, knows_reads: bool) -> Self {
         let user_state = StateDir::at(directory.join(seat.to_string()));
         let kind = if seat == HOST { SeatKind::Host } else { SeatKind::Mirror };
         let mut options = Options::new(&format!("seat {seat}"), kind).unwrap();
         (options.patience, options.insists) = (Duration::MAX, true);
         Self {
-            disk: Arc::default(),
+            disk: Arc::new(MemoryDisk::new(now)),
+            knows_reads,
             state: user_state.folder(&directory.join("folder")),
             room: None,
             engine: None,
@@ -99,8 +104,25 @@ impl Process {
 
     /// Does what is due, and answers whether anything was.
     pub(super) fn work(&mut self, now: Instant, link: Option<&Link>) -> Result<bool, Killed> {
+        self.unless_killed(|process| process.work_unguarded(now, link))
+    }
+
+    /// For a request that is answered at once.
+    pub(super) fn call<R: Request>(&mut self, now: Instant, request: &R) -> Result<Option<R::Reply>, Killed> {
+        self.unless_killed(|process| {
+            let engine = process.engine.as_mut()?;
+            let (name, body) = (R::NAME.to_owned(), serde_json::to_value(request).unwrap());
+            let answer = Replier::catch(|reply| {
+                engine.handle(now, Input::Local(local::Incoming::Call { name, body, reply }));
+            });
+            engine.step(now);
+            Some(serde_json::from_value(answer?).unwrap())
+        })
+    }
+
+    fn unless_killed<T>(&mut self, act: impl FnOnce(&mut Self) -> T) -> Result<T, Killed> {
         FUSE.set(self.fuse);
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.work_unguarded(now, link)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| act(self)));
         self.fuse = FUSE.take();
         outcome.map_err(|cause| *cause.downcast().unwrap_or_else(|cause| resume_unwind(cause)))
     }
@@ -130,10 +152,15 @@ impl Process {
             self.start_mirror(now, room.clone(), link);
         }
         let Some(engine) = &mut self.engine else { return false };
-        if !self.disk.0.lock().touched.is_empty() {
+        let disk = self.disk.0.lock();
+        if !disk.touched.is_empty() || disk.git.as_ref().is_some_and(|git| git.has_moved) {
             self.watcher_due.get_or_insert(now + WATCHER_DELAY);
         }
+        drop(disk);
         if self.watcher_due.take_if(|time| *time <= now).is_some() {
+            if self.disk.0.lock().git.as_mut().is_some_and(|git| std::mem::take(&mut git.has_moved)) {
+                engine.handle(now, Input::Touched(Touched::Git));
+            }
             let touched = std::mem::take(&mut self.disk.0.lock().touched);
             engine.handle(now, Input::Touched(Touched::Paths(touched.into_iter().collect())));
         } else if let Some(event) = engine.events.try_next() {
@@ -160,7 +187,7 @@ impl Process {
         let events = room.subscribe();
         let mut desk = self.desk(now, room.clone(), ledger);
         let mut host = Host::new(&mut desk, None, false, None);
-        desk.services.push(team::start(&desk.context).unwrap());
+        desk.services = services::start_unthreaded(&desk.context).unwrap();
         host.catch_up(&mut desk, false);
         desk.ledger.sync().unwrap();
         self.engine = Some(Engine::new(desk, events, Box::new(host), watch::channel(None).1));
@@ -170,8 +197,11 @@ impl Process {
     fn start_mirror(&mut self, now: Instant, room: Room, link: &Link) {
         let events = room.subscribe();
         let mut desk = self.desk(now, room, Ledger::open(&self.state, false).unwrap().0);
-        let options = MirrorOptions::new(link.clone(), None, self.options.clone());
+        let mut options = MirrorOptions::new(link.clone(), None, self.options.clone());
+        // A clone that joins late differs from the room.
+        options.replace = true;
         let mirror = Mirror::new(&mut desk, &options, Box::new(|_, _| {}), None);
+        desk.services = services::start_unthreaded(&desk.context).unwrap();
         self.engine = Some(Engine::new(desk, events, Box::new(mirror), watch::channel(None).1));
     }
 
@@ -186,6 +216,9 @@ impl Process {
             now,
             subscribers: Vec::new(),
         };
-        Desk::new(context, ledger)
+        self.disk.0.lock().log = self.knows_reads.then(Log::default);
+        let mut desk = Desk::new(context, ledger);
+        (desk.git, desk.accesses) = (self.disk.clone(), self.disk.clone());
+        desk
     }
 }

@@ -75,7 +75,7 @@ fn what_once_failed_holds() {
 
 #[test]
 fn a_save_with_typing_that_the_host_never_had_outlives_its_typists() {
-    let mut world = World::new(1);
+    let mut world = World::new(1, &[]);
     #[rustfmt::skip]
     let steps = [
         Crash(0, 3000), Wait(60), Type(3, "a", 0), Wait(60), Type(4, "a", 1), Wait(60), SaveBuffer(4, "a"),
@@ -87,5 +87,5 @@ fn a_save_with_typing_that_the_host_never_had_outlives_its_typists() {
     let kept: Vec<_> =
         trash.list().unwrap().iter().map(|entry| trash.get(&entry.id).unwrap().unwrap().1).collect();
     assert_eq!(kept, [world.editors[1].buffers["a"].text.to_string()]);
-    assert!(world.tokens.written.iter().rev().take(2).all(|token| kept[0].contains(&token.text)));
+    assert!(world.tokens.written.iter().rev().take(2).all(|token| token.is_in(&kept[0])));
 }

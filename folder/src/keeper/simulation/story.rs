@@ -47,6 +47,11 @@ fn facts_of(world: &World, number: usize) -> Vec<(String, String)> {
             for path in ledger.memory.files.keys() {
                 note(format!("base {path}"), &ledger.base(path.as_str()).unwrap_or_default());
             }
+            for stored in &ledger.memory.conflicts {
+                let about = format!("conflict {} in {}", stored.conflict.id, stored.conflict.path);
+                note(about, &format!("{:?}", stored.choice));
+            }
+            note("asks".into(), keeper.engine.as_ref().and_then(|it| it.side.question()).unwrap_or_default());
             if let Some(sending) = &ledger.memory.sending {
                 note("sends".into(), &format!("{:?}", sending.changeset.files));
             }

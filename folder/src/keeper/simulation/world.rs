@@ -1,18 +1,20 @@
 //! Everything in one run, and the clock that moves it.
 
-use std::time::{Duration, Instant};
-
-use selvage_protocol::{
-    Link, Role, Room, RoomPath,
-    text::{Delta, Rope},
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
 };
+
+use selvage_protocol::{Link, Request, Role, Room, RoomPath, text::Rope};
 use tempfile::TempDir;
 
 use super::{
     editor::Editor,
+    git::{Command, FEATURE, Repository},
     network::Network,
     process::Process,
-    script::{AGENT, FIRST_FILES, HOST, KEEPERS, LATECOMERS, PATHS, SEATS, Step, WATCHER},
+    programs::Writer,
+    script::{AGENT, FIRST_FILES, HOST, KEEPERS, LATECOMERS, PATHS, SEATS, Setting, Step, WATCHER},
     story::Story,
     teamwork::Teamwork,
     tokens::{Fate, Token, Tokens},
@@ -32,6 +34,8 @@ pub(super) struct World {
     pub network: Network,
     pub tokens: Tokens,
     pub teamwork: Teamwork,
+    /// By seat, the file that a slow script has read, and its text then.
+    pub scripts: BTreeMap<usize, (&'static str, Rope)>,
     pub story: Option<Story>,
     pub now: Instant,
     has_joined: [bool; SEATS],
@@ -40,7 +44,8 @@ pub(super) struct World {
 }
 
 impl World {
-    pub(super) fn new(seed: u64) -> Self {
+    pub(super) fn new(seed: u64, steps: &[Step]) -> Self {
+        let has = |setting| steps.iter().any(|step| matches!(step, Step::With(it) if *it == setting));
         let mut random = fastrand::Rng::with_seed(seed);
         selvage_protocol::simulate_randomness(move |bytes| random.fill(bytes));
         // Syncing a journal to a real disk would take most of the time.
@@ -48,10 +53,13 @@ impl World {
         std::fs::create_dir(state.path().join("folder")).unwrap();
         let now = Instant::now();
         let mut world = Self {
-            keepers: (0..KEEPERS).map(|seat| Process::new(seat, state.path())).collect(),
+            keepers: (0..KEEPERS)
+                .map(|seat| Process::new(seat, state.path(), now, has(Setting::KnownReads)))
+                .collect(),
             editors: Vec::new(),
             network: Network::new(seed),
-            tokens: Tokens::default(),
+            tokens: Tokens { is_source: has(Setting::Source), ..Tokens::default() },
+            scripts: BTreeMap::new(),
             teamwork: Teamwork::default(),
             story: None,
             has_joined: [false; SEATS],
@@ -61,6 +69,11 @@ impl World {
         };
         for path in PATHS[..FIRST_FILES].iter().flat_map(|path| [*path; 3]) {
             world.take(&Step::Save(HOST, path, 0));
+        }
+        if steps.iter().any(|step| matches!(step, Step::Git(..))) {
+            let first_commit = world.keepers[HOST].disk.0.lock().texts();
+            world.keepers.iter().for_each(|it| Repository::clone_into(&mut it.disk.0.lock(), &first_commit));
+            world.tokens.note_words(FEATURE);
         }
         world.join(HOST);
         world.run(Duration::from_millis(100));
@@ -87,7 +100,9 @@ impl World {
 
     pub(super) fn take(&mut self, step: &Step) {
         let (now, lasting) = (self.now, Duration::from_millis);
+        let tokens_before = self.tokens.written.len();
         match *step {
+            Step::With(_) => {}
             Step::Wait(time) => self.run(lasting(time)),
             Step::Join(seat) => self.join(seat),
             Step::Type(seat, path, line) => {
@@ -101,18 +116,31 @@ impl World {
             // What is in a folder before its first copy is not the room's.
             Step::Save(seat, ..)
             | Step::SaveWithout(seat, ..)
+            | Step::Filter(seat, ..)
+            | Step::Reword(seat, ..)
+            | Step::Script(seat, ..)
+            | Step::Git(seat, _)
             | Step::Move(seat, ..)
             | Step::Delete(seat, _)
                 if seat != HOST && !self.keepers[seat].has_started => {}
             Step::Save(seat, path, line) => {
-                save(&self.keepers[seat], path, |text| self.tokens.add_line(seat, path, text, line));
-                if self.keepers[HOST].roles.get(&self.id_of(seat)) == Some(&Role::Viewer) {
-                    self.tokens.written.last_mut().unwrap().fate = Fate::Withheld;
-                }
+                self.save((seat, path), Writer::InPlace, |tokens, text| {
+                    tokens.add_line(seat, path, text, line)
+                });
             }
             Step::SaveWithout(seat, path, line) => {
-                save(&self.keepers[seat], path, |text| self.tokens.remove_line(text, line, true));
+                self.save((seat, path), Writer::InPlace, |tokens, text| tokens.remove_line(text, line, true));
             }
+            Step::Filter(seat, path, line) => {
+                self.save((seat, path), Writer::Filter, |tokens, text| tokens.remove_line(text, line, true));
+            }
+            Step::Reword(seat, path, line) => {
+                self.save((seat, path), Writer::Filter, |tokens, text| tokens.reword(seat, path, text, line));
+            }
+            Step::Script(seat, path, line) => self.run_script(seat, path, line),
+            Step::Git(seat, command) => self.run_git(seat, command),
+            Step::Discard(seat) => drop(self.discard(seat)),
+            Step::Answer(number, take) => self.answer(number, take),
             Step::Move(seat, from, to) => {
                 if self.keepers[seat].disk.0.lock().rename(&room_path(from), &room_path(to)).is_some() {
                     self.tokens.reshaped.extend([from, to]);
@@ -143,6 +171,12 @@ impl World {
                 self.network.restart_relay(now, lasting(outage), self.link.as_ref().unwrap());
             }
         }
+        for token in &mut self.tokens.written[tokens_before..] {
+            let id = self.keepers.get(token.seat).map(Process::id);
+            if id.is_some_and(|id| self.keepers[HOST].roles.get(&id) == Some(&Role::Viewer)) {
+                token.fate = Fate::Withheld;
+            }
+        }
     }
 
     /// Lets outages run their course, and then has everyone come back.
@@ -153,7 +187,26 @@ impl World {
         let restart = self.keepers.iter().filter_map(|keeper| keeper.restarts_at).max();
         self.run(restart.map_or(Duration::ZERO, |time| time.saturating_duration_since(self.now)));
         self.network.mend();
+        (0..KEEPERS).for_each(|seat| self.run_git(seat, Command::Sparse(false)));
         self.run(Duration::from_secs(6));
+        self.end_pauses();
+    }
+
+    /// The host's comes first, since a mirror's may follow from what the host then does.
+    pub(super) fn end_pauses(&mut self) {
+        for seat in 0..KEEPERS {
+            if self.discard(seat) {
+                self.run(Duration::from_secs(6));
+            }
+        }
+    }
+
+    /// Asks a keeper as a command on its machine does. Nothing, if it refuses, is down or is killed.
+    pub(super) fn call<R: Request>(&mut self, seat: usize, request: &R) -> Option<R::Reply> {
+        self.keepers[seat].call(self.now, request).unwrap_or_else(|_| {
+            self.kill(seat);
+            None
+        })
     }
 
     pub(super) fn run(&mut self, duration: Duration) {
@@ -170,6 +223,7 @@ impl World {
                 return;
             }
             self.now = self.next_deadline().map_or(end, |deadline| deadline.clamp(self.now, end));
+            self.keepers.iter().for_each(|keeper| keeper.disk.0.lock().now = self.now);
         }
     }
 
@@ -207,14 +261,13 @@ impl World {
         // It overwrites what another program has saved or moved there, which the keeper may not have seen.
         let engine = self.keepers[machine].engine.as_ref();
         let seen = engine.and_then(|engine| engine.desk.ledger.base(path.as_str())).unwrap_or_default();
-        let is_moved_unseen = |token: &Token| token.path != path.as_str() && !seen.contains(&token.text);
-        for token in
-            self.tokens.written.iter_mut().filter(|token| token.seat == machine || is_moved_unseen(token))
-        {
-            if token.fate == Fate::Kept && replaced.contains(&token.text) && !text.contains(&token.text) {
-                token.fate = Fate::Either;
+        let is_moved_unseen = |token: &Token| token.path != path.as_str() && !token.is_in(&seen);
+        self.tokens.replace(&replaced, &text, |token| {
+            match token.seat == machine || is_moved_unseen(token) {
+                true => Fate::Either,
+                false => Fate::Kept,
             }
-        }
+        });
         disk.put(path, text);
         Some(())
     }
@@ -277,13 +330,6 @@ impl World {
     }
 }
 
-fn room_path(path: &str) -> RoomPath {
+pub(super) fn room_path(path: &str) -> RoomPath {
     RoomPath::new(path).unwrap()
-}
-
-fn save(keeper: &Process, path: &str, edit: impl FnOnce(&Rope) -> Delta) {
-    let mut disk = keeper.disk.0.lock();
-    let mut text = Rope::from(disk.files.get(path).map_or("", |file| &file.text));
-    edit(&text).apply(&mut text).unwrap();
-    disk.put(&room_path(path), text.into());
 }
