@@ -78,5 +78,5 @@ pub use peer::{Cursor, EditError, Ending, HostRecord, Input, Output, Selection, 
 pub use room::{Events, Room, SeatGuard};
 pub use team::{
     Admission, Author, Call, CallId, Change, Event, Heard, Notice, Open, Options, Origin, Participant,
-    Profile, Refusal, Request, Seat, SeatKind, SetAside, Status, Ticket,
+    Profile, Refusal, Request, Seat, SeatKind, SetAside, Status, Ticket, TypedApart,
 };

@@ -11,7 +11,7 @@ use tokio::{
 use super::{Editor, Place, Sharing, buffer::is_caught_up};
 use crate::{
     Pushed,
-    messages::{Conflict, ConflictKind, FilesChanged, RaiseConflict},
+    messages::{Conflict, ConflictKind, FilesChanged, RaiseConflict, ReportBothKept},
 };
 
 /// The listing can lose a moved file before the notice of its move has come.
@@ -187,6 +187,7 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
                 self.keep_in_trash(&path, &own.to_string(), reason);
             } else if let Some(overlap) = joined.merged.both_kept.first() {
                 self.warn(&path, format!("you and the room both added text at {overlap}; both are kept"));
+                ReportBothKept { path, place: overlap.clone() }.send(self.session.room());
             }
         }
         self.report_editing();

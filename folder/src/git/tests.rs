@@ -66,7 +66,7 @@ fn head_is_read_through_packed_refs_and_worktrees() {
     assert_eq!(head(&root.join("tree")), Some(Head { branch: Some("topic/x".into()), commit }));
     assert_eq!((main_worktree(&root), main_worktree(&root.join("tree/d"))), (None, Some(root.clone())));
     shell(&root, "touch .git/worktrees/tree/index.lock");
-    assert_eq!([root.clone(), root.join("tree")].map(|folder| GitAt(folder).is_busy()), [false, true]);
+    assert_eq!([root.clone(), root.join("tree")].map(|folder| GitAt::new(&folder).is_busy()), [false, true]);
 }
 
 #[test]

@@ -6,10 +6,12 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use cap_std::fs::Metadata;
+use parking_lot::Mutex;
 use selvage_protocol::RoomPath;
 
 use super::{Checkout, Head, Repository, command};
-use crate::disk::Stat;
+use crate::{disk::Stat, os};
 
 /// A Git command that crashed leaves its lock until someone removes it.
 const STALE_LOCK_AGE: Duration = Duration::from_secs(10);
@@ -38,6 +40,11 @@ pub(crate) trait Git: Send + Sync {
 
     /// The index's lock, if it has been still for so long that it is passed over.
     fn stale_lock(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// The index's lock, if a command has been working under it for long enough to be named.
+    fn long_held_lock(&self) -> Option<PathBuf> {
         None
     }
 
@@ -73,35 +80,65 @@ pub(crate) struct NoGit;
 impl Git for NoGit {}
 
 /// Whatever checkout holds the folder at this path, now or later.
-pub(crate) struct GitAt(pub PathBuf);
+pub(crate) struct GitAt {
+    root: PathBuf,
+    /// When the lock was made that was last found abandoned, since finding that out is slow.
+    abandoned: Mutex<Option<SystemTime>>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Lock {
+    Fresh,
+    /// Git keeps it open, and untouched, through a checkout of any length.
+    LongHeld,
+    Stale,
+}
 
 impl GitAt {
-    fn index(&self) -> Option<PathBuf> {
-        Some(Repository::around(&self.0)?.index())
+    pub(crate) fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), abandoned: Mutex::default() }
     }
 
-    fn lock(&self) -> Option<(PathBuf, Duration)> {
-        let lock = Repository::around(&self.0)?.index_lock();
-        age(&lock).map(|age| (lock, age))
+    fn index(&self) -> Option<PathBuf> {
+        Some(Repository::around(&self.root)?.index())
+    }
+
+    fn lock(&self) -> Option<(PathBuf, Lock)> {
+        let path = Repository::around(&self.root)?.index_lock();
+        let metadata = path.metadata().ok()?;
+        let made = metadata.modified().ok()?;
+        let mut abandoned = self.abandoned.lock();
+        let is_open = || {
+            os::holders_of("index.lock", &Metadata::from_just_metadata(metadata)).is_some_and(|it| it.exist)
+        };
+        let lock = if made.elapsed().unwrap_or_default() < STALE_LOCK_AGE {
+            Lock::Fresh
+        } else if *abandoned != Some(made) && is_open() {
+            Lock::LongHeld
+        } else {
+            *abandoned = Some(made);
+            Lock::Stale
+        };
+        Some((path, lock))
     }
 
     fn paths(&self, arguments: &[&str]) -> Option<HashSet<String>> {
-        let output = command::output(&self.0, arguments)?;
+        let output = command::output(&self.root, arguments)?;
         Some(String::from_utf8_lossy(&output).split_terminator('\0').map(str::to_owned).collect())
     }
 }
 
 impl Git for GitAt {
     fn checkout(&self) -> Checkout {
-        Checkout::read(&self.0)
+        Checkout::read(&self.root)
     }
 
     fn head(&self) -> Option<Head> {
-        super::head(&self.0)
+        super::head(&self.root)
     }
 
     fn is_busy(&self) -> bool {
-        self.lock().is_some_and(|(_, age)| age < STALE_LOCK_AGE)
+        self.lock().is_some_and(|(_, lock)| lock != Lock::Stale)
     }
 
     fn is_settling(&self) -> bool {
@@ -110,7 +147,11 @@ impl Git for GitAt {
     }
 
     fn stale_lock(&self) -> Option<PathBuf> {
-        self.lock().filter(|(_, age)| *age >= STALE_LOCK_AGE).map(|(lock, _)| lock)
+        self.lock().filter(|(_, lock)| *lock == Lock::Stale).map(|(path, _)| path)
+    }
+
+    fn long_held_lock(&self) -> Option<PathBuf> {
+        self.lock().filter(|(_, lock)| *lock == Lock::LongHeld).map(|(path, _)| path)
     }
 
     fn has_indexed_since(&self, file: &Stat) -> bool {
@@ -128,17 +169,17 @@ impl Git for GitAt {
 
     fn sparse_files(&self) -> HashSet<String> {
         let is_sparse =
-            Repository::around(&self.0).is_some_and(|it| it.own.join("info/sparse-checkout").exists());
+            Repository::around(&self.root).is_some_and(|it| it.own.join("info/sparse-checkout").exists());
         let tagged = is_sparse.then(|| self.paths(&["ls-files", "-t", "-z"])).flatten().unwrap_or_default();
         tagged.iter().filter_map(|entry| entry.strip_prefix("S ")).map(str::to_owned).collect()
     }
 
     fn uncommitted_files(&self) -> Option<Vec<RoomPath>> {
-        Repository::around(&self.0).and_then(|_| command::changed_from_head(&self.0))
+        Repository::around(&self.root).and_then(|_| command::changed_from_head(&self.root))
     }
 
     fn committed(&self, path: &RoomPath) -> Option<String> {
-        command::show_head(&self.0, path.as_str())
+        command::show_head(&self.root, path.as_str())
     }
 }
 

@@ -172,6 +172,8 @@ impl Engine {
         standing.notes.extend(self.desk.git.stale_lock().map(|lock| {
             format!("{} is old, and is passed over; delete it if no Git command is running", lock.display())
         }));
+        let awaited = self.desk.git.long_held_lock();
+        standing.notes.extend(awaited.map(|lock| format!("waiting for the Git command that holds {}", lock.display())));
         self.side.describe(&self.desk, &mut standing);
         standing
     }

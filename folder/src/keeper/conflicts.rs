@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use selvage_protocol::{
     Author, Refusal, RoomPath,
-    text::{Merged, Syntax, advance_base, line_hunks, merge, to_room_text},
+    text::{Merged, Overlap, Syntax, advance_base, line_hunks, merge, to_room_text},
     unique_id,
 };
 use serde::{Deserialize, Serialize};
@@ -137,11 +137,14 @@ impl Desk {
     /// Tells the authors of two insertions at one place that both are in the file.
     pub(super) fn tell_both_kept(&self, path: &RoomPath, author: &Author, merged: &Merged) {
         if let Some(place) = merged.both_kept.first() {
-            let name = &author.name;
-            let message =
-                format!("{path}: {name} and someone else both added text at {place}; both are kept");
-            self.announce(&Announcement { message, path: Some(path.clone()) });
+            self.announce_both_kept(path, author, place);
         }
+    }
+
+    pub(super) fn announce_both_kept(&self, path: &RoomPath, author: &Author, place: &Overlap) {
+        let name = &author.name;
+        let message = format!("{path}: {name} and someone else both added text at {place}; both are kept");
+        self.announce(&Announcement { message, path: Some(path.clone()) });
     }
 
     /// Only a host is believed, so any other keeper tells its own user.

@@ -106,7 +106,8 @@ impl Desk {
             first.as_deref().into_iter().chain(runs.iter().flat_map(|runs| &runs.open).map(|text| &**text));
         let ended = runs.iter().flat_map(|runs| &runs.ended).map(|(first, last)| (&**first, Some(&**last)));
         let words = Bag::words(&written);
-        let mut candidates: Vec<_> = ended.chain(open.map(|text| (text, None))).collect();
+        // Of two that are equally near, the one from the open run counts.
+        let mut candidates: Vec<_> = open.map(|text| (text, None)).chain(ended).collect();
         candidates.retain(|(text, _)| to_room_text(text) != latest);
         candidates.sort_by_cached_key(|(text, _)| Bag::words(text).distance(&words));
 

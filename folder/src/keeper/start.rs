@@ -84,7 +84,7 @@ impl Claimed {
             subscribers: Vec::new(),
         };
         let mut desk = Desk::new(context, ledger);
-        desk.git = Arc::new(GitAt(self.folder.root().to_owned()));
+        desk.git = Arc::new(GitAt::new(self.folder.root()));
         desk.accesses = observe(self.folder.root());
         desk.is_restored = is_restored(&self.state, &desk.ledger);
         desk.privacy = Some(Privacy::open(&self.folder, &self.state)?);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use selvage_protocol::{Author, Notice, Request, RoomPath};
+use selvage_protocol::{Author, Notice, Request, Room, RoomPath, text::Overlap};
 use serde::{Deserialize, Serialize};
 
 /// A change that is not in its file, because the room had another. It lasts until it is answered.
@@ -144,6 +144,29 @@ pub struct RaiseConflict {
 impl Request for RaiseConflict {
     const NAME: &'static str = "raise_conflict";
     type Reply = ();
+}
+
+/// Has the host tell both authors that a seat's own merge kept two insertions at one place.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReportBothKept {
+    /// The file.
+    pub path: RoomPath,
+    /// The first such place.
+    pub place: Overlap,
+}
+
+impl Request for ReportBothKept {
+    const NAME: &'static str = "report_both_kept";
+    type Reply = ();
+}
+
+impl ReportBothKept {
+    /// Sends it without waiting. It needs a runtime.
+    pub fn send(self, room: &Room) {
+        let room = room.clone();
+        // The text is whole whether or not anyone can be told.
+        tokio::spawn(async move { room.ask(&self).await.ok() });
+    }
 }
 
 /// Something that the host tells everyone, such as that it has changed branch.

@@ -8,6 +8,8 @@ use rustix::fs::OFlags;
 /// What other programs are doing with a file.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Holders {
+    /// One has it open, for whatever purpose.
+    pub exist: bool,
     /// One writes at its end, as `>> log` does.
     pub appends: bool,
     /// One writes at an offset of its own, as `> log` does.
@@ -33,6 +35,7 @@ pub(crate) fn holders_of(name: &str, file: &Metadata) -> Option<Holders> {
             let Some(flags) = flags_of(&process.join("fdinfo").join(descriptor.file_name())) else {
                 continue;
             };
+            holders.exist = true;
             if flags.contains(OFlags::APPEND) {
                 holders.appends = true;
             } else if flags.contains(OFlags::WRONLY) {

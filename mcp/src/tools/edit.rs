@@ -1,6 +1,6 @@
 //! Changing a file's text.
 
-use selvage_folder::messages::FileChange;
+use selvage_folder::messages::{FileChange, ReportBothKept};
 use selvage_protocol::{
     RoomPath,
     text::{Merged, Overlap, Rope, Syntax, merge, to_file_text, to_room_text},
@@ -100,14 +100,15 @@ async fn write(call: Call) -> Outcome {
 
 async fn rewrite(call: &Call, session: &Session, path: &RoomPath, opened: &Opened, turn: Turn) -> Outcome {
     let content = call.arguments.text("content");
-    let mut meant = Rope::new();
+    let (mut meant, mut shared_place) = (Rope::new(), None);
     let plan = |current: &Rope| {
         let text = current.to_string();
         let base = session.state().base(path).map_or_else(|| text.clone(), String::from);
         // Another client may have put CRLF in the room, and then every line would differ.
         let content = to_file_text(&to_room_text(content), &base);
         meant = content.as_str().into();
-        let Merged { delta, overlaps, .. } = merge(&base, &text, &content, Syntax::of(path.as_str()));
+        let Merged { delta, overlaps, both_kept, .. } = merge(&base, &text, &content, Syntax::of(path.as_str()));
+        shared_place = both_kept.into_iter().next();
         if overlaps.is_empty() { Ok(delta) } else { Err(overlap(session, path, current, &overlaps)) }
     };
     let written = session.change_text(path, opened, call.force(), plan).await?;
@@ -115,8 +116,14 @@ async fn rewrite(call: &Call, session: &Session, path: &RoomPath, opened: &Opene
         drop(turn);
         return quick_answer(call, session, proposal).await;
     }
-    let merged =
-        if written.after == meant { "" } else { ", merged with others' changes since you last read it" };
+    let mut merged = String::new();
+    if written.after != meant {
+        merged += ", merged with others' changes since you last read it";
+    }
+    if let Some(place) = shared_place {
+        merged += &format!(" (you and someone else both added text at {place}; both are kept)");
+        ReportBothKept { path: path.clone(), place }.send(&session.room);
+    }
     // Its next write may start from this same content, and must keep those changes too.
     session.state().known.saw_whole(path, meant);
     drop(turn);

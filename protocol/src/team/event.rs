@@ -59,7 +59,7 @@ pub struct Change {
     pub author: Option<Author>,
     /// How it came.
     pub origin: Origin,
-    /// If its author made it while cut off, and the [era](super::Seat::set_era) has changed since, the old one.
+    /// If its author made it while cut off, the [era](super::Seat::set_era) in which that began.
     pub offline_since: Option<u64>,
 }
 

@@ -150,7 +150,7 @@ impl Seat {
     }
 
     /// For a host: numbers the moments from which edits that were made earlier no longer fit, as when it
-    /// changes branch. A seat that was cut off at one says so in [`Change::offline_since`](super::Change).
+    /// changes branch. A seat that was cut off names its last in [`Change::offline_since`](super::Change).
     pub fn set_era(&mut self, era: u64) {
         if let Some(charter) = self.charter.as_mut().filter(|charter| charter.era.unwrap_or(0) != era) {
             charter.era = Some(era);
@@ -201,7 +201,11 @@ impl Seat {
             .charter
             .as_ref()
             .map_or_else(|| link.host_key.to_string(), |charter| charter.lineage.clone());
-        if std::mem::take(&mut self.was_cut_off) && earlier_era.is_some() && earlier_era != era(self) {
+        let has_returned = std::mem::take(&mut self.was_cut_off);
+        if has_returned {
+            self.apart.end(self.charter.is_some() && self.lineage.as_ref() == Some(&lineage));
+        }
+        if has_returned && earlier_era.is_some() {
             let credit =
                 Envelope::Credit { author: self.me(), changeset: String::new(), offline_since: earlier_era };
             self.peer.replica.label_unsent(&credit.to_tail());

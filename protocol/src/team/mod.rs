@@ -4,6 +4,7 @@
 //! A feature defines its own [`Request`]s to the host and [`Notice`]s to everyone; nothing here
 //! lists them.
 
+mod apart;
 mod calls;
 mod digests;
 mod envelope;
@@ -24,6 +25,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use apart::TypedApart;
 pub use calls::Ticket;
 pub use digests::SetAside;
 pub use event::{Change, Event, Origin, Status};
@@ -36,6 +38,7 @@ use crate::{
     Ending, Input, Link, Output, PublicKey, Role, Start,
     peer::{Peer, PeerEvent},
 };
+use apart::Apart;
 use calls::Calls;
 use digests::Comparison;
 use envelope::{Envelope, Reassembly};
@@ -72,6 +75,7 @@ pub struct Seat {
     has_been_live: bool,
     /// Whether the connection has been lost since the host's state was last read.
     was_cut_off: bool,
+    apart: Apart,
     told_status: Status,
     problems: VecDeque<String>,
     last_fault: Option<Instant>,
@@ -106,6 +110,7 @@ impl Seat {
             outage: None,
             has_been_live: false,
             was_cut_off: false,
+            apart: Apart::default(),
             told_status: Status::Connecting,
             problems: VecDeque::new(),
             last_fault: None,
@@ -221,6 +226,7 @@ impl Seat {
         let status = self.status();
         if status == Status::Live {
             (self.has_been_live, self.outage) = (true, None);
+            self.tell_what_was_typed_apart();
         }
         if status != self.told_status {
             self.told_status = status.clone();
@@ -233,6 +239,9 @@ impl Seat {
         match event {
             PeerEvent::Seated => self.advertise(),
             PeerEvent::Unseated => {
+                if !self.was_cut_off && !self.peer.is_host() {
+                    self.apart.begin(self.peer.replica.has_unsent());
+                }
                 (self.sync, self.was_cut_off) = (Sync::Behind, true);
                 self.reassembly = Reassembly::default();
                 self.note_presence();

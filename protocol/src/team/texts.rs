@@ -115,6 +115,9 @@ impl Seat {
 
     pub(super) fn note_edit(&mut self, TextEdit { path, before, after, delta, source }: TextEdit) {
         self.comparison.note_change();
+        if let Some(before) = &before {
+            self.apart.note_edit(&path, before, &after, matches!(source, Source::Local { .. }));
+        }
         let offline_since = match &source {
             Source::Update { tail, .. } if self.peer.is_host() => match Envelope::from_tail(tail) {
                 Some(Envelope::Credit { offline_since, .. }) => offline_since,

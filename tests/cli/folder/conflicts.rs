@@ -146,3 +146,29 @@ fn an_edit_follows_a_folder_that_is_renamed_at_the_same_moment() {
         editor.expect_absent("src");
     }
 }
+
+#[test]
+fn typing_made_offline_splices_no_word() {
+    for is_host_stopped in [false, true] {
+        let here = machine(&[("setup.cfg", "name = shop\nversion = 1.2.3\n")]);
+        let mut hosted = host(&here, "project", &[]);
+        let wire = Wire::to(&hosted.link);
+        let ada = seat(&wire.link, "Ada");
+        open(&ada, "setup.cfg");
+        wire.cut();
+        expect_offline(&ada);
+        replace(&ada, "setup.cfg", "3", "4");
+        replace(&ada, "setup.cfg", "shop", "shop front");
+        if is_host_stopped {
+            shell(&here, "selvage stop; sed -i s/1.2.3/1.3.0/ setup.cfg");
+            hosted = host(&here, "project", &[]);
+        } else {
+            shell(&here, "sed -i s/1.2.3/1.3.0/ setup.cfg; selvage flush");
+        }
+        wire.mend();
+        let id = expect_conflict(&here, "setup.cfg");
+        expect_live(&ada, "setup.cfg", "name = shop front\nversion = 1.3.0\n");
+        shell(&here, &format!("selvage conflicts take {id}"));
+        hosted.expect_file("setup.cfg", "name = shop front\nversion = 1.2.4\n");
+    }
+}

@@ -116,6 +116,19 @@ fn a_lock_that_git_left_behind_is_passed_over_and_named() {
 }
 
 #[test]
+fn an_old_lock_that_a_program_still_holds_is_waited_for() {
+    let pair = Pair::of_clones(&FILES);
+    let path = pair.mirror.root.join(".git/index.lock");
+    let lock = std::fs::File::create(&path).unwrap();
+    lock.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+    shell(&pair.there, "echo halfway > README; touch -d '1 minute ago' README; selvage flush");
+    expect_status(&pair.there, "waiting for the Git command that holds");
+    assert_eq!(pair.host.read("README").unwrap(), "hello\n");
+    shell(&pair.there, "echo done > README; rm .git/index.lock");
+    pair.host.expect_file("README", "done\n");
+}
+
+#[test]
 fn emptying_the_hosts_folder_asks_first() {
     let pair = Pair::new(&FILES);
     let ada = seat(&pair.host.link, "Ada");

@@ -121,6 +121,8 @@ fn what_is_uncovered_while_the_keeper_is_stopped_stays_private_until_it_is_share
     shell(&pair.here, "selvage stop; echo later > notes/later; git switch -q old; mv local.cfg db.cfg");
     for _ in 0..2 {
         let host = host(&pair.here, "project", &[]);
+        // What the guest wrote before it knew of the switch would wait for the other branch.
+        expect_status(&pair.there, "old at ");
         settle(&host, &pair.mirror);
         assert_eq!(files(&pair.there), ".gitignore README");
         assert_eq!(held(&pair.here), "db.cfg:was_private notes/later:was_private notes/today:was_private");
@@ -262,8 +264,8 @@ fn a_released_secret_arrives_and_stays_shared() {
         for (path, text) in &texts {
             to.write(path, format!("{text}# one\n"));
             from.expect_file(path, &format!("{text}# one\n"));
-            from.write(path, format!("{text}# two\n"));
-            to.expect_file(path, &format!("{text}# two\n"));
+            from.write(path, format!("{text}# one\n# two\n"));
+            to.expect_file(path, &format!("{text}# one\n# two\n"));
         }
         settle(&host, &mirror);
         assert_eq!(to.read(".env.production"), None);

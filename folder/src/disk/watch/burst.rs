@@ -22,7 +22,7 @@ const BULK_PATHS: usize = 32;
 /// The longest wait for an open file, for a busy folder, or for a locked index under which nothing
 /// happens, as when `git commit` waits for its message.
 const MAX_WAIT: Duration = Duration::from_secs(2);
-const MAX_GIT_WAIT: Duration = Duration::from_secs(10);
+const MAX_GIT_WAIT: Duration = Duration::from_secs(60);
 
 /// The last thing that happened to a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -23,6 +23,7 @@ pub(super) fn run(folder: &Folder, why: String, inbox: &Receiver<Message>, repor
     report(Touched::Polling(why));
     report(Touched::Git);
     report(Touched::Everything);
+    let git = GitAt::new(folder.root());
     let (mut interval, mut has_waited_for_git) = (MIN_INTERVAL, false);
     loop {
         match inbox.recv_timeout(interval) {
@@ -30,7 +31,7 @@ pub(super) fn run(folder: &Folder, why: String, inbox: &Receiver<Message>, repor
             Ok(_) => continue,
             Err(RecvTimeoutError::Timeout) => {}
         }
-        has_waited_for_git = !has_waited_for_git && GitAt(folder.root().to_owned()).is_busy();
+        has_waited_for_git = !has_waited_for_git && git.is_busy();
         if has_waited_for_git {
             continue;
         }

@@ -67,7 +67,7 @@ impl Host {
         Ok(desk.ledger.sync()?)
     }
 
-    fn check_writer(&self, desk: &Desk, path: &RoomPath, call: &Incoming) -> Result<(), Refusal> {
+    pub(super) fn check_writer(&self, desk: &Desk, path: &RoomPath, call: &Incoming) -> Result<(), Refusal> {
         if !call.role.is_writer() {
             return Err(Refusal::new(
                 Refusal::READ_ONLY,

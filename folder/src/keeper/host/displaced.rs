@@ -54,7 +54,7 @@ impl Host {
                 ConflictKind::OtherBranch
             }
             Some(era) if is_reborn(path, era) => ConflictKind::EditOfDeleted,
-            _ => return,
+            _ => return self.returns.note(change, desk.context.now),
         };
         let author = change.author.clone().unwrap_or_else(nobody);
         if self.guard.check(desk, path, &author).is_err() {

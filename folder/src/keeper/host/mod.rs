@@ -16,6 +16,7 @@ mod plan;
 mod screening;
 mod search;
 mod serve;
+mod spliced;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -25,7 +26,7 @@ use std::{
 
 pub(super) use door::Door;
 pub(super) use live::{restore, retire_document};
-use selvage_protocol::{Event, Open, Options, Refusal, Request, RoomPath, SetAside, Status, unique_id};
+use selvage_protocol::{Event, Open, Options, Refusal, Request, RoomPath, SetAside, Status, TypedApart, unique_id};
 use tokio::sync::Semaphore;
 
 use super::{
@@ -41,7 +42,7 @@ use crate::{
     disk::{LeftOut, Scan},
     messages::{
         AnswerConflict, Changeset, Fetch, FetchMore, GetManifest, LeftOutGroup, ListConflicts, OnDisk,
-        OpenSideRoom, RaiseConflict, Read, Resume, Search, ShowConflict, Standing, WriteBack,
+        OpenSideRoom, RaiseConflict, Read, ReportBothKept, Resume, Search, ShowConflict, Standing, WriteBack,
     },
 };
 use displaced::Displaced;
@@ -49,6 +50,7 @@ use git_news::GitNews;
 use guard::Guard;
 use late::Typist;
 use pause::Pause;
+use spliced::Returns;
 
 /// A folder of up to this many files is read through before it is listed, so that its first listing
 /// holds no file that turns out not to be text.
@@ -74,6 +76,7 @@ pub(super) struct Host {
     late_typists: BTreeMap<RoomPath, Typist>,
     pause: Pause,
     displaced: Displaced,
+    returns: Returns,
     git_news: GitNews,
     guard: Guard,
     awaiting_manifest: Vec<Responder>,
@@ -102,6 +105,7 @@ impl Host {
             late_typists: BTreeMap::new(),
             pause: Pause::default(),
             displaced: Displaced::default(),
+            returns: Returns::default(),
             git_news: GitNews::default(),
             guard: Guard::new(allow_config),
             awaiting_manifest: Vec::new(),
@@ -240,6 +244,10 @@ impl Side for Host {
                 desk.discard(&path, &text, &reason)
                     .map_err(|error| Refusal::new(crate::messages::code::DISK, error))
             }),
+            TypedApart::NAME => call.serve(|typed: TypedApart, call| {
+                self.take_out_spliced(desk, &typed, call);
+                Ok(())
+            }),
             Fetch::NAME => call.serve(|Fetch { files }, _| Ok(serve::fetch(desk, &files))),
             FetchMore::NAME => call.serve(|_: FetchMore, _| Ok(Vec::new())),
             Resume::NAME if call.is_local() && !call.on_behalf => {
@@ -249,6 +257,12 @@ impl Side for Host {
             ShowConflict::NAME => call.serve(|ShowConflict { id }, _| self.show_conflict(desk, &id)),
             AnswerConflict::NAME => call.serve(|answer, call| self.answer_conflict(desk, answer, call)),
             RaiseConflict::NAME => call.serve(|raised, call| self.raise_for(desk, raised, call)),
+            ReportBothKept::NAME => call.serve(|ReportBothKept { path, place }, call| {
+                self.check_writer(desk, &path, call)?;
+                self.require_listed(desk, &path)?;
+                desk.announce_both_kept(&path, &call.from, &place);
+                Ok(())
+            }),
             GetManifest::NAME if self.awaiting_manifest.len() >= MAX_AWAITED_MANIFESTS => {
                 call.serve(|_: GetManifest, _| {
                     Err(busy(MAX_AWAITED_MANIFESTS, "requests for its list of files"))
