@@ -173,7 +173,9 @@ impl Engine {
             format!("{} is old, and is passed over; delete it if no Git command is running", lock.display())
         }));
         let awaited = self.desk.git.long_held_lock();
-        standing.notes.extend(awaited.map(|lock| format!("waiting for the Git command that holds {}", lock.display())));
+        standing
+            .notes
+            .extend(awaited.map(|lock| format!("waiting for the Git command that holds {}", lock.display())));
         self.side.describe(&self.desk, &mut standing);
         standing
     }

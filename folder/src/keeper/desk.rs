@@ -17,6 +17,7 @@ use super::{
     replaced::Replaced,
     saves::Saves,
     service::{Context, Service},
+    vanished::Departed,
 };
 use crate::{
     disk::{Accesses, Unobserved},
@@ -46,6 +47,7 @@ pub(super) struct Desk {
     pub behind: DiskBehind,
     pub editors: HashMap<ClientId, Editing>,
     pub replaced: Replaced,
+    pub departed: Departed,
     pub git: Arc<dyn Git>,
     pub accesses: Arc<dyn Accesses>,
     /// What Git has answered during this look at the disk.
@@ -79,6 +81,7 @@ impl Desk {
             behind: DiskBehind::default(),
             editors: HashMap::new(),
             replaced: Replaced::default(),
+            departed: Departed::default(),
             git: Arc::new(NoGit),
             accesses: Arc::new(Unobserved),
             untouched_files: None,

@@ -1,16 +1,25 @@
 //! Telling a move from a deletion and a creation.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    time::{Duration, Instant},
+};
 
 use selvage_protocol::RoomPath;
 
-use super::{desk::Desk, likeness::Bag, outside::Written};
+use super::{desk::Desk, ledger::Entry, likeness::Bag, outside::Written, service::AppliedFile};
 use crate::{disk::File, store::TextHash};
 
 /// How long an editor may take between moving a file away and creating it again.
 const RETURN_WAIT: Duration = Duration::from_secs(1);
 /// At most this many new files are compared by their lines, each with this many that are gone.
 const MAX_COMPARED: usize = 200;
+/// How long after a file's deletion a new one that resembles it is still taken for it.
+const SLOW_MOVE: Duration = Duration::from_secs(10);
+
+/// The files that the room has lately deleted, with their lines, oldest first.
+#[derive(Default)]
+pub(super) struct Departed(VecDeque<(RoomPath, Bag, Instant)>);
 
 /// The known files that are gone, until it is clear which of them have moved.
 #[derive(Default)]
@@ -93,6 +102,27 @@ impl Vanished {
 }
 
 impl Desk {
+    /// Notes a move whose two halves came apart, so that conflicts and changes for the old path follow it.
+    pub(super) fn note_slow_moves(&mut self, files: &[AppliedFile]) {
+        let (now, Departed(departed)) = (self.context.now, &mut self.departed);
+        let is_gone = |path: &RoomPath| self.ledger.known(path.as_str()).is_none();
+        departed.retain(|(path, _, time)| now < *time + SLOW_MOVE && is_gone(path));
+        let files = || files.iter().filter(|file| file.moved_from.is_none()).take(MAX_COMPARED);
+        for file in files().filter(|file| file.is_new) {
+            let Some(text) = file.after.as_ref().filter(|_| !departed.is_empty()) else { continue };
+            let new = Bag::lines(text);
+            let alike = departed.iter().enumerate().filter(|(_, (_, old, _))| old.resembles(&new));
+            let best = alike.max_by_key(|(_, (_, old, _))| old.shared_with(&new)).map(|(index, _)| index);
+            if let Some((from, ..)) = best.and_then(|index| departed.remove(index)) {
+                self.ledger.record(Entry::Moved(from, Some(file.path.clone())));
+            }
+        }
+        let deleted = files().filter(|file| file.after.is_none());
+        departed
+            .extend(deleted.filter_map(|it| Some((it.path.clone(), Bag::lines(it.before.as_ref()?), now))));
+        departed.drain(..departed.len().saturating_sub(MAX_COMPARED));
+    }
+
     /// Puts off a live file that has gone. It may be half of a move or of an editor's save, and taking
     /// it for a deletion would send everyone's typing to the trash.
     pub(super) fn awaits_return(&mut self, path: &RoomPath) -> bool {

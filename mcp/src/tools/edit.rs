@@ -107,7 +107,8 @@ async fn rewrite(call: &Call, session: &Session, path: &RoomPath, opened: &Opene
         // Another client may have put CRLF in the room, and then every line would differ.
         let content = to_file_text(&to_room_text(content), &base);
         meant = content.as_str().into();
-        let Merged { delta, overlaps, both_kept, .. } = merge(&base, &text, &content, Syntax::of(path.as_str()));
+        let Merged { delta, overlaps, both_kept, .. } =
+            merge(&base, &text, &content, Syntax::of(path.as_str()));
         shared_place = both_kept.into_iter().next();
         if overlaps.is_empty() { Ok(delta) } else { Err(overlap(session, path, current, &overlaps)) }
     };

@@ -43,7 +43,8 @@ impl Apart {
     pub(super) fn note_edit(&mut self, path: &RoomPath, before: &Snapshot, after: &Snapshot, is_own: bool) {
         match &mut self.typed {
             Some(typed) if is_own => {
-                typed.entry(path.clone()).or_insert_with(|| (before.clone(), after.clone())).1 = after.clone();
+                typed.entry(path.clone()).or_insert_with(|| (before.clone(), after.clone())).1 =
+                    after.clone();
             }
             _ => self.typed = None,
         }

@@ -172,3 +172,13 @@ fn typing_made_offline_splices_no_word() {
         hosted.expect_file("setup.cfg", "name = shop front\nversion = 1.2.4\n");
     }
 }
+
+#[test]
+fn an_edit_follows_a_rename_that_the_host_saw_in_two_halves() {
+    let mut pair = Pair::new(&[("app.ini", SETTINGS), ("README", "hello\n")]);
+    let rename = "mv app.ini ..; selvage flush; sed s/1.2.3/1.3.0/ ../app.ini > site.ini";
+    pair.apart(rename, "sed -i 's/= 2/= 8/' app.ini");
+    pair.expect_both("site.ini", &SETTINGS.replace("1.2.3", "1.3.0").replace("= 2", "= 8"));
+    pair.mirror.expect_absent("app.ini");
+    assert!(conflicts(&pair.here).is_empty());
+}

@@ -28,9 +28,9 @@ pub(super) struct Typist {
 impl Host {
     /// Where the file that was at an unlisted path is now.
     pub(super) fn destination(&self, desk: &Desk, path: &RoomPath) -> Option<RoomPath> {
-        let next = |path: &RoomPath| match desk.ledger.memory.retired.get(path) {
-            Some(retired) => retired.moved_to.clone(),
-            None => desk.ledger.memory.moves.get(path).cloned(),
+        let next = |path: &RoomPath| {
+            let retired = desk.ledger.memory.retired.get(path).and_then(|retired| retired.moved_to.as_ref());
+            retired.or(desk.ledger.memory.moves.get(path)).cloned()
         };
         let mut places = std::iter::successors(next(path), next).take(MAX_MOVES_FOLLOWED);
         places.find(|place| desk.ledger.known(place.as_str()).is_some())

@@ -26,7 +26,9 @@ use std::{
 
 pub(super) use door::Door;
 pub(super) use live::{restore, retire_document};
-use selvage_protocol::{Event, Open, Options, Refusal, Request, RoomPath, SetAside, Status, TypedApart, unique_id};
+use selvage_protocol::{
+    Event, Open, Options, Refusal, Request, RoomPath, SetAside, Status, TypedApart, unique_id,
+};
 use tokio::sync::Semaphore;
 
 use super::{

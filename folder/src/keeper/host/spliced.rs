@@ -61,7 +61,8 @@ impl Host {
             return;
         }
         // Part of the backlog may have come before somebody else's keystroke, and so be in `before`.
-        let (merged, choice) = Side { may_repeat: true, ..Side::new(base, text) }.merge_into(path, &room_text);
+        let (merged, choice) =
+            Side { may_repeat: true, ..Side::new(base, text) }.merge_into(path, &room_text);
         if choice.is_some() {
             let entries = desk.conflict_entries(path, &call.from, None, choice);
             let (mending, disk) = (Delta::between(&joined, &merged.text), desk.disk_author());
