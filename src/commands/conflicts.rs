@@ -47,14 +47,16 @@ enum Action {
     /// Put the other side in the file
     #[command(after_help = "Example:\n  selvage conflicts take 3f9a1c07be")]
     Take {
-        /// The conflict
-        id: String,
+        /// The conflicts
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
     },
     /// Keep the file as it is; the other side goes to the host's trash
     #[command(after_help = "Example:\n  selvage conflicts dismiss 3f9a1c07be")]
     Dismiss {
-        /// The conflict
-        id: String,
+        /// The conflicts
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
     },
 }
 
@@ -73,8 +75,8 @@ pub(super) fn run(args: Args) -> Result<()> {
             _ if other => bail!("the other side has no file: it deleted this one"),
             sides => describe(&sides).iter().map(|line| keeping_tabs(line)).try_for_each(say),
         },
-        Action::Take { id } => answer(id, true),
-        Action::Dismiss { id } => answer(id, false),
+        Action::Take { ids } => ids.into_iter().try_for_each(|id| answer(id, true)),
+        Action::Dismiss { ids } => ids.into_iter().try_for_each(|id| answer(id, false)),
     }
 }
 

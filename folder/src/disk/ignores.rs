@@ -127,6 +127,16 @@ pub(super) fn compile(text: &str, ignores_case: bool) -> io::Result<Gitignore> {
     builder.build().map_err(io::Error::other)
 }
 
+/// Whether changing the text of `ignore_file` from `old` to `new` un-ignores the file or directory `place`.
+pub(crate) fn uncovers(ignore_file: &str, (old, new): (&str, &str), place: &str) -> bool {
+    let relative = ignore_file.strip_suffix(IGNORE_FILE).and_then(|directory| place.strip_prefix(directory));
+    let (Some(place), Ok(old), Ok(new)) = (relative, compile(old, false), compile(new, false)) else {
+        return false;
+    };
+    let (old, new) = (old.matched(place, true), new.matched(place, true));
+    (old.is_ignore() && !new.is_ignore()) || (new.is_whitelist() && !old.is_whitelist())
+}
+
 /// Git has no `{a,b}`, but the library that matches its patterns does.
 fn with_plain_braces(pattern: &str) -> String {
     let (mut plain, mut is_escaped) = (String::new(), false);

@@ -35,6 +35,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::access::{Access, Log, Removal};
 pub(crate) use self::{
     access::{Accesses, Unobserved, Writing, observe},
+    ignores::uncovers,
     left_out::check_text,
     names::is_ignore_file,
     privacy::{Privacy, Shared},

@@ -10,14 +10,14 @@
 //!
 //! If none of these decides, the typing stays, and the other reading becomes a conflict.
 
-use std::{collections::HashSet, fs, path::PathBuf};
+use std::{collections::HashSet, fs, path::PathBuf, time::Duration};
 
 use selvage_protocol::{RoomPath, text::to_room_text};
 
 use super::{
     desk::Desk,
     ledger::Entry,
-    likeness::{Bag, Uptake},
+    likeness::{Bag, Uptake, differ_in_layout},
     replaced::found_by_writer,
 };
 use crate::{
@@ -26,6 +26,12 @@ use crate::{
 };
 
 const FORMAT: u32 = 1;
+/// A read this shortly before a write is taken to be the writer's own.
+const JUST_READ: Duration = Duration::from_secs(2);
+/// The same, for a write that replaces the very words that had changed, as people often mean to.
+const LATELY_READ: Duration = Duration::from_secs(10);
+/// A text that is read at this age was opened by someone, and not by a program that saw it change.
+const OPENED_AFRESH: Duration = Duration::from_secs(120);
 
 /// What a write by another program was made from.
 #[derive(Default)]
@@ -114,6 +120,8 @@ impl Desk {
         let nearest_open = candidates.iter().position(|(_, last)| last.is_none());
         candidates.truncate(nearest_open.map_or(usize::MAX, |index| index + 1));
         let latest_words = Bag::words(&latest);
+        let may_be_anothers_read = |patience| matches!(writing, Some(Writing::AfterReading { gap, age }) if gap > patience && age < OPENED_AFRESH);
+        let was_just_read = matches!(writing, Some(Writing::AfterReading { gap, .. }) if gap <= JUST_READ);
         candidates.into_iter().find_map(|(text, last)| {
             // Among repeated lines two diffs can put one change in two places. Counting words cannot.
             let old_words = Bag::words(text);
@@ -122,6 +130,10 @@ impl Desk {
                 return None;
             }
             let old = to_room_text(text);
+            // One formatter is undoing another, and nobody's words are at stake.
+            if was_just_read && differ_in_layout(&old, &latest) {
+                return None;
+            }
             let uptake = Uptake::of(&old, &latest, &written);
             let is_stale = match last.map(to_room_text) {
                 // This disk's user may undo their own later writes, so the run itself must be missing.
@@ -131,7 +143,11 @@ impl Desk {
                         && Uptake::of(&old, &last, &latest).seen > 0
                 }
                 None if writing == Some(Writing::Blind) => !uptake.has_all() || uptake.altered > 0,
-                None => uptake.is_stale(),
+                None => {
+                    uptake.is_stale()
+                        || (uptake.may_be_lookalike() && may_be_anothers_read(JUST_READ))
+                        || (uptake.seen == 0 && uptake.replaced > 0 && may_be_anothers_read(LATELY_READ))
+                }
             };
             is_stale.then(|| (text.to_owned(), uptake))
         })

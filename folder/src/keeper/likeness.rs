@@ -14,6 +14,8 @@ pub(super) struct Uptake {
     pub seen: usize,
     /// Of those, the words that it does not have as they were.
     pub altered: usize,
+    /// Of those in turn, the words in whose place it has others.
+    pub varied: usize,
     /// It lacks these.
     pub missed: usize,
     /// It replaces the same words with others, which says nothing of what its writer saw.
@@ -36,6 +38,11 @@ impl Uptake {
     /// Whether its writer seems to have started from before the changes. A little may agree by chance.
     pub(super) fn is_stale(&self) -> bool {
         self.missed > self.seen * 4
+    }
+
+    /// Whether what it has of the changes could be its writer's own, as `test_login` is beside `test_logout`.
+    pub(super) fn may_be_lookalike(&self) -> bool {
+        self.varied * 10 > self.seen
     }
 
     pub(super) fn has_all(&self) -> bool {
@@ -62,12 +69,20 @@ impl Uptake {
         if has_it {
             self.seen += weight;
             self.altered += change.added.len() - added;
+            let own = near.iter().map(|edit| edit.added.len()).sum::<usize>() - added;
+            self.varied += own.min(change.added.len() - added);
         } else if is_removed_too {
             self.replaced += weight;
         } else {
             self.missed += weight;
         }
     }
+}
+
+/// Whether two texts differ only in what formatters move about.
+pub(super) fn differ_in_layout(one: &str, other: &str) -> bool {
+    let is_content = |character: &char| !character.is_whitespace() && !",;()'\"\\".contains(*character);
+    one.chars().filter(is_content).eq(other.chars().filter(is_content))
 }
 
 /// One run of changed lines.
@@ -172,6 +187,19 @@ impl Bag {
 #[cfg(test)]
 mod tests {
     use super::Uptake;
+
+    #[test]
+    fn a_similar_line_may_be_a_lookalike_and_a_small_edit_of_much_text_is_not() {
+        let long = "def total(items):\n    amount = 0\n    for item in items:\n        amount += item.price\n    return amount\n";
+        for (new, written, may_be) in [
+            ("- [ ] fix the logout test\n", "- [ ] fix the login test\n", true),
+            ("from .text import wrap as wrap\n", "from .text import slug as slug\n", true),
+            (long, &long.replace("price", "cost"), false),
+            (long, "def total(items):\n    return amount\n", false),
+        ] {
+            assert_eq!(Uptake::of("", new, written).may_be_lookalike(), may_be, "{written}");
+        }
+    }
 
     #[test]
     fn a_write_is_stale_if_it_lacks_the_changes_and_not_if_it_edits_them() {

@@ -101,7 +101,30 @@ impl Vanished {
     }
 }
 
+/// Among files with their texts before and after, each whose old text is now another's, with that other.
+pub(super) fn displacing_moves(files: &[(Option<&str>, Option<&str>)]) -> Vec<(usize, usize)> {
+    if !(2..=MAX_COMPARED).contains(&files.len()) {
+        return Vec::new();
+    }
+    let lines =
+        files.iter().map(|(before, after)| [before, after].map(|it| Bag::lines(it.unwrap_or_default())));
+    let replaced: Vec<_> = lines.enumerate().filter(|(_, [old, new])| !old.resembles(new)).collect();
+    let destination = |(from, [old, _]): &(usize, [Bag; 2])| {
+        let alike = replaced.iter().filter(|(_, [_, new])| old.resembles(new));
+        alike.max_by_key(|(_, [_, new])| old.shared_with(new)).map(|(to, _)| (*from, *to))
+    };
+    replaced.iter().filter_map(destination).collect()
+}
+
 impl Desk {
+    /// Notes the files that have moved while another took their name, as in `mv a b; mv c a`.
+    pub(super) fn note_displacing_moves(&mut self, files: &[AppliedFile]) {
+        let texts = files.iter().map(|file| (file.before.as_deref(), file.after.as_deref()));
+        for (from, to) in displacing_moves(&texts.collect::<Vec<_>>()) {
+            self.ledger.record(Entry::Moved(files[from].path.clone(), Some(files[to].path.clone())));
+        }
+    }
+
     /// Notes a move whose two halves came apart, so that conflicts and changes for the old path follow it.
     pub(super) fn note_slow_moves(&mut self, files: &[AppliedFile]) {
         let (now, Departed(departed)) = (self.context.now, &mut self.departed);

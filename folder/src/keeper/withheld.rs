@@ -3,7 +3,7 @@
 use selvage_protocol::RoomPath;
 
 use super::{desk::Desk, ledger::Entry};
-use crate::disk::{LeftOut, is_ignore_file};
+use crate::disk::{LeftOut, is_ignore_file, uncovers};
 
 impl Desk {
     /// Keeps what is ignored now from being shared when the ignore file at `path` changes. Whoever
@@ -32,15 +32,18 @@ impl Desk {
         }
     }
 
-    /// An ignore file has changed on this disk. If its user did that, they accept what the ignore files say.
-    pub(super) fn release_withheld(&mut self) {
-        if self.privacy.as_ref().is_some_and(|privacy| privacy.was_changed_by_git) {
+    /// A file has changed on this disk. If it is an ignore file, its user shares what they have un-ignored.
+    pub(super) fn release_withheld(&mut self, changed: &RoomPath, old: &str, new: &str) {
+        if !is_ignore_file(changed.as_str())
+            || self.privacy.as_ref().is_some_and(|privacy| privacy.was_changed_by_git)
+        {
             return;
         }
         for path in self.ledger.memory.withheld.clone() {
-            self.ledger.record(Entry::Withheld(path.clone(), false));
-            self.touched.insert(path);
+            if uncovers(changed.as_str(), (old, new), &path) {
+                self.ledger.record(Entry::Withheld(path.clone(), false));
+                self.touched.insert(path);
+            }
         }
-        self.has_told_of_withholding = false;
     }
 }

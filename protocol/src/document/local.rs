@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     RoomPath,
-    text::{CharOffset, Delta, OutOfRange},
+    text::{CharOffset, Delta, Hunk, OutOfRange},
 };
 
 /// Composing copies what is uncommitted, so past these limits it is committed.
@@ -29,6 +29,10 @@ const MAX_RUN_BYTES: usize = 4096;
 /// A larger edit travels in several pieces, and is written under a client id of its own. Otherwise,
 /// at each cut in text that we wrote earlier, a receiver would move every run of the pieces before.
 const MANY_SPLICES: usize = 10_000;
+
+const MAX_WORD_CHARS: usize = 100;
+/// A larger edit may travel in pieces, which must not part the two halves of a replacement.
+const MAX_REPLACED_WORDS: usize = 1000;
 
 /// The edits to one text that yrs has not seen.
 pub(super) struct Uncommitted {
@@ -156,12 +160,22 @@ impl Document {
 }
 
 impl Uncommitted {
+    fn replaces_word(&self, hunk: &Hunk) -> bool {
+        self.delta.hunks().len() <= MAX_REPLACED_WORDS
+            && !hunk.insert.is_empty()
+            && (2..=MAX_WORD_CHARS).contains(&hunk.delete)
+            && !self.before.chars_at(hunk.at.0).take(hunk.delete).any(char::is_whitespace)
+    }
+
     /// Makes the edit in `store`, and answers with its update.
     fn write(&self, spans: &Spans, store: &mut Store) -> Result<Update, UpdateError> {
         let unit = |at: CharOffset| self.before.char_to_utf16_cu(at.0) as u32;
-        let splices = self.delta.hunks().iter().map(|hunk| {
-            let at = unit(hunk.at);
-            Splice { at, delete: unit(hunk.deleted_end()) - at, insert: &hunk.insert }
+        let splices = self.delta.hunks().iter().flat_map(|hunk| {
+            let (at, end) = (unit(hunk.at), unit(hunk.deleted_end()));
+            // A new word goes inside the old one, so what others put at either end stays at that end.
+            let middle = if self.replaces_word(hunk) { unit(CharOffset(hunk.at.0 + 1)) } else { end };
+            let rest = (middle < end).then(|| Splice { at: middle, delete: end - middle, insert: "" });
+            [Splice { at, delete: middle - at, insert: &hunk.insert }].into_iter().chain(rest)
         });
         let splices: Vec<Splice> = splices.collect();
         let root = self.path.as_str();

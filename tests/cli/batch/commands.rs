@@ -252,8 +252,8 @@ async fn uncommitted_work_follows_a_file_that_the_room_has_moved() {
     let list = "eggs\nflour\nmilk\nsalt\nsugar\n";
     let host = Machine::host(&[("poem.md", POEM), ("list.md", list)], &[]);
     let (copy, bob) = (Copy::of(&host), guest(&host.link, "bob", SeatKind::Editor).await);
-    copy.write("poem.md", &POEM.replace("four", "FOUR"));
-    copy.write("list.md", &list.replace("sugar", "honey"));
+    copy.write("poem.md", POEM.replace("four", "FOUR"));
+    copy.write("list.md", list.replace("sugar", "honey"));
     let moves = [("poem.md", "verse/poem.md"), ("list.md", "shopping.md")];
     let moves = moves.map(|(from, to)| selvage_folder::messages::FileChange::Move {
         from: crate::support::room_path(from),

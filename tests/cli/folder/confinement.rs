@@ -128,6 +128,11 @@ fn emptying_an_ignore_file_does_not_uncover_the_other_sides_files() {
         pair.settle();
         other.process.stderr.find("stays unshared");
         assert_eq!((from.read("tokens.log"), from.read("private/diary")), (None, None));
+
+        other.write(".gitignore", "*.tmp\n!private/\n");
+        from.expect_file("private/diary", "secret\n");
+        pair.settle();
+        assert_eq!(from.read("tokens.log"), None);
     }
 }
 

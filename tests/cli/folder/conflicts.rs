@@ -75,9 +75,8 @@ fn an_edit_against_a_deletion_is_a_conflict_either_way() {
     pair.apart("echo debug = on >> kept.ini; rm gone.txt", "rm kept.ini; echo two >> gone.txt");
     pair.expect_both("kept.ini", &format!("{SETTINGS}debug = on\n"));
     pair.mirror.expect_absent("gone.txt");
-    for path in ["kept.ini", "gone.txt"] {
-        shell(&pair.here, &format!("selvage conflicts take {}", expect_conflict(&pair.there, path)));
-    }
+    let ids = ["kept.ini", "gone.txt"].map(|path| expect_conflict(&pair.there, path));
+    shell(&pair.here, &format!("selvage conflicts take {}", ids.join(" ")));
     pair.expect_both("gone.txt", "one\ntwo\n");
     pair.mirror.expect_absent("kept.ini");
     pair.host.expect_absent("kept.ini");
@@ -102,6 +101,13 @@ fn a_file_against_a_folder_is_a_conflict_and_the_rest_goes_on() {
 #[test]
 fn two_versions_of_one_new_file_are_not_joined_end_to_end() {
     let mut pair = Pair::new(&[("README", "hello\n")]);
+    pair.apart(
+        "echo 'port: 80' > a.yml; echo milk > list.txt",
+        "echo 'port: 81' > a.yml; echo eggs > list.txt",
+    );
+    pair.expect_both("list.txt", "milk\neggs\n");
+    pair.expect_both("a.yml", "port: 80\n");
+    expect_conflict(&pair.here, "a.yml");
     pair.apart(r"printf 'import os\nA = 1\n' > util.py", r"printf 'import os\nB = 2\n' > util.py");
     pair.expect_both("util.py", "import os\nA = 1\n");
     let id = expect_conflict(&pair.here, "util.py");
@@ -181,4 +187,24 @@ fn an_edit_follows_a_rename_that_the_host_saw_in_two_halves() {
     pair.expect_both("site.ini", &SETTINGS.replace("1.2.3", "1.3.0").replace("= 2", "= 8"));
     pair.mirror.expect_absent("app.ini");
     assert!(conflicts(&pair.here).is_empty());
+}
+
+#[test]
+fn an_edit_follows_a_file_whose_name_another_has_taken() {
+    let (this_year, next_year) = ("rent 900\nfood 300\nbooks 40\n", "house 1200\ngarden 80\n");
+    let edit = "echo train 60 >> now.txt";
+    for (moves, edited, other) in [
+        ("mv now.txt old.txt; mv next.txt now.txt", "old.txt", "now.txt"),
+        ("mv now.txt ..; mv next.txt now.txt; mv ../now.txt next.txt", "next.txt", "now.txt"),
+    ] {
+        for (on_host, on_mirror) in [(moves, edit), (edit, moves)] {
+            let mut pair = Pair::new(&[("now.txt", this_year), ("next.txt", next_year)]);
+            shell(&pair.there, &format!("selvage stop; {on_mirror}"));
+            shell(&pair.here, &format!("selvage stop; {on_host}"));
+            pair.host = host(&pair.here, "project", &[]);
+            pair.mirror = join(&pair.there, &pair.host.link, "project", &[]);
+            pair.expect_both(edited, &format!("{this_year}train 60\n"));
+            pair.expect_both(other, next_year);
+        }
+    }
 }

@@ -175,6 +175,26 @@ fn a_move_uncovers_nothing_on_either_side() {
 }
 
 #[test]
+fn a_private_file_that_is_moved_and_changed_stays_private() {
+    for is_stopped in [false, true] {
+        let mut pair = Pair::new(&[(".gitignore", "local.cfg\n")]);
+        shell(
+            &pair.there,
+            "echo TOKEN=s3cr3t > .env.production; echo 'user = admin7' > local.cfg; selvage flush",
+        );
+        let script = "mv .env.production prod.conf; sed -i s/TOKEN/KEY/ prod.conf
+            sed -i '$a port = 1' local.cfg; mv local.cfg db.cfg; echo unrelated > notes";
+        match is_stopped {
+            true => pair.apart("true", script),
+            false => drop(shell(&pair.there, script)),
+        }
+        expect_held(&pair.there, "db.cfg:was_private prod.conf:was_private");
+        pair.host.expect_file("notes", "unrelated\n");
+        assert_eq!(files(&pair.here), ".gitignore notes");
+    }
+}
+
+#[test]
 fn secrets_are_held_and_named_and_examples_are_shared() {
     let (key, certificate) = (key(), armoured("CERTIFICATE"));
     let account = json!({ "type": "service_account", "private_key": armoured("PRIVATE KEY") }).to_string();

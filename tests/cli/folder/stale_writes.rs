@@ -76,6 +76,29 @@ fn editing_the_line_or_appending_after_it_is_plain_work() {
 }
 
 #[test]
+fn a_slow_scripts_similar_line_does_not_replace_a_partners_that_something_else_has_read() {
+    let pair = Pair::new(&[("todo.md", "# To do\n")]);
+    let (logout, login) = ("- [ ] fix the logout test\n", "- [ ] fix the login test\n");
+    pair.mirror.write("todo.md", format!("# To do\n{logout}"));
+    pair.host.expect_file("todo.md", &format!("# To do\n{logout}"));
+    // The script's slowness is the input here.
+    shell(&pair.here, &format!("sleep 3; printf '# To do\n%s' '{login}' > todo.md"));
+    pair.expect_both("todo.md", &format!("# To do\n{logout}{login}"));
+    expect_conflict(&pair.there, "todo.md");
+}
+
+#[test]
+fn a_formatter_may_undo_anothers_layout() {
+    let (wide, narrow) = ("total = max(first, second)\n", "total = max(\n    first,\n    second,\n)\n");
+    let pair = Pair::new(&[("a.py", wide)]);
+    pair.mirror.write("a.py", narrow);
+    pair.host.expect_file("a.py", narrow);
+    pair.host.write("a.py", wide);
+    pair.expect_both("a.py", wide);
+    assert!(conflicts(&pair.here).is_empty());
+}
+
+#[test]
 fn a_stale_save_while_the_keeper_is_stopped_erases_nothing() {
     let mut pair = Pair::new(&[("a.txt", POEM)]);
     pair.host.write("a.txt", TYPED);

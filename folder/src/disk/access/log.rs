@@ -45,7 +45,8 @@ struct Observed {
     /// When its present text began.
     since: u64,
     open: usize,
-    was_read: bool,
+    changed_at: Option<Instant>,
+    read_at: Option<Instant>,
     was_unlinked_by_git: bool,
     awaits_write: bool,
     written: Option<Writing>,
@@ -63,7 +64,9 @@ impl Log {
         self.clock += 1;
         let open = self.files.get(path).map_or(0, |file| file.open);
         let fresh = Observed { since: self.clock, open, ..Observed::default() };
-        bounded(&mut self.files).insert(path.to_owned(), fresh).map(|file| file.was_read || file.open > 0)
+        bounded(&mut self.files)
+            .insert(path.to_owned(), fresh)
+            .map(|file| file.read_at.is_some() || file.open > 0)
     }
 
     pub(crate) fn await_write(&mut self, path: &str) {
@@ -120,15 +123,17 @@ impl Log {
         let is_git_working = self.git_started.is_some_and(|time| now - time < GIT_WORKS_FOR);
         let Some(file) = self.files.get_mut(path) else { return };
         match access {
-            Access::ClosedAfterReading => (file.open, file.was_read) = (file.open.saturating_sub(1), true),
+            Access::ClosedAfterReading => {
+                (file.open, file.read_at) = (file.open.saturating_sub(1), Some(now))
+            }
             Access::Deleted => file.was_unlinked_by_git = is_git_working,
             Access::ClosedAfterWriting => {
                 file.open = file.open.saturating_sub(1);
-                file.note_written(false);
+                file.note_written(false, now);
             }
             Access::MovedTo(_) => {
                 let is_from_file = |draft: Draft| draft.created > file.since && draft.sources.contains(path);
-                file.note_written(arrived.is_some_and(is_from_file));
+                file.note_written(arrived.is_some_and(is_from_file), now);
                 file.open = 0;
             }
             _ => {}
@@ -160,13 +165,15 @@ impl Log {
 
 impl Observed {
     /// Only the first write counts: a formatter that runs after a stale save has not read what that lacked.
-    fn note_written(&mut self, is_filtered: bool) {
+    fn note_written(&mut self, is_filtered: bool, now: Instant) {
+        let changed_at = self.changed_at.replace(now).unwrap_or(now);
+        let read_at = if self.open > 0 { Some(now) } else { self.read_at };
         if std::mem::take(&mut self.awaits_write) {
-            self.written = Some(match () {
-                () if is_filtered => Writing::Filtered,
-                () if self.was_unlinked_by_git => Writing::ByGit,
-                () if self.was_read || self.open > 0 => Writing::AfterReading,
-                () => Writing::Blind,
+            self.written = Some(match read_at {
+                _ if is_filtered => Writing::Filtered,
+                _ if self.was_unlinked_by_git => Writing::ByGit,
+                Some(time) => Writing::AfterReading { gap: now - time, age: time - changed_at },
+                None => Writing::Blind,
             });
         }
     }
@@ -194,6 +201,7 @@ mod tests {
         log.how_written("a")
     }
 
+    const JUST_READ: Writing = Writing::AfterReading { gap: Duration::ZERO, age: Duration::ZERO };
     const READ: [(&str, Access); 2] = [("a", Opened), ("a", ClosedAfterReading)];
     const WRITE: [(&str, Access); 2] = [("a", Opened), ("a", ClosedAfterWriting)];
     const RENAME: [(&str, Access); 3] = [("t", ClosedAfterWriting), ("t", MovedFrom(1)), ("a", MovedTo(1))];
@@ -206,10 +214,10 @@ mod tests {
         assert_eq!(play(&[], &sed), Some(Writing::Filtered));
         assert_eq!(play(&[], &grep), Some(Writing::Filtered));
         assert_eq!(play(&READ, &WRITE), Some(Writing::Blind));
-        assert_eq!(play(&[], &[READ, WRITE].concat()), Some(Writing::AfterReading));
-        assert_eq!(play(&[], &[&READ[..], &created, &RENAME].concat()), Some(Writing::AfterReading));
+        assert_eq!(play(&[], &[READ, WRITE].concat()), Some(JUST_READ));
+        assert_eq!(play(&[], &[&READ[..], &created, &RENAME].concat()), Some(JUST_READ));
         let slow_pipeline = [&created[..], &READ].concat();
-        assert_eq!(play(&slow_pipeline, &[&READ[..], &RENAME].concat()), Some(Writing::AfterReading));
+        assert_eq!(play(&slow_pipeline, &[&READ[..], &RENAME].concat()), Some(JUST_READ));
         assert_eq!(play(&READ, &[&WRITE[..], &sed].concat()), Some(Writing::Blind));
         assert_eq!(play(&[], &READ), None);
     }

@@ -43,7 +43,12 @@ pub(crate) enum Writing {
     /// No program had read that text.
     Blind,
     /// Some program had, which may not be the writer.
-    AfterReading,
+    AfterReading {
+        /// From the last reading to the write. A formatter takes a moment, and a person takes longer.
+        gap: Duration,
+        /// How old the text was at that reading. Language servers and watchers read at once.
+        age: Duration,
+    },
     /// The new text was written while the old was being read, as by `sed -i` or `grep -v a > b; mv b a`.
     Filtered,
     /// The file was unlinked and created again just after Git started, which is how Git writes.

@@ -1,6 +1,7 @@
 //! What a folder's private files look like, by which one is recognised under another name.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, HashSet, VecDeque},
     fs,
     time::UNIX_EPOCH,
@@ -24,6 +25,9 @@ const MAX_HASHED_BYTES: u64 = 64 << 10;
 const HASHED_BYTES_AT_ONCE: u64 = 8 << 20;
 /// For this long after a private file has gone, any new file with its contents is taken for it.
 const MOVE_TIME: SignedDuration = SignedDuration::from_secs(60);
+/// So many private files are also known by their longest words, which outlast a small edit.
+const MAX_SKETCHED: usize = 500;
+const SKETCH_WORDS: usize = 8;
 /// The two times that one rename sets differ by no more than this.
 const RENAME_NANOSECONDS: u64 = 1_000_000;
 
@@ -34,6 +38,33 @@ pub(super) struct Fingerprint {
     born_ns: Option<i64>,
     is_directory: bool,
     hash: Option<TextHash>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sketch: Option<Sketch>,
+}
+
+/// The checksums of a text's longest words, and zeros where it has too few.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Sketch([u32; SKETCH_WORDS]);
+
+impl Sketch {
+    fn of(bytes: &[u8]) -> Self {
+        let mut words: Vec<_> = words(bytes).collect();
+        words.sort_unstable_by_key(|word| (Reverse(word.len()), *word));
+        words.dedup();
+        Self(std::array::from_fn(|index| words.get(index).map_or(0, |word| crc32fast::hash(word))))
+    }
+
+    fn is_mostly_in(&self, checksums: &HashSet<u32>) -> bool {
+        let own = || self.0.iter().filter(|checksum| **checksum != 0);
+        own().count() > 0
+            && own().filter(|checksum| checksums.contains(checksum)).count() * 2 >= own().count()
+    }
+}
+
+fn words(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes
+        .split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && *byte != b'_')
+        .filter(|it| !it.is_empty())
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -55,6 +86,7 @@ impl Fingerprint {
             born_ns: born.and_then(|since| since.as_nanos().try_into().ok()),
             is_directory: metadata.is_dir(),
             hash: None,
+            sketch: None,
             stat: os::stat_of(&Metadata::from_just_metadata(metadata)),
         })
     }
@@ -65,6 +97,13 @@ impl Fingerprint {
             None => self.stat.mtime_ns == other.stat.mtime_ns,
         };
         self.stat.inode == other.stat.inode && self.is_directory == other.is_directory && is_as_old
+    }
+
+    /// Whether `bytes` may be this file's after an edit.
+    pub(super) fn resembles(&self, bytes: &[u8]) -> bool {
+        let sizes = [self.stat.size, bytes.len() as u64];
+        sizes[0].abs_diff(sizes[1]) <= sizes[0].min(sizes[1]) + 100
+            && self.sketch.is_some_and(|it| it.is_mostly_in(&words(bytes).map(crc32fast::hash).collect()))
     }
 
     /// Whether this file was given its time after it was made, as `mv` does across file systems.
@@ -100,17 +139,21 @@ impl Fingerprints {
 
         let (mut has_changed, mut budget) = (false, HASHED_BYTES_AT_ONCE);
         let inside = private.iter().flat_map(|path| entries_below(folder, path));
-        for path in private.iter().map(|path| (*path).to_owned()).chain(inside) {
+        for (index, path) in private.iter().map(|path| (*path).to_owned()).chain(inside).enumerate() {
             if self.present.len() >= MAX_FINGERPRINTS {
                 break;
             }
             let Some(mut print) = Fingerprint::of(folder, &path) else { continue };
             let old = earlier.remove(&path);
-            print.hash = old.filter(|old| old.stat == print.stat).and_then(|old| old.hash);
+            if let Some(old) = old.filter(|old| old.stat == print.stat) {
+                (print.hash, print.sketch) = (old.hash, old.sketch);
+            }
             if print.hash.is_none() && !print.is_directory && print.stat.size <= MAX_HASHED_BYTES.min(budget)
             {
                 budget -= print.stat.size;
-                print.hash = folder.peek(&path).map(|bytes| TextHash::of_bytes(&bytes));
+                let bytes = folder.peek(&path);
+                print.hash = bytes.as_deref().map(TextHash::of_bytes);
+                print.sketch = bytes.as_deref().filter(|_| index < MAX_SKETCHED).map(Sketch::of);
             }
             has_changed |= old != Some(print);
             // The old file may have been moved aside to make way for this one.
@@ -162,6 +205,16 @@ impl Fingerprints {
                 None => has_time,
             }
         })
+    }
+
+    /// The private files that have just gone, and that a changed copy can be recognised by.
+    pub(super) fn just_gone(&self, folder: &Folder) -> Vec<(String, Fingerprint)> {
+        let has_just_gone = |(path, _, gone): &(&str, &Fingerprint, Option<Timestamp>)| {
+            gone.is_none_or(|time| Timestamp::now().duration_since(time) < MOVE_TIME)
+                && folder.directory.symlink_metadata(path).is_err()
+        };
+        let sketched = self.all().filter(|(_, print, _)| print.sketch.is_some());
+        sketched.filter(has_just_gone).map(|(path, print, _)| (path.to_owned(), *print)).collect()
     }
 
     /// Whether the file has just been moved out of a private directory, where nothing is watched. A

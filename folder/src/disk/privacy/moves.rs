@@ -1,6 +1,9 @@
 //! Recognising a private file that has been moved to a name that is not private.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeSet, HashMap},
+};
 
 use super::{Privacy, Shared, fingerprints::Fingerprint};
 use crate::{
@@ -53,13 +56,21 @@ impl Privacy {
         let is_public =
             |path: &str| folder.peek(path).is_some_and(|it| shared.has_text(TextHash::of_bytes(&it)));
         let mut directories = HashMap::new();
+        let gone = if new.is_empty() { Vec::new() } else { self.fingerprints.just_gone(&folder) };
+        // As after `mv` and `sed -i`, which leave neither the inode nor the text.
+        let was_moved_and_changed = |path: &str| {
+            let bytes = LazyCell::new(|| folder.peek(path).unwrap_or_default());
+            gone.iter().any(|(from, print)| !is_unfinished(from, path) && print.resembles(&bytes))
+        };
         for path in new.iter().filter(|path| !shared.keeps_back(path)) {
             let moved_directory = with_ancestors(path).filter(|above| above != path).find(|above| {
                 *directories.entry(*above).or_insert_with(|| self.has_moved_here(above).is_some())
             });
             if let Some(directory) = moved_directory {
                 uncovered.insert(directory.to_owned());
-            } else if self.was_private(path, new.len() <= FEW_FILES) && !is_public(path) {
+            } else if (self.was_private(path, new.len() <= FEW_FILES) || was_moved_and_changed(path))
+                && !is_public(path)
+            {
                 uncovered.insert((*path).to_owned());
             }
         }

@@ -97,6 +97,7 @@ impl Draft {
         if changed.is_empty() {
             return;
         }
+        desk.note_displacing_moves(&applied);
         desk.note_slow_moves(&applied);
         let revision = desk.ledger.memory.revision + 1;
         desk.ledger.record(Entry::Revision(revision));

@@ -10,7 +10,7 @@ use selvage_protocol::{
 use super::{
     Host,
     announce::{Done, Draft, is_reformatted},
-    plan::{Plan, Step, check_shape},
+    plan::{Plan, Step, carry_edits_along, check_shape},
 };
 use crate::{
     disk::{DiskError, Expect},
@@ -52,6 +52,9 @@ impl Host {
         self.check_branch(desk, &changeset)?;
         desk.ledger.commit()?;
         self.refresh(desk, changeset.files.iter().flat_map(FileChange::paths));
+        if changeset.is_from_disk() {
+            carry_edits_along(desk, &mut changeset.files);
+        }
         self.screen(desk, &changeset, &author, call);
         if changeset.strict {
             let rehearse = |change| {

@@ -14,7 +14,7 @@ use super::{
     guard::nobody,
 };
 use crate::{
-    disk::{DiskError, File, LeftOut, is_ignore_file},
+    disk::{DiskError, File, LeftOut},
     keeper::{
         conflicts::{Choice, Side},
         desk::Desk,
@@ -153,9 +153,7 @@ impl Host {
             self.left_out.insert(path.to_string(), LeftOut::ListingFull);
             return;
         }
-        if is_ignore_file(path.as_str()) && !is_new {
-            desk.release_withheld();
-        }
+        desk.release_withheld(path, basis.base.as_deref().unwrap_or_default(), &file.text);
         self.left_out.remove(path.as_str());
         self.is_listing_stale |= is_new;
         if let Some(from) = moved_from {

@@ -15,6 +15,7 @@ use crate::{
         desk::Desk,
         likeness::Bag,
         refusals::{missing, not_shared},
+        vanished::displacing_moves,
     },
     messages::{Changeset, ConflictKind, FileChange, code},
 };
@@ -211,8 +212,7 @@ impl Host {
             if changeset.strict {
                 return Err(exists(path));
             }
-            // Two versions of one file are not two insertions: one after the other, they would repeat much.
-            if !side.may_repeat && Bag::lines(&room_text).shared_with(&Bag::lines(text)) > 0 {
+            if !side.may_repeat && !may_be_joined(path, &room_text, text) {
                 let other = Some(to_room_text(text).into_owned());
                 let choice = Choice { kind: ConflictKind::Text, kept: Some(room_text), other };
                 return Ok(Plan::of(path, Step::Nothing, Some(choice)));
@@ -235,6 +235,33 @@ impl Host {
             false => Step::Put { path: path.clone(), before: Some(before), after, executable, live },
         };
         Ok(Plan { step, path: path.clone(), merged, choice })
+    }
+}
+
+/// Where the sender has moved a file and given its name to another, takes the room's edits along with it.
+pub(super) fn carry_edits_along(desk: &Desk, changes: &mut [FileChange]) {
+    let texts = changes.iter().map(|change| match change {
+        FileChange::Write { base, text, .. } => (base.as_deref(), Some(text.as_str())),
+        FileChange::Delete { base, .. } => (base.as_deref(), None),
+        FileChange::Move { .. } => (None, None),
+    });
+    for (from, to) in displacing_moves(&texts.collect::<Vec<_>>()) {
+        let Ok([source, FileChange::Write { text, .. }]) = changes.get_disjoint_mut([from, to]) else {
+            continue;
+        };
+        let (FileChange::Write { path, base: Some(base), .. }
+        | FileChange::Delete { path, base: Some(base) }) = source
+        else {
+            continue;
+        };
+        let is_edited = |now: &String| now != base && Bag::lines(now).resembles(&Bag::lines(base));
+        let Some(now) = Host::current_text(desk, path).filter(is_edited) else { continue };
+        let (merged, choice) = Side::new(base, text).merge_into(path, &to_room_text(&now));
+        // Should the other half be refused, the edits are nowhere else.
+        if choice.is_none() && desk.put_in_trash(path, &now, "moved, and another file took its name").is_ok()
+        {
+            (*text, *base) = (to_file_text(&merged.text, text), now);
+        }
     }
 }
 
@@ -280,6 +307,16 @@ fn is_another_file(base: &str, text: &str) -> bool {
     let by_words = pieces(base, false).len() < 2;
     let (old, new) = (pieces(base, by_words), pieces(text, by_words));
     !old.is_empty() && !new.is_empty() && old.is_disjoint(&new)
+}
+
+/// Whether two versions of one new file make sense one after the other. Two programs would not.
+fn may_be_joined(path: &RoomPath, one: &str, other: &str) -> bool {
+    let name = path.as_str().rsplit('/').next().unwrap_or_default().trim_start_matches('.').to_lowercase();
+    let is_prose = match name.rsplit_once('.') {
+        Some((_, extension)) => ["txt", "md", "markdown", "rst", "adoc", "org", "log"].contains(&extension),
+        None => !name.ends_with("file") && !one.starts_with("#!") && !other.starts_with("#!"),
+    };
+    one.is_empty() || other.is_empty() || (is_prose && Bag::lines(one).shared_with(&Bag::lines(other)) == 0)
 }
 
 fn exists(path: &RoomPath) -> Refusal {

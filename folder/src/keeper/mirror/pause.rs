@@ -119,8 +119,20 @@ impl Mirror {
             let hash = desk.ledger.known(path.as_str()).and_then(|known| known.hash);
             desk.text(path).is_some() || hash == self.remote.get(*path).map(|version| version.hash)
         };
-        let cleaned = (deletions < MANY_DELETIONS)
-            .then(|| gone.iter().filter(is_unchanged).find(|path| desk.may_be_cleaned(path)).cloned());
+        let has_not_moved = |path: &&RoomPath| {
+            let base = desk.ledger.base(path.as_str());
+            !found
+                .files
+                .iter()
+                .any(|it| matches!(it, FileChange::Write { text, .. } if Some(text) == base.as_ref()))
+        };
+        let cleaned = (deletions < MANY_DELETIONS).then(|| {
+            gone.iter()
+                .filter(is_unchanged)
+                .filter(has_not_moved)
+                .find(|path| desk.may_be_cleaned(path))
+                .cloned()
+        });
         gone.extend(found.awaited.iter().cloned());
         if deletions >= MANY_DELETIONS || is_most || desk.is_emptied_by(&gone) {
             return Some(format!("{deletions} files were deleted here"));

@@ -12,7 +12,7 @@ use selvage_protocol::{
 
 use super::{Mirror, pause::Question};
 use crate::{
-    disk::{File, LeftOut, Stat, is_ignore_file},
+    disk::{File, LeftOut, Stat},
     keeper::{
         desk::Desk,
         ledger::{Entry, Sending},
@@ -249,8 +249,10 @@ impl Mirror {
             }
             return;
         }
-        if files.iter().any(|file| is_ignore_file(file.path().as_str())) {
-            desk.release_withheld();
+        for change in files {
+            if let FileChange::Write { path, base, text, .. } = change {
+                desk.release_withheld(path, base.as_deref().unwrap_or_default(), text);
+            }
         }
         if self.holding.is_some() {
             return self.merge_here(desk, found);
