@@ -109,7 +109,9 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
             let task = person.task.map(|task| format!(": {task}")).unwrap_or_default();
             format!("{} ({role}{kind}){path}{task}", person.name)
         });
-        [own].into_iter().chain(people).chain(team.claims().iter().map(ToString::to_string)).collect()
+        let claims = team.claims().into_iter().map(|claim| claim.to_string());
+        let pause = self.pause().map(|question| format!("paused: {question}"));
+        [own].into_iter().chain(people).chain(claims).chain(pause).collect()
     }
 
     /// Every message with what it quotes, oldest first. They then count as read.

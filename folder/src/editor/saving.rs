@@ -32,7 +32,8 @@ pub struct FileFormat {
 
 impl<Key: Clone + Eq + Hash> Editor<Key> {
     /// Has what another program just wrote to the file taken in, before a save replaces it.
-    pub fn prepare_save(&self, key: &Key) -> impl Future<Output = Result<(), Refusal>> + Send + use<Key> {
+    /// Answers true if nothing can take it in: it is then in the trash, and the user should be asked.
+    pub fn prepare_save(&self, key: &Key) -> impl Future<Output = Result<bool, Refusal>> + Send + use<Key> {
         let attachment = self.session.attachment();
         let written = self.buffers.get(key).and_then(|buffer| {
             let text = self.text_on_disk(&buffer.path)?;
@@ -46,9 +47,10 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
                 (Some((path, text)), Err(_)) => {
                     let reason = "replaced by an editor's save while the folder was not kept";
                     Trash::at(trash).put(&path, &text, reason)?;
+                    return Ok(true);
                 }
             }
-            Ok(())
+            Ok(false)
         }
     }
 

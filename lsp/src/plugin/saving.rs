@@ -52,7 +52,7 @@ impl Bridge {
                 bridge.seat.iter_mut().for_each(|seat| _ = seat.editor.write_file(&key(buffer), None));
                 set_time(&bridge.plugin.room.saving.files[&buffer].1, long_ago());
             }
-            bridge.plugin.reply(id, outcome.map(|()| Value::Null));
+            bridge.plugin.reply(id, outcome.map(|_| Value::Null));
         });
         self.plugin.after(tokio::time::sleep(LONGEST_SAVE), move |bridge, ()| {
             if is_overdue(bridge) {
