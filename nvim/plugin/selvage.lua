@@ -20,6 +20,7 @@ local commands = {
   Leave = { desc = 'Leave the room', bang = true },
   Open = { desc = 'Open a file of the room', nargs = '?', completes = 'paths' },
   Peers = { desc = 'List who is in the room, and what is claimed' },
+  Resume = { desc = 'Answer the question of a folder that has paused' },
   Review = { desc = "Answer an agent's proposal", nargs = '?', completes = 'proposals' },
   Say = { desc = 'Say something, or show the conversation', nargs = '?', range = true, completes = 'mentions' },
   StopFollowing = { desc = 'Stop following' },
@@ -62,7 +63,9 @@ local function look_soon()
     is_due = true
     vim.schedule(function()
       is_due = false
-      return vim.fn.has('nvim-0.10') == 1 and require('selvage.auto').start()
+      if vim.fn.has('nvim-0.10') == 1 then
+        require('selvage.auto').start()
+      end
     end)
   end
 end

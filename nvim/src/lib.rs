@@ -4,6 +4,7 @@
 //! buffers, and applies an edit only to the version that it was made for. Everything else is here.
 
 mod answers;
+mod buffers;
 mod carrying;
 mod channel;
 mod conflicts;
@@ -13,8 +14,6 @@ pub mod fuzzing;
 mod lines;
 mod messages;
 mod plugin;
-mod reports;
-mod saving;
 mod seat;
 mod showing;
 

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use selvage_folder::messages::AnswerConflict;
+use selvage_folder::{
+    editor::{FileFormat, Person},
+    messages::AnswerConflict,
+};
 use selvage_protocol::{
     RoomPath,
     reconcile::{Maker, Version},
@@ -264,16 +267,13 @@ pub(crate) enum Question {
         id: String,
     },
     AnswerConflict(AnswerConflict),
+    Resume {
+        publish: bool,
+    },
     Complete {
         kind: Completion,
         lead: String,
     },
-}
-
-#[derive(Clone, Copy, Deserialize)]
-pub(crate) struct FileFormat {
-    pub is_dos: bool,
-    pub has_byte_order_mark: bool,
 }
 
 /// Lines counted from one, both included.
@@ -408,18 +408,8 @@ pub(crate) struct RoomState {
     pub people: Vec<Person>,
     pub proposals: usize,
     pub conflicts: usize,
-    pub is_paused: bool,
-}
-
-#[derive(Clone, PartialEq, Serialize)]
-pub(crate) struct Person {
-    pub name: String,
-    pub kind: String,
-    pub role: &'static str,
-    pub colour: u32,
-    pub is_host: bool,
-    pub path: Option<RoomPath>,
-    pub task: Option<String>,
+    /// What the folder's keeper asks before it shares this disk's changes again.
+    pub pause: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]

@@ -201,7 +201,9 @@ impl Seat {
             }
             News::Warning(sentence) | News::Announcement(sentence) => self.outbox.warn(sentence),
             News::Conflicts(new) => self.tell_of_conflicts(&new),
-            News::Paused(Some(question)) => self.outbox.warn(format!("paused: {question}")),
+            News::Paused(Some(question)) => {
+                self.outbox.warn(format!("paused: {question}; see :SelvageResume"))
+            }
             News::Paused(None) => self.outbox.tell("no longer paused"),
             News::Follow(place) => self.outbox.send(Order::Follow(place.into())),
             News::FollowEnded(reason) => self.outbox.tell(reason),

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use selvage_folder::editor::{Caret, Sharing};
 use selvage_protocol::{
-    Participant, Role, Status,
+    Role, Status,
     text::{CharOffset, Rope, printable},
 };
 use tokio::time::Instant;
 
 use crate::{
     lines,
-    messages::{BufferId, Destination, Order, Person, RoomState, ShownCaret},
+    messages::{BufferId, Destination, Order, RoomState, ShownCaret},
     seat::Seat,
 };
 
@@ -54,19 +54,9 @@ impl Seat {
     }
 
     pub(crate) fn room_state(&self) -> RoomState {
-        let (status, role, me, everyone) = {
-            let mut seat = self.editor.session().room().lock();
-            (seat.status(), seat.role(), seat.me(), seat.participants())
-        };
-        let host = everyone.iter().find(|who| who.role == Some(Role::Host)).map(|host| &host.author.id);
-        let person = |who: Participant| Person {
-            name: printable(&who.author.name).into_owned(),
-            kind: who.author.kind.to_string(),
-            role: role_name(who.role),
-            colour: who.colour,
-            is_host: host == Some(&who.author.id),
-            path: who.cursor.map(|cursor| cursor.path),
-            task: who.profile.task.map(|task| printable(&task).into_owned()),
+        let (status, role, me) = {
+            let seat = self.editor.session().room().lock();
+            (seat.status(), seat.role(), seat.me())
         };
         RoomState {
             status: printable(&status.to_string()).into_owned(),
@@ -75,10 +65,10 @@ impl Seat {
             is_viewer: role == Some(Role::Viewer),
             name: printable(&me.name).into_owned(),
             following: self.editor.following().map(|who| printable(&who.author.name).into_owned()),
-            people: self.editor.people().into_iter().map(person).collect(),
+            people: self.editor.described_people(),
             proposals: self.proposals.len(),
             conflicts: self.editor.conflicts().len(),
-            is_paused: self.editor.pause().is_some(),
+            pause: self.editor.pause().map(str::to_owned),
         }
     }
 
@@ -140,15 +130,6 @@ impl Seat {
         if let Some(destination) = destination {
             self.outbox.send(Order::Land(destination));
         }
-    }
-}
-
-fn role_name(role: Option<Role>) -> &'static str {
-    match role {
-        Some(Role::Host) => "host",
-        Some(Role::Guest) => "guest",
-        Some(Role::Viewer) => "viewer",
-        None => "waiting",
     }
 }
 

@@ -272,6 +272,16 @@ function M.Conflicts(id)
   end)
 end
 
+function M.Resume()
+  if not state.room.pause then
+    return ui.tell('this folder is not paused')
+  end
+  local choice = vim.fn.confirm(state.room.pause, "&Publish this disk's changes\n&Discard them to the trash\n&Later", 3)
+  if choice == 1 or choice == 2 then
+    job.ask({ what = 'resume', publish = choice == 1 })
+  end
+end
+
 ---@param kind 'folders'|'conflicts'|'servers'|'paths'|'people'|'mentions'|'authors'|'proposals'
 ---@param lead string
 ---@return string[]

@@ -19,7 +19,7 @@
 ---@field people selvage.Person[]
 ---@field proposals integer
 ---@field conflicts integer
----@field is_paused boolean
+---@field pause string? What the folder's process asks, while it is paused.
 
 ---@class selvage.Change
 ---@field first integer
@@ -66,7 +66,6 @@ function state.reset(status)
     is_live = false,
     is_hosting = false,
     is_viewer = false,
-    is_paused = false,
     people = {},
     proposals = 0,
     conflicts = 0,

@@ -30,7 +30,7 @@ local function pieces(buffer)
     end
   end
   add(not room.is_live and room.status:match('^[^:]*') or NOTES[record.sharing], 'SelvageWarn')
-  add(room.is_paused and 'paused' or nil, 'SelvageWarn')
+  add(room.pause and 'paused' or nil, 'SelvageWarn')
   local conflicts = room.conflicts == 1 and '1 conflict' or room.conflicts .. ' conflicts'
   add(room.conflicts > 0 and conflicts or nil, 'SelvageWarn')
   add(record.claim, 'SelvageClaim')

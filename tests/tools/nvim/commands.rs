@@ -192,7 +192,7 @@ fn setup_installs_the_plugin(version: Version) {
     let sandbox = Sandbox::new();
     sandbox.run(&["setup", "nvim"]).success();
     let bare = sandbox.command(version.command(&sandbox, sandbox.root(), "ada").get_program());
-    let nvim = Nvim::spawn(bare);
+    let nvim = Nvim::spawn(bare, &[]);
     assert!(nvim.get::<bool>("vim.fn.exists(':SelvageJoin') == 2 and package.loaded['selvage.job'] == nil"));
     for command in nvim.get::<Vec<String>>("vim.fn.getcompletion('Selvage', 'command')") {
         nvim.command(&format!("help :{command}"));

@@ -38,7 +38,7 @@ const TYPED: &[(&str, &str, &str)] = &[
     ("c\na\nb\n", ":%!sort<CR>", "a\nb\nc\n"),
     ("a\n", ":%!true<CR>", ""),
     ("", ":r !echo a<CR>", "\na\n"),
-    ("a\n", r":r !printf 'caf\351 \303\251\n'<CR>", "a\ncafé é\n"),
+    ("a\n", r#":call append(1, "caf\351 \303\251")<CR>"#, "a\ncafé é\n"),
     ("ab\ncd\n", "<C-v>jI😀<Esc>", "😀ab\n😀cd\n"),
     ("ab\ncd\n", "<C-v>jd$p", "ba\ndc\n"),
     ("1\n2\n3\n", "qqA;<Esc>jq2@q", "1;\n2;\n3;\n"),

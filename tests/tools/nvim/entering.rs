@@ -1,7 +1,7 @@
 //! Taking a seat unasked, and choosing a mirror's folder.
 
 use super::{Nvim, Version, in_both_versions};
-use crate::support::{Finished, Sandbox, expect_file, host, open, replace, seat};
+use crate::support::{Sandbox, expect_file, host, open, replace, seat};
 
 in_both_versions!(
     it_takes_its_seat_in_a_shared_folder,
@@ -21,9 +21,9 @@ fn it_takes_its_seat_in_a_shared_folder(version: Version) {
     let sandbox = Sandbox::new();
     let file = sandbox.write("project/src/a", "one\ntwo\n");
     let host = host(&sandbox, "project", &[]);
-    let mut command = version.command(&sandbox, &sandbox.path("home"), "ada");
-    command.arg(&file);
-    let nvim = Nvim::spawn(command);
+    let nvim =
+        Nvim::spawn(version.command(&sandbox, &sandbox.path("home"), "ada"), &[file.to_str().unwrap()]);
+    nvim.expect("vim.v.vim_did_enter", "1");
     nvim.keys("A host<Esc>");
     let peer = seat(&host.link, "bob");
     open(&peer, "src/a");
@@ -55,17 +55,6 @@ fn it_takes_its_seat_when_the_folder_is_hosted_later(version: Version) {
     nvim.expect("Sharing()", "writable");
     nvim.keys(" and after");
     host.expect_file("a", "one before and after\ntwo\n");
-
-    // With the host stopped, nothing can merge another program's write, or keep the typing.
-    assert!(!nvim.get::<bool>("vim.bo.swapfile"));
-    Finished::run(sandbox.selvage(&["stop"]).current_dir(&host.root)).success();
-    nvim.expect("vim.fn.filereadable(vim.fn.swapname('%'))", "1");
-    host.write("a", "pulled\n");
-    nvim.keys("<Esc>:wq<CR>n");
-    nvim.expect("vim.bo.modified", "true");
-    assert_eq!(host.read("a").as_deref(), Some("pulled\n"));
-    nvim.keys(":w<CR>y");
-    host.expect_file("a", "one before and after\ntwo\n");
 }
 
 fn it_stays_out_elsewhere_and_when_told_to(version: Version) {
@@ -78,9 +67,7 @@ fn it_stays_out_elsewhere_and_when_told_to(version: Version) {
         (&host.root, ["--cmd", "let g:selvage_auto_join = 0", "a"]),
         (&host.root, ["--cmd", "", message.to_str().unwrap()]),
     ] {
-        let mut command = version.command(&sandbox, directory, "ada");
-        command.args(arguments);
-        let nvim = Nvim::spawn(command);
+        let nvim = Nvim::spawn(version.command(&sandbox, directory, "ada"), &arguments);
         nvim.expect("vim.v.vim_did_enter", "1");
         assert!(!has_started_a_process(&nvim), "{arguments:?}");
     }

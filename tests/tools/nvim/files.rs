@@ -63,7 +63,7 @@ fn buffers_older_and_newer_than_the_room_merge(version: Version) {
     let host = host(&sandbox, "project", &[]);
     let mut command = version.command(&sandbox, &host.root, "ada");
     command.args(["--cmd", "let g:selvage_auto_join = 0"]);
-    let nvim = Nvim::spawn(command);
+    let nvim = Nvim::spawn(command, &[]);
     nvim.keys(":set hidden noautoread<CR>:e stale<CR>:e typed<CR>A mine<Esc>");
     nvim.expect_text("one mine\ntwo\n");
     let peer = seat(&host.link, "bob");

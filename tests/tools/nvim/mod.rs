@@ -1,6 +1,7 @@
 //! The plugin in real Neovim, at the oldest and the newest version that it supports.
 
 mod commands;
+pub(crate) mod decisions;
 mod editing;
 mod entering;
 mod files;
@@ -90,11 +91,12 @@ const HELPERS: &str = r"
 
 impl Nvim {
     fn start(version: Version, sandbox: &Sandbox, directory: &Path, name: &str) -> Self {
-        Self::spawn(version.command(sandbox, directory, name))
+        Self::spawn(version.command(sandbox, directory, name), &[])
     }
 
-    fn spawn(mut command: Command) -> Self {
-        command.args(["--embed", "--headless"]).stderr(Stdio::null());
+    /// Neovim passes over a file that is named before `--embed`.
+    fn spawn(mut command: Command, arguments: &[&str]) -> Self {
+        command.args(["--embed", "--headless"]).args(arguments).stderr(Stdio::null());
         let mut command = tokio::process::Command::from(command);
         let (rpc, _, child) = block_on(new_child_cmd(command.kill_on_drop(true), Dummy::new()))
             .unwrap_or_else(|error| panic!("cannot run Neovim ({error}); {INSTALL}"));

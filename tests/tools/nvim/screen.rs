@@ -12,7 +12,8 @@ use crate::{
 in_both_versions!(
     carets_and_messages_never_get_in_the_way,
     a_host_is_asked_before_the_room_ends,
-    typing_goes_on_through_a_move_and_a_deletion
+    typing_goes_on_through_a_move_and_a_deletion,
+    a_save_asks_once_the_host_has_stopped
 );
 
 fn carets_and_messages_never_get_in_the_way(version: Version) {
@@ -79,7 +80,6 @@ fn a_host_is_asked_before_the_room_ends(version: Version) {
 fn typing_goes_on_through_a_move_and_a_deletion(version: Version) {
     let sandbox = Sandbox::new();
     sandbox.write("project/m.md", "one\ntwo\nthree\n");
-    sandbox.write("project/other.md", "another\nfile\n");
     let host = host(&sandbox, "project", &[]);
     let mut command = version.command(&sandbox, &host.root, "ada");
     // Many people have Neovim look at the disk whenever they pause.
@@ -107,4 +107,35 @@ fn typing_goes_on_through_a_move_and_a_deletion(version: Version) {
     terminal.wait_for_screen("insert mode ends", |screen| !screen.contains("INSERT"));
     terminal.type_text(":w\r");
     host.expect_file("other.md", "one\ntwo axdxddd\nthree\n");
+}
+
+/// With the host stopped, nothing can merge another program's write, or keep the typing.
+fn a_save_asks_once_the_host_has_stopped(version: Version) {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/a", "one\n");
+    let mut host = host(&sandbox, "project", &[]);
+    let terminal = Terminal::open(&sandbox, version.command(&sandbox, &host.root, "ada").arg("a"), 120, 16);
+    terminal.wait_for_text("Selvage ada");
+    terminal.type_text("A typed");
+    host.expect_file("a", "one typed\n");
+    terminal.press(&["Escape"]);
+    terminal.wait_for_screen("insert mode ends", |screen| !screen.contains("INSERT"));
+
+    let swap_files =
+        || std::fs::read_dir(sandbox.path("home/.local/state/nvim/swap")).map_or(0, Iterator::count);
+    assert_eq!(swap_files(), 0);
+    host.process.interrupt();
+    wait_until("the swap file is back", || swap_files() == 1);
+    host.write("a", "pulled\n");
+    terminal.type_text(":wq\r");
+    terminal.wait_for_text("[N]o:");
+    terminal.type_text("n");
+    terminal.wait_for_screen("the question is answered", |screen| !screen.trim_end().ends_with("[N]o:"));
+    terminal.type_text(":echo 'still' 'here'\r");
+    terminal.wait_for_text("still here");
+    assert_eq!(host.read("a").as_deref(), Some("pulled\n"));
+    terminal.type_text(":w\r");
+    terminal.wait_for_screen("it asks again", |screen| screen.trim_end().ends_with("[N]o:"));
+    terminal.type_text("y");
+    host.expect_file("a", "one typed\n");
 }

@@ -10,7 +10,6 @@ vim.lsp.enable({ 'ruff', 'pylsp' })
 vim.api.nvim_create_autocmd('BufWritePre', { callback = function()
   vim.lsp.buf.format({ name = 'ruff', timeout_ms = 30000 })
 end })
-vim.api.nvim_create_autocmd('VimEnter', { command = 'SelvageJoin' })
 ";
 
 struct Neovim(Terminal);
