@@ -1,6 +1,6 @@
 " The room, as the server last described it.
 
-let s:NO_ROOM = {'seat': 0, 'root': '', 'status': '', 'is_live': 0, 'is_hosting': 0, 'name': '',
+let s:NO_ROOM = {'seat': 0, 'root': '', 'status': '', 'is_live': v:false, 'is_hosting': 0, 'name': '',
       \ 'following': v:null, 'pause': v:null, 'people': [], 'proposals': [], 'conflicts': []}
 let s:NOTES = {'waiting': 'waiting for the text', 'unlisted': 'not in the room', 'read_only': 'read-only'}
 
@@ -27,7 +27,7 @@ function! selvage#statusline() abort
         \ empty(s:room.pause) ? '' : 'paused',
         \ get(l:record, 'claim', ''),
         \ empty(s:room.proposals) ? '' : len(s:room.proposals) . ' to review',
-        \ empty(s:room.conflicts) ? '' : len(s:room.conflicts) . ' in conflict',
+        \ empty(s:room.conflicts) ? '' : len(s:room.conflicts) . (len(s:room.conflicts) > 1 ? ' conflicts' : ' conflict'),
         \ empty(s:room.following) ? '' : 'following ' . s:room.following,
         \ join(map(s:room.people[:5], 'v:val.name'), ', ')]
   return trim('Selvage ' . join(filter(l:pieces, '!empty(v:val)'), ' | '))
@@ -43,6 +43,9 @@ function! selvage#take_room(room) abort
       call selvage#ui#tell('in the room of ' . fnamemodify(s:room.root, ':~'))
     endif
   endif
+  if l:earlier.is_live != s:room.is_live
+    call selvage#buffers#keep_swap_files()
+  endif
   if s:room.seat || empty(s:room.status)
     let s:On_entry = v:null
   endif
@@ -53,7 +56,7 @@ function! selvage#take_room(room) abort
     call selvage#ui#warn(l:conflict.line . '; see :SelvageConflicts')
   endfor
   if !empty(s:room.pause) && s:room.pause isnot# l:earlier.pause
-    call selvage#ui#warn(s:room.pause . '; see :SelvageResume')
+    call selvage#ui#warn('paused: ' . s:room.pause . '; see :SelvageResume')
   endif
   call selvage#ui#draw_indicator()
   if exists('#User#SelvageRoom')

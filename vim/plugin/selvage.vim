@@ -6,7 +6,7 @@ let g:loaded_selvage = 1
 
 command! -bar SelvageActivity call selvage#commands#activity()
 command! -nargs=? SelvageChangeServer call selvage#commands#change_server(<q-args>)
-command! -nargs=? -complete=customlist,selvage#commands#complete SelvageConflicts call selvage#commands#conflicts(<q-args>)
+command! -nargs=? -complete=customlist,selvage#commands#complete SelvageConflicts call selvage#decisions#conflicts(<q-args>)
 command! -bar SelvageCopyInvite call selvage#commands#copy_invite()
 command! -nargs=? -complete=customlist,selvage#commands#complete SelvageDiff call selvage#commands#diff(<q-args>)
 command! -nargs=? SelvageDisplayName call selvage#commands#display_name(<q-args>)
@@ -19,7 +19,7 @@ command! -bar -bang SelvageLeave call selvage#commands#leave(<bang>0)
 command! -nargs=? -complete=customlist,selvage#commands#complete SelvageOpen call selvage#commands#open(<q-args>)
 command! -bar SelvagePeers call selvage#commands#peers()
 command! -bar SelvageResume call selvage#commands#resume()
-command! -nargs=? -complete=customlist,selvage#commands#complete SelvageReview call selvage#commands#review(<q-args>)
+command! -nargs=? -complete=customlist,selvage#commands#complete SelvageReview call selvage#decisions#review(<q-args>)
 command! -nargs=? -range -complete=customlist,selvage#commands#complete SelvageSay call selvage#commands#say(<q-args>, <range>, <line1>, <line2>)
 command! -bar SelvageStopFollowing call selvage#presence#stop_following()
 

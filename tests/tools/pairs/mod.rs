@@ -8,6 +8,7 @@ mod driver;
 mod emacs;
 mod helix;
 mod neovim;
+mod vim;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{env, fs, thread};
@@ -19,7 +20,7 @@ use crate::support::{Finished, Sandbox, expect_file, host, join, open, seat, wai
 type Start = fn(&Machine) -> Box<dyn Driver>;
 type Editor = (&'static str, Start);
 
-const EDITORS: &[Editor] = &[("neovim", neovim::start), ("helix", helix::start), ("emacs", emacs::start)];
+const EDITORS: &[Editor] = &[("neovim", neovim::start), ("helix", helix::start), ("emacs", emacs::start), ("vim", vim::start)];
 const DRAWN_PAIRS: usize = 3;
 
 const BEFORE: &str = "import sys

@@ -2,7 +2,7 @@
 
 use super::{Vim, set_up};
 use crate::stage::{Stage, project};
-use crate::support::{Finished, Sandbox, expect_file, wait_for};
+use crate::support::{Finished, Sandbox, expect_file, wait_for, wait_until};
 
 #[test]
 fn one_vim_hosts_and_another_joins_into_a_folder_of_its_choice() {
@@ -65,6 +65,48 @@ fn people_files_and_talk() {
         vim.keys(keys);
         vim.shows(shown);
     }
+}
+
+#[test]
+fn what_needs_a_decision_is_shown_and_answered() {
+    crate::nvim::decisions::play(|sandbox| {
+        set_up(sandbox, "");
+        let mut command = sandbox.command("vim");
+        command.current_dir(sandbox.path("project"));
+        command
+    });
+}
+
+#[test]
+fn it_takes_its_seat_when_the_folder_is_hosted_and_asks_once_that_has_stopped() {
+    let sandbox = project(&[("a.txt", "one\ntwo\n")]);
+    // Declared first, so that the sandbox outlasts the terminal.
+    let stage;
+    let vim = Vim::start(&sandbox, sandbox.command("vim").arg("project/a.txt"), "");
+    vim.keys("A before");
+    vim.shows("one before");
+    stage = Stage::host(sandbox, &[]);
+    stage.insert("a.txt", "two", " hers");
+    vim.shows("two hers");
+    expect_file(&stage.file("a.txt"), "one before\ntwo hers\n");
+
+    // With the host stopped, nothing can merge another program's write, or keep the typing.
+    wait_until("the swap file goes", || !stage.file(".a.txt.swp").exists());
+    stage.run(&["stop"]);
+    wait_until("the swap file is back", || stage.file(".a.txt.swp").exists());
+    std::fs::write(stage.file("a.txt"), "pulled\n").unwrap();
+    vim.escape();
+    vim.keys(":wq\r");
+    vim.shows("[N]o:");
+    vim.keys("n");
+    vim.0.wait_for_screen("the question is answered", |screen| !screen.trim_end().ends_with("[N]o:"));
+    vim.keys(":echo 'still' 'here'\r");
+    vim.shows("still here");
+    assert_eq!(stage.on_disk("a.txt"), "pulled\n");
+    vim.keys(":w\r");
+    vim.0.wait_for_screen("it asks again", |screen| screen.trim_end().ends_with("[N]o:"));
+    vim.keys("y");
+    expect_file(&stage.file("a.txt"), "one before\ntwo hers\n");
 }
 
 #[test]

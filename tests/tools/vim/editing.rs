@@ -197,6 +197,21 @@ fn a_move_or_a_deletion_leaves_the_user_typing() {
 }
 
 #[test]
+fn saving_under_another_name_leaves_the_first_file_to_the_others() {
+    let stage = Stage::new(&[("a.txt", "one\n")]);
+    let vim = Vim::open(&stage, "a.txt", "");
+    vim.keys(":saveas b.txt\rA mine");
+    expect_file(&stage.file("b.txt"), "one mine\n");
+    vim.escape();
+    stage.insert("a.txt", "one", " hers");
+    expect_file(&stage.file("a.txt"), "one hers\n");
+    vim.keys(":edit a.txt\r");
+    vim.shows("one hers Grace");
+    vim.keys(":echo 'errors:' count(execute('messages'), 'Error')\r");
+    vim.shows("errors: 0");
+}
+
+#[test]
 fn the_rooms_text_sets_no_option() {
     let stage = Stage::new(&[("a.txt", "text\n# vim: set textwidth=33:\n")]);
     let vim = Vim::open(&stage, "a.txt", "autocmd BufWritePre * echo");

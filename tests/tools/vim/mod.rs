@@ -1,8 +1,10 @@
 //! The Vim plugin in real Vim, driven by keys.
 
+mod ale;
 mod commands;
 mod editing;
 
+use std::path::Path;
 use std::process::Command;
 
 use crate::stage::{Stage, path};
@@ -11,11 +13,21 @@ use crate::tmux::Terminal;
 
 const VIMRC: &str = "source $VIMRUNTIME/defaults.vim\nset ttimeoutlen=5 hidden modeline\n";
 
+/// ALE, formatting with ruff after each write. The status line counts those runs.
+pub(crate) const ALE: &str = r"
+set runtimepath+=/usr/share/vim-ale laststatus=2 statusline=%f%m%=fixes:%{g:fixes}\ %l
+let [g:fixes, g:before_ruff, g:ale_fix_on_save] = [0, '', 1]
+let g:ale_fixers = {'python': [{-> {'command': g:before_ruff . 'ruff format --no-cache -'}}]}
+autocmd User ALEFixPost let g:fixes += 1 | redrawstatus
+";
+
 struct Vim(Terminal);
 
 /// Installs the plugin, and a vimrc that ends in `settings`.
 pub(crate) fn set_up(sandbox: &Sandbox, settings: &str) {
     assert!(Command::new("vim").arg("--version").output().is_ok(), "this test needs Vim 9: apt install vim");
+    let lacks_ale = settings.contains("vim-ale") && !Path::new("/usr/share/vim-ale").exists();
+    assert!(!lacks_ale, "this test needs ALE: apt install vim-ale");
     sandbox.write("home/.vimrc", format!("{VIMRC}{settings}\n"));
     sandbox.run(&["setup", "vim"]).success();
 }

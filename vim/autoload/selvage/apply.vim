@@ -1,11 +1,5 @@
 " Making the room's edits in a buffer, without disturbing its user or their tools.
 
-" How long the room's edits wait after a command that may have asked a language server for edits.
-let s:TOOL_SECONDS = 2.0
-let s:SLOWEST_TOOL_SECONDS = 60.0
-
-" The latest such command: when it ran, and the buffers that have had the room's edits since.
-let s:command = {}
 let s:is_writing = 0
 " Set from a Visual block until its insertion has been copied to the other lines.
 let s:is_inserting_block = 0
@@ -13,7 +7,6 @@ let s:is_inserting_block = 0
 function! selvage#apply#watch() abort
   augroup selvage_apply
     autocmd!
-    autocmd CmdlineLeave :,@ call s:note_command()
     autocmd ModeChanged * let s:is_inserting_block = v:event.old_mode ==# "\<C-V>"
           \ || s:is_inserting_block && (v:event.new_mode =~# '^i' || v:event.old_mode !~# '^i')
     autocmd SafeState * if mode() ==# 'n' | let s:is_inserting_block = 0 | endif
@@ -49,9 +42,7 @@ function! selvage#apply#now(edit) abort
   endtry
   call selvage#server#report('applied', selvage#changes#advance(l:buffer, l:record))
   let l:record.room_step = l:buffer == bufnr() ? changenr() : -1
-  if !empty(s:command)
-    let s:command.overtaken[l:buffer] = 1
-  endif
+  call selvage#tools#note_room_edit(l:buffer)
   call s:restore(l:buffer, l:places, a:edit.hunks)
   if a:edit.caret isnot v:null && l:buffer == bufnr() && mode() ==# 'n'
     call cursor(a:edit.caret[0] + 1, a:edit.caret[1] + 1)
@@ -68,31 +59,10 @@ function! selvage#apply#undisturbed(action) abort
   endtry
 endfunction
 
-" Whether an edit that a plugin makes now may be meant for the text as it was before the room's edits.
-function! selvage#apply#has_overtaken_a_tool(buffer) abort
-  return !empty(s:command) && has_key(s:command.overtaken, a:buffer) && mode(1) ==# 'n'
-        \ && reltimefloat(reltime(s:command.time)) < s:SLOWEST_TOOL_SECONDS && expand('<stack>') =~# '^SafeStateAgain'
-endfunction
-
-" The buffer has changed, so the command has had its effect there, or the user has gone on.
-function! selvage#apply#end_wait(buffer) abort
-  if a:buffer == bufnr()
-    let s:command = {}
-  endif
-endfunction
-
-" Vim cannot tell whether another plugin awaits an answer, only that one of its commands has run.
-function! s:note_command() abort
-  let l:is_plugins = getcmdtype() ==# '@' || getcmdline() =~# '\v^\A*(sil\a*!?\s+)?(\u|call?>)'
-  if l:is_plugins && getcmdline() !~# '^\A*Selvage' && selvage#room().seat && selvage#server#has_company()
-    let s:command = {'time': reltime(), 'overtaken': {}}
-  endif
-endfunction
-
 " Whether Vim is in the middle of something that would overwrite or misplace the edit.
 function! s:must_wait(edit) abort
   let l:is_interrupting = expand('<stack>') !~# '^function <SNR>\d\+_receive\['
-  if s:is_writing || l:is_interrupting || !empty(s:command) && reltimefloat(reltime(s:command.time)) < s:TOOL_SECONDS
+  if s:is_writing || l:is_interrupting || selvage#tools#is_awaited()
     return 1
   elseif a:edit.buffer != bufnr()
     return 0

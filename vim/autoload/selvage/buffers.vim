@@ -54,6 +54,7 @@ function! selvage#buffers#change_seat(is_orderly) abort
   endfor
   if selvage#room().seat
     call selvage#apply#watch()
+    call selvage#tools#watch()
     call selvage#buffers#look_for_room()
   elseif a:is_orderly
     call timer_start(500, {-> s:entered()})
@@ -71,9 +72,29 @@ function! selvage#buffers#sharing(message) abort
   endif
   if !empty(l:record.own_options)
     call setbufvar(l:buffer, '&modifiable', l:record.sharing !=# 'read_only')
+    if l:record.sharing ==# 'unlisted'
+      " The file is gone, so the buffer is all that there is of it.
+      call setbufvar(l:buffer, '&modified', 1)
+    endif
+    call selvage#buffers#keep_swap_files()
   endif
   call win_execute(bufwinid(empty(&buftype) ? bufnr() : l:buffer), 'call selvage#presence#publish()')
   call selvage#ui#draw_indicator()
+endfunction
+
+" Gives a shared buffer its swap file back for as long as the room does not get its typing.
+function! selvage#buffers#keep_swap_files() abort
+  for l:buffer in selvage#buffers#synced()
+    let l:record = getbufvar(l:buffer, 'selvage')
+    let l:is_safe = selvage#room().is_live && index(['writable', 'read_only'], l:record.sharing) >= 0
+    if get(l:record.own_options, '&swapfile') && getbufvar(l:buffer, '&swapfile') == l:is_safe
+      " A question about another swap file would eat the user's keys.
+      let l:messages = &shortmess
+      set shortmess+=A
+      silent! call setbufvar(l:buffer, '&swapfile', !l:is_safe)
+      let &shortmess = l:messages
+    endif
+  endfor
 endfunction
 
 function! selvage#buffers#moved(message) abort
@@ -89,8 +110,8 @@ function! s:file(buffer) abort
 endfunction
 
 function! s:is_file(buffer) abort
-  return empty(getbufvar(a:buffer, '&buftype')) && s:file(a:buffer) =~# '^/' && !isdirectory(s:file(a:buffer))
-        \ && getfsize(s:file(a:buffer)) <= s:MOST_BYTES
+  return bufloaded(a:buffer) && empty(getbufvar(a:buffer, '&buftype')) && s:file(a:buffer) =~# '^/'
+        \ && !isdirectory(s:file(a:buffer)) && getfsize(s:file(a:buffer)) <= s:MOST_BYTES
 endfunction
 
 function! s:is_in_folder(file) abort

@@ -37,15 +37,20 @@ function! selvage#changes#text(buffer) abort
 endfunction
 
 function! selvage#changes#flush_all(...) abort
+  let l:cause = a:000
+  let l:changed = filter(selvage#room().seat ? selvage#buffers#synced() : [],
+        \ {_, buffer -> call('selvage#changes#flush', [buffer] + l:cause)})
+  if !empty(l:changed) && !empty(l:cause)
+    call selvage#tools#note_change(1)
+  endif
   if selvage#room().seat
-    for l:buffer in selvage#buffers#synced()
-      call call('selvage#changes#flush', [l:buffer] + a:000)
-    endfor
+    call selvage#tools#look_at_ale()
   endif
   let s:is_filtering = 0
 endfunction
 
-" Reports the buffer if it has changed. An 'unattended' change came with no key, from a plugin.
+" Reports the buffer, and answers whether it had changed. An 'unattended' change came with no key,
+" from a plugin.
 function! selvage#changes#flush(buffer, ...) abort
   let l:record = getbufvar(a:buffer, 'selvage', {})
   if empty(l:record) || selvage#changes#is_reported(a:buffer, l:record) || !bufloaded(a:buffer)
@@ -55,14 +60,16 @@ function! selvage#changes#flush(buffer, ...) abort
   if a:buffer == bufnr() && changenr() < l:record.room_step
     let l:cause = 'undo'
     call selvage#ui#tell("that undo would remove other people's text, so only your last change was undone")
-  elseif l:cause ==# 'unattended' && selvage#apply#has_overtaken_a_tool(a:buffer)
+  elseif l:cause ==# 'unattended' && mode(1) ==# 'n' && selvage#tools#is_overtaken(a:buffer)
     let l:cause = 'reload'
     call selvage#ui#warn("a plugin's edit came after others had changed the text, so it was left out; run it again")
   elseif l:cause ==# 'unattended'
     let l:cause = 'unknown'
+  else
+    call selvage#tools#note_change(0)
   endif
-  call selvage#apply#end_wait(a:buffer)
   call selvage#changes#send(a:buffer, l:cause)
+  return 1
 endfunction
 
 function! selvage#changes#send(buffer, cause) abort

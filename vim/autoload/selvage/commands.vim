@@ -139,45 +139,6 @@ function! selvage#commands#say(text, range, first, last) abort
   call selvage#server#ask('say', {'text': a:text, 'quote': l:quote}, s:Tell)
 endfunction
 
-function! selvage#commands#review(id) abort
-  call s:decide('proposal', a:id, selvage#room().proposals, [
-        \ ['a', 'approve', {-> ['approve', {'always': v:false}]}],
-        \ ['A', 'approve, and always for these paths', {-> ['approve', {'always': v:true}]}],
-        \ ['r', 'reject', {-> ['reject', {'reason': input('Reason (optional): ')}]}]])
-endfunction
-
-function! selvage#commands#conflicts(id) abort
-  call s:decide('conflict', a:id, selvage#room().conflicts, [
-        \ ['t', 'take this change', {-> ['answer_conflict', {'take': v:true}]}],
-        \ ['d', 'dismiss it', {-> ['answer_conflict', {'take': v:false}]}]])
-endfunction
-
-" Shows a proposal or a conflict as a patch. Each answer is a key, its meaning, and what it asks.
-function! s:decide(kind, id, pending, answers) abort
-  let l:pending = filter(copy(a:pending), {_, item -> empty(a:id) || item.id ==# a:id})
-  if empty(l:pending)
-    return selvage#ui#tell(empty(a:id) ? printf('no %s is waiting', a:kind) : printf('no %s has that id', a:kind))
-  endif
-  call selvage#ui#choose(a:kind, map(copy(l:pending), 'v:val.line'), {index -> selvage#server#ask(a:kind,
-        \ {'id': l:pending[index].id}, function('s:show_decision', [a:kind, l:pending[index], a:answers]))})
-endfunction
-
-function! s:show_decision(kind, item, answers, comparison) abort
-  let l:keys = join(map(copy(a:answers), 'v:val[0] . ": " . v:val[1]') + ['q: decide later'], '   ')
-  call selvage#ui#show(a:kind, [l:keys, '', a:item.line, ''] + a:comparison.patch, 'diff')
-  let b:selvage_decision = {'id': a:item.id, 'answers': a:answers}
-  for l:index in range(len(a:answers))
-    execute printf('nnoremap <buffer> <nowait> %s <Cmd>call <SID>answer(%d)<CR>', a:answers[l:index][0], l:index)
-  endfor
-endfunction
-
-function! s:answer(index) abort
-  let [l:buffer, l:decision] = [bufnr(), b:selvage_decision]
-  let [l:what, l:answer] = l:decision.answers[a:index][2]()
-  call selvage#server#ask(l:what, extend(l:answer, {'id': l:decision.id}),
-        \ {outcome -> [execute('silent! bwipeout ' . l:buffer), selvage#ui#tell(outcome)]})
-endfunction
-
 function! selvage#commands#resume() abort
   if empty(selvage#room().pause)
     return selvage#ui#tell('this folder is not paused')

@@ -45,17 +45,22 @@ function! selvage#ui#go(place) abort
   redraw
 endfunction
 
-" Shows lines in a window of their own, which `q` closes.
-function! selvage#ui#show(name, lines, filetype) abort
+" Runs a command that opens a window, and puts lines there for reading.
+function! selvage#ui#scratch(name, lines, opening) abort
   let l:name = 'selvage://' . a:name
   if bufexists(l:name)
     execute 'bwipeout!' bufadd(l:name)
   endif
-  botright new
+  execute a:opening
   setlocal buftype=nofile bufhidden=wipe nobuflisted noswapfile nomodeline
   execute 'silent file' l:name
   call setline(1, a:lines)
   setlocal nomodifiable
+endfunction
+
+" Shows lines in a window of their own, which `q` closes.
+function! selvage#ui#show(name, lines, filetype) abort
+  call selvage#ui#scratch(a:name, a:lines, 'botright new')
   let &l:filetype = a:filetype
   nnoremap <buffer> <nowait> q <Cmd>bwipeout<CR>
   redraw

@@ -1,6 +1,8 @@
 " :write in a shared buffer. The folder's process rewrites the file all the time, so Vim's own check
 " for that is passed over, and the process is told that this save brings nothing new.
 
+let s:CHANGED_ON_DISK = 'The file has changed on disk, and Selvage is not running here to merge that. Write over it?'
+
 let s:is_adopting = 0
 
 " The BufWriteCmd of a shared buffer.
@@ -22,13 +24,26 @@ function! selvage#write#adopt_file() abort
   endtry
 endfunction
 
+" Saves a shared buffer, which need not be the current one, without autocommands.
+function! selvage#write#quietly(buffer) abort
+  if !empty(getbufvar(a:buffer, 'selvage')) && !s:would_erase(a:buffer) && s:save(a:buffer, '') isnot v:null
+    call setbufvar(a:buffer, '&modified', 0)
+  endif
+endfunction
+
 function! s:write(file, arguments, bang) abort
   let l:is_own_file = a:file ==# expand('%:p')
   " Edits waited while the command was typed, and a formatter should see them.
-  call s:catch_up()
+  call s:catch_up(bufnr())
   call s:announce('BufWritePre', a:file)
   call selvage#changes#flush(bufnr(), 'tool')
-  let l:size = l:is_own_file && !empty(b:selvage) ? s:save(a:arguments) : v:null
+  let l:is_shared = l:is_own_file && !empty(b:selvage)
+  if l:is_shared && s:would_erase(bufnr()) && empty(a:bang) && confirm(s:CHANGED_ON_DISK, "&Yes\n&No", 2) != 1
+    " That also keeps :wq from quitting.
+    setlocal modified
+    return
+  endif
+  let l:size = l:is_shared ? s:save(bufnr(), a:arguments) : v:null
   if l:size isnot v:null
     setlocal nomodified
     if &undofile
@@ -50,20 +65,30 @@ function! s:announce(event, file) abort
   endif
 endfunction
 
-function! s:catch_up() abort
-  call selvage#changes#flush(bufnr())
-  let l:edit = get(selvage#server#await('catch_up', selvage#changes#advance(bufnr(), b:selvage)), 'result', v:null)
+function! s:catch_up(buffer) abort
+  call selvage#changes#flush(a:buffer)
+  let l:edit = get(selvage#server#await('catch_up', s:advance(a:buffer)), 'result', v:null)
   if l:edit isnot v:null
     call selvage#apply#now(l:edit)
   endif
 endfunction
 
+function! s:advance(buffer) abort
+  return selvage#changes#advance(a:buffer, getbufvar(a:buffer, 'selvage'))
+endfunction
+
+" Has what another program just wrote to the file taken in. Answers whether nothing could do that.
+function! s:would_erase(buffer) abort
+  return get(selvage#server#await('prepare_save', {'buffer': a:buffer}), 'result', v:false)
+endfunction
+
 " Has the server write the file. Answers its size, or v:null if Vim must write it.
-function! s:save(arguments) abort
-  call selvage#server#await('prepare_save', {'buffer': bufnr()})
-  call s:catch_up()
-  let l:is_plain = empty(a:arguments) && &fileformat !=# 'mac' && &fileencoding =~# '^\%(utf-8\)\=$'
-  let l:format = {'is_dos': &fileformat ==# 'dos' ? v:true : v:false, 'has_byte_order_mark': &bomb ? v:true : v:false}
-  let l:save = extend(selvage#changes#advance(bufnr(), b:selvage), {'format': l:is_plain ? l:format : v:null})
+function! s:save(buffer, arguments) abort
+  call s:catch_up(a:buffer)
+  let [l:endings, l:encoding] = [getbufvar(a:buffer, '&fileformat'), getbufvar(a:buffer, '&fileencoding')]
+  let l:is_plain = empty(a:arguments) && l:endings !=# 'mac' && l:encoding =~# '^\%(utf-8\)\=$'
+  let l:format = {'is_dos': l:endings ==# 'dos' ? v:true : v:false,
+        \ 'has_byte_order_mark': getbufvar(a:buffer, '&bomb') ? v:true : v:false}
+  let l:save = extend(s:advance(a:buffer), {'format': l:is_plain ? l:format : v:null})
   return get(selvage#server#await('save', l:save), 'result', v:null)
 endfunction
