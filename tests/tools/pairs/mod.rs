@@ -20,7 +20,8 @@ use crate::support::{Finished, Sandbox, expect_file, host, join, open, seat, wai
 type Start = fn(&Machine) -> Box<dyn Driver>;
 type Editor = (&'static str, Start);
 
-const EDITORS: &[Editor] = &[("neovim", neovim::start), ("helix", helix::start), ("emacs", emacs::start), ("vim", vim::start)];
+const EDITORS: &[Editor] =
+    &[("neovim", neovim::start), ("helix", helix::start), ("emacs", emacs::start), ("vim", vim::start)];
 const DRAWN_PAIRS: usize = 3;
 
 const BEFORE: &str = "import sys
