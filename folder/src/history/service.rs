@@ -52,6 +52,16 @@ impl HistoryService {
         Ok(service)
     }
 
+    /// With its work as a task of the current runtime, which a simulation turns by hand.
+    #[cfg(test)]
+    pub(crate) fn start_as_task(context: &Context) -> (Self, tokio::task::JoinHandle<()>) {
+        let (jobs, queue) = mpsc::channel(QUEUED_JOBS);
+        let task = tokio::spawn(Worker::new(context, jobs.downgrade()).run(queue));
+        let mut service = Self { jobs, has_missed_events: true, awaits_early_seats: true, thread: None };
+        service.catch_up(context);
+        (service, task)
+    }
+
     /// A crash or a full queue may have kept changes from the history.
     fn catch_up(&mut self, context: &Context) {
         if context.is_host && self.has_missed_events && self.jobs.capacity() > QUEUED_JOBS / 2 {

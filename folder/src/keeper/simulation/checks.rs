@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, time::Duration};
 use selvage_protocol::{RoomPath, SeatKind, Status};
 
 use super::{
-    script::{HOST, KEEPERS, SEATS, WATCHER},
+    script::{HOST, KEEPERS, SEATS, Setting, WATCHER},
     tokens::{Fate, Token},
     world::World,
 };
-use crate::store::Trash;
+use crate::{history::NextEntries, store::Trash};
 
 /// Past the request that a returning writer is owed, and the longest that an update waits for another.
 const TIME_TO_REST: Duration = Duration::from_secs(33);
@@ -33,7 +33,11 @@ pub(super) fn at_rest(world: &mut World) -> Result<(), String> {
     no_viewers_edit_got_out(world)?;
     credit_is_right(world)?;
     requests_were_answered_rightly(world)?;
-    traffic_has_stopped(world)
+    match world.settings.contains(&Setting::History) {
+        // It sends and stores by the real clock.
+        true => history_is_unbroken(world),
+        false => traffic_has_stopped(world),
+    }
 }
 
 fn require(holds: bool, fault: impl FnOnce() -> String) -> Result<(), String> {
@@ -164,6 +168,14 @@ fn credit_is_right(world: &World) -> Result<(), String> {
 fn requests_were_answered_rightly(world: &World) -> Result<(), String> {
     require(world.teamwork.faults.is_empty(), || world.teamwork.faults.join("; "))?;
     require(!world.teamwork.is_waiting(), || "a request was never answered".into())
+}
+
+fn history_is_unbroken(world: &mut World) -> Result<(), String> {
+    let page = world.call(HOST, &NextEntries { after: None }).ok_or("the host has no history")?;
+    let mut ids: Vec<_> = page.entries.iter().map(|entry| entry.id).collect();
+    ids.sort_unstable();
+    let is_sound = ids.first() == Some(&1) && ids.is_sorted_by(|one, next| one < next);
+    require(is_sound, || format!("the history has the entries {ids:?}"))
 }
 
 /// In one renewal a seat sends its awareness and its holds, and nothing else. No keeper stores anything.

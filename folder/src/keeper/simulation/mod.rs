@@ -7,6 +7,7 @@ mod checks;
 mod disk;
 mod editor;
 mod git;
+mod historian;
 mod network;
 mod process;
 mod programs;
@@ -22,13 +23,14 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use script::Step;
+use script::{Setting, Step};
 use story::Story;
 use world::World;
 
 const QUICK_SEEDS: Range<u64> = 0..24;
 /// Shrinking plays a seed about a hundred times, so later failures are only named.
 const SHRUNK_FAILURES: usize = 8;
+const SEEDS_WITH_HISTORY: Range<u64> = 0..8;
 const SEEDS_PER_REPORT: u64 = 1000;
 
 #[test]
@@ -61,6 +63,14 @@ fn nothing_is_lost_doubled_or_miscredited_whatever_fails() {
         }
     }
     assert!(failed.is_empty(), "of the seeds {seeds:?}, these {} failed: {failed:?}", failed.len());
+}
+
+#[test]
+fn the_same_holds_while_keepers_record_the_history() {
+    for seed in SEEDS_WITH_HISTORY {
+        let steps = [vec![Step::With(Setting::History)], script::draw(seed)].concat();
+        assert_eq!(play(seed, &steps), Ok(()), "seed {seed}");
+    }
 }
 
 /// The seed decides the keys and the network's delays.

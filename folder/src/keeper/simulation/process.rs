@@ -13,7 +13,7 @@ use selvage_protocol::{
 };
 use tokio::sync::watch;
 
-use super::{disk::MemoryDisk, script::HOST};
+use super::{disk::MemoryDisk, historian::Historian, script::{HOST, Setting}};
 use crate::{
     MirrorOptions,
     disk::{Log, Touched},
@@ -49,7 +49,8 @@ pub(super) struct Process {
     pub has_started: bool,
     /// What a host stores of who may write.
     pub roles: BTreeMap<String, Role>,
-    knows_reads: bool,
+    settings: Vec<Setting>,
+    historian: Option<Historian>,
     user_state: StateDir,
     options: Options,
     record: Option<HostRecord>,
@@ -57,14 +58,15 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn new(seat: usize, directory: &Path, now: Instant, knows_reads: bool) -> Self {
+    pub(super) fn new(seat: usize, directory: &Path, now: Instant, settings: &[Setting]) -> Self {
         let user_state = StateDir::at(directory.join(seat.to_string()));
         let kind = if seat == HOST { SeatKind::Host } else { SeatKind::Mirror };
         let mut options = Options::new(&format!("seat {seat}"), kind).unwrap();
         (options.patience, options.insists) = (Duration::MAX, true);
         Self {
             disk: Arc::new(MemoryDisk::new(now)),
-            knows_reads,
+            settings: settings.to_vec(),
+            historian: None,
             state: user_state.folder(&directory.join("folder")),
             room: None,
             engine: None,
@@ -85,7 +87,7 @@ impl Process {
     }
 
     pub(super) fn kill(&mut self, now: Instant) {
-        (self.room, self.engine, self.fuse) = (None, None, None);
+        (self.historian, self.room, self.engine, self.fuse) = (None, None, None, None);
         self.restarts_at = Some(now + self.downtime);
     }
 
@@ -114,6 +116,7 @@ impl Process {
             let (name, body) = (R::NAME.to_owned(), serde_json::to_value(request).unwrap());
             let answer = Replier::catch(|reply| {
                 engine.handle(now, Input::Local(local::Incoming::Call { name, body, reply }));
+                process.historian.iter().for_each(Historian::work);
             });
             engine.step(now);
             Some(serde_json::from_value(answer?).unwrap())
@@ -170,6 +173,7 @@ impl Process {
         }
         self.record = engine.desk.context.room.lock().host_record().or(self.record.take());
         engine.step(now);
+        self.historian.iter().for_each(Historian::work);
         self.has_started |= engine.startup().transpose().unwrap().is_some();
         true
     }
@@ -187,7 +191,7 @@ impl Process {
         let events = room.subscribe();
         let mut desk = self.desk(now, room.clone(), ledger);
         let mut host = Host::new(&mut desk, None, false, None);
-        desk.services = services::start_unthreaded(&desk.context).unwrap();
+        self.start_services(&mut desk);
         host.catch_up(&mut desk, false);
         desk.ledger.sync().unwrap();
         self.engine = Some(Engine::new(desk, events, Box::new(host), watch::channel(None).1));
@@ -201,8 +205,13 @@ impl Process {
         // A clone that joins late differs from the room.
         options.replace = true;
         let mirror = Mirror::new(&mut desk, &options, Box::new(|_, _| {}), None);
-        desk.services = services::start_unthreaded(&desk.context).unwrap();
+        self.start_services(&mut desk);
         self.engine = Some(Engine::new(desk, events, Box::new(mirror), watch::channel(None).1));
+    }
+
+    fn start_services(&mut self, desk: &mut Desk) {
+        desk.services = services::start_unthreaded(&desk.context).unwrap();
+        self.historian = self.settings.contains(&Setting::History).then(|| Historian::start(desk));
     }
 
     fn desk(&self, now: Instant, room: Room, ledger: Ledger) -> Desk {
@@ -216,7 +225,7 @@ impl Process {
             now,
             subscribers: Vec::new(),
         };
-        self.disk.0.lock().log = self.knows_reads.then(Log::default);
+        self.disk.0.lock().log = self.settings.contains(&Setting::KnownReads).then(Log::default);
         let mut desk = Desk::new(context, ledger);
         (desk.git, desk.accesses) = (self.disk.clone(), self.disk.clone());
         desk

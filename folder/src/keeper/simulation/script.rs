@@ -29,6 +29,8 @@ pub(super) enum Setting {
     Source,
     /// Keepers know which files are read, as on Linux.
     KnownReads,
+    /// Keepers record the history. It goes by the real clock, so no seed draws this.
+    History,
 }
 
 /// The first number of each but `Wait`, `Answer` and `CrashRelay` is a seat.

@@ -36,6 +36,7 @@ pub(super) struct World {
     pub teamwork: Teamwork,
     /// By seat, the file that a slow script has read, and its text then.
     pub scripts: BTreeMap<usize, (&'static str, Rope)>,
+    pub settings: Vec<Setting>,
     pub story: Option<Story>,
     pub now: Instant,
     has_joined: [bool; SEATS],
@@ -45,7 +46,8 @@ pub(super) struct World {
 
 impl World {
     pub(super) fn new(seed: u64, steps: &[Step]) -> Self {
-        let has = |setting| steps.iter().any(|step| matches!(step, Step::With(it) if *it == setting));
+        let setting = |step: &Step| if let Step::With(setting) = step { Some(*setting) } else { None };
+        let settings: Vec<_> = steps.iter().filter_map(setting).collect();
         let mut random = fastrand::Rng::with_seed(seed);
         selvage_protocol::simulate_randomness(move |bytes| random.fill(bytes));
         // Syncing a journal to a real disk would take most of the time.
@@ -54,13 +56,14 @@ impl World {
         let now = Instant::now();
         let mut world = Self {
             keepers: (0..KEEPERS)
-                .map(|seat| Process::new(seat, state.path(), now, has(Setting::KnownReads)))
+                .map(|seat| Process::new(seat, state.path(), now, &settings))
                 .collect(),
             editors: Vec::new(),
             network: Network::new(seed),
-            tokens: Tokens { is_source: has(Setting::Source), ..Tokens::default() },
+            tokens: Tokens { is_source: settings.contains(&Setting::Source), ..Tokens::default() },
             scripts: BTreeMap::new(),
             teamwork: Teamwork::default(),
+            settings,
             story: None,
             has_joined: [false; SEATS],
             now,

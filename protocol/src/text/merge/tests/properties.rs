@@ -163,3 +163,16 @@ fn a_long_table_merges_row_by_row() {
     let merged = merge(&base, &(above.clone() + &table(&|at| (99, at % 7))), &theirs, Syntax::Plain);
     assert!(merged.text == above + &table(&|at| (99, third(at))) && merged.other.is_none());
 }
+
+#[test]
+fn a_long_csv_file_conflicts_only_in_the_rows_that_both_changed() {
+    let table = |price: &dyn Fn(usize) -> usize| -> String {
+        (0..20_000).map(|row| format!("{row},widget,{},in-stock\n", price(row))).collect()
+    };
+    let changed = |steps: &'static [usize]| {
+        table(&|row| steps.iter().find(|step| row.is_multiple_of(**step)).map_or(10, |step| step * 10))
+    };
+    let merged = merge(&changed(&[]), &changed(&[2]), &changed(&[3]), Syntax::Plain);
+    assert!(merged.text == changed(&[2, 3]) && merged.other == Some(changed(&[3, 2])));
+    assert_eq!(merged.overlaps.len(), 20_000usize.div_ceil(6));
+}
