@@ -34,6 +34,12 @@ pub(super) fn widened(versions: &Versions, mut regions: Vec<Region>, syntax: Syn
             while span.end < regions.len() && belongs(span.end - 1, span.end) {
                 span.end += 1;
             }
+            let farthest = regions.len().min(span.end + FARTHEST_BRACKET);
+            while span.end < farthest
+                && parts_try_from_handler(versions, &regions[span.start], &regions[span.end])
+            {
+                span.end += 1;
+            }
         }
         let span = balanced(&brackets, span);
         joins[span.start + 1..span.end].fill(true);
@@ -70,6 +76,22 @@ fn is_same_statement(versions: &Versions, regions: &[Region], inner: usize, oute
         let is_rewritten = resizes(inner) || matches!(outer.outcome, Outcome::BothKept(_));
         is_both_changed && resizes(outer) && (is_body_of_above || is_in_one_block && is_rewritten)
     })
+}
+
+/// Whether one side alone has, from `first` on, a `try:` whose handler has not come before `next`.
+/// Of the blocks that indentation marks, only this one needs what follows it, as a bracket does.
+fn parts_try_from_handler(versions: &Versions, first: &Region, next: &Region) -> bool {
+    let [ours, theirs] = [OURS, THEIRS].map(|side| {
+        let lines = &versions[side].lines[first.lines[side].start..next.lines[side].start];
+        let mut least_depth = usize::MAX;
+        lines.iter().rev().filter(|line| !is_blank(line)).any(|line| {
+            let depth = indentation(line).len();
+            let is_open = depth < least_depth;
+            least_depth = least_depth.min(depth);
+            is_open && line.trim() == "try:"
+        })
+    });
+    ours != theirs
 }
 
 /// Extends `span` until both sides leave as many brackets open in it, if that is near.

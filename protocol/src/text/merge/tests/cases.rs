@@ -301,3 +301,11 @@ fn markers_surround_whole_lines() {
     assert_eq!(marked("a", "b", "c").0, "<<<<<<< room\nb\n=======\nc\n>>>>>>> copy\n");
     assert_eq!(marked("a\n", "a\nb\n", "a\nc\n").0, "a\n<<<<<<< room\nb\n=======\nc\n>>>>>>> copy\n");
 }
+
+#[test]
+fn a_try_that_stays_in_a_conflict_keeps_its_handler() {
+    let guarded =
+        |call| format!("def f():\n    try:\n        {call}\n        # sent\n    except E:\n        pass\n");
+    let unguarded = "def f():\n    post(url, body)\n        # sent\n";
+    assert_conflict(Syntax::Plain, &[[&guarded("get('/')"), &guarded("get(\"/\")"), unguarded, "", ""]]);
+}
