@@ -23,6 +23,28 @@ impl Delta {
         Delta::from_byte_ranges(old, replacements)
     }
 
+    /// As [`Self::between`], for a text that others may be typing in. What they type into lines that this
+    /// deletes lands where the deletion starts, so that is never in a word or at its end.
+    pub(super) fn between_sparing_words(old: &str, new: &str) -> Delta {
+        let mut changes: Vec<Change> = Vec::new();
+        for mut change in changes_between(old, new) {
+            let mut is_in_word = old[change.old.clone()].trim_end().contains('\n');
+            while is_in_word {
+                let kept = &old[changes.last().map_or(0, |last| last.old.end)..change.old.start];
+                let word = kept.len() - kept.trim_end_matches(|it: char| !it.is_whitespace()).len();
+                change.old.start -= word;
+                change.new.start -= word;
+                let last = changes.pop_if(|_| word == kept.len());
+                is_in_word = last.is_some();
+                if let Some(last) = last {
+                    (change.old.start, change.new.start) = (last.old.start, last.new.start);
+                }
+            }
+            changes.push(change);
+        }
+        Delta::from_byte_ranges(old, changes.into_iter().map(|change| (change.old, &new[change.new])))
+    }
+
     /// Builds a delta from byte ranges of `text`, in order, and what replaces each.
     pub(super) fn from_byte_ranges<'a>(
         text: &str,

@@ -31,7 +31,7 @@ const QUICK_SEEDS: Range<u64> = 0..24;
 /// Shrinking plays a seed about a hundred times, so later failures are only named.
 const SHRUNK_FAILURES: usize = 8;
 const SEEDS_WITH_HISTORY: Range<u64> = 0..8;
-const SEEDS_PER_REPORT: u64 = 1000;
+const SEEDS_PER_REPORT: u64 = 250;
 
 #[test]
 fn nothing_is_lost_doubled_or_miscredited_whatever_fails() {

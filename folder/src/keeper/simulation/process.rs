@@ -13,7 +13,11 @@ use selvage_protocol::{
 };
 use tokio::sync::watch;
 
-use super::{disk::MemoryDisk, historian::Historian, script::{HOST, Setting}};
+use super::{
+    disk::MemoryDisk,
+    historian::Historian,
+    script::{HOST, Setting},
+};
 use crate::{
     MirrorOptions,
     disk::{Log, Touched},

@@ -4,11 +4,14 @@ use selvage_protocol::text::{Delta, Rope};
 
 use super::{
     git::Command,
-    script::HOST,
+    script::{HOST, PATHS, Step},
     tokens::{Fate, Token, Tokens},
     world::{World, room_path},
 };
-use crate::messages::{AnswerConflict, ConflictSides, ListConflicts, Resume, ShowConflict};
+use crate::{
+    git::Git,
+    messages::{AnswerConflict, ConflictSides, ListConflicts, Resume, ShowConflict},
+};
 
 /// How a program that has just read a file writes it.
 #[derive(Clone, Copy)]
@@ -32,6 +35,20 @@ impl World {
         match writer {
             Writer::InPlace => drop(disk.put(&path, text.into())),
             Writer::Filter => disk.filter(&path, text.into()),
+        }
+    }
+
+    /// A new file where a sparse checkout has left one out replaces that one's text, as it does for Git.
+    pub(super) fn note_overwriting(&mut self, step: &Step) {
+        if let Step::Save(seat, path, _)
+        | Step::SaveWithout(seat, path, _)
+        | Step::Filter(seat, path, _)
+        | Step::Reword(seat, path, _)
+        | Step::Move(seat, _, path) = *step
+            && let disk = &self.keepers[seat].disk
+            && disk.sparse_files().contains(path)
+        {
+            self.tokens.settle(&disk.committed(&room_path(path)).unwrap_or_default(), Fate::Either);
         }
     }
 
@@ -60,7 +77,7 @@ impl World {
         let before = disk.texts();
         disk.run_git(command);
         let after = disk.texts();
-        for path in super::script::PATHS {
+        for path in PATHS {
             let (before, after) = (before.get(path), after.get(path));
             if seat == HOST && before.is_some() != after.is_some() && !matches!(command, Command::Sparse(_)) {
                 self.tokens.reshaped.insert(path);
@@ -99,9 +116,7 @@ impl World {
             return;
         };
         if take && kept.is_some() != other.is_some() {
-            self.tokens
-                .reshaped
-                .extend(super::script::PATHS.iter().find(|it| **it == conflict.path.as_str()));
+            self.tokens.reshaped.extend(PATHS.iter().find(|it| **it == conflict.path.as_str()));
         }
         let is_answered = self.call(HOST, &AnswerConflict { id: conflict.id.clone(), take }).is_some();
         let [kept, other] = [kept, other].map(|side| side.as_deref().unwrap_or_default());

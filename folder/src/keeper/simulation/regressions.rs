@@ -4,6 +4,7 @@ use super::{
     play,
     script::{
         HOST,
+        Setting::*,
         Step::{self, *},
     },
     world::World,
@@ -63,6 +64,11 @@ const CASES: &[(&str, u64, &[Step])] = &[
     ]),
     ("a buffer that is saved over a file just moved there is what deletes it", 97366, &[
         Save(1, "b", 2), Delete(1, "a"), Wait(2500), Move(0, "b", "a"), SaveBuffer(4, "a"), Save(0, "b", 3),
+    ]),
+    ("typing in lines that a write replaces does not land in one of its words", 101, &[
+        With(Source), Reword(1, "b", 6), Type(4, "b", 1), Wait(60), Save(0, "b", 4), Type(4, "a", 3),
+        Move(0, "a", "dir/e"), Reword(1, "dir/c", 0), Type(3, "a", 4), Submit(4, "a", 1), Reword(1, "a", 5),
+        Type(3, "b", 6), Save(0, "a", 5), Type(4, "a", 2),
     ]),
 ];
 

@@ -55,9 +55,7 @@ impl World {
         std::fs::create_dir(state.path().join("folder")).unwrap();
         let now = Instant::now();
         let mut world = Self {
-            keepers: (0..KEEPERS)
-                .map(|seat| Process::new(seat, state.path(), now, &settings))
-                .collect(),
+            keepers: (0..KEEPERS).map(|seat| Process::new(seat, state.path(), now, &settings)).collect(),
             editors: Vec::new(),
             network: Network::new(seed),
             tokens: Tokens { is_source: settings.contains(&Setting::Source), ..Tokens::default() },
@@ -104,6 +102,7 @@ impl World {
     pub(super) fn take(&mut self, step: &Step) {
         let (now, lasting) = (self.now, Duration::from_millis);
         let tokens_before = self.tokens.written.len();
+        self.note_overwriting(step);
         match *step {
             Step::With(_) => {}
             Step::Wait(time) => self.run(lasting(time)),

@@ -67,7 +67,7 @@ pub fn merge(base: &str, ours: &str, theirs: &str, syntax: Syntax) -> Merged {
     let Draft { text, other, marks } = draft([base, ours, theirs], syntax);
     let (overlaps, both_kept): (Vec<_>, Vec<_>) = marks.iter().partition(|mark| mark.is_conflict);
     let [overlaps, both_kept] = [overlaps, both_kept].map(|it| it.into_iter().map(Overlap::of).collect());
-    Merged { delta: Delta::between(ours, &text), text, overlaps, both_kept, other }
+    Merged { delta: Delta::between_sparing_words(ours, &text), text, overlaps, both_kept, other }
 }
 
 /// The text of [`merge`], with Git's markers around each conflict and around each two insertions at
