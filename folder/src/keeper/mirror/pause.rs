@@ -162,7 +162,10 @@ fn doubt_restoring(desk: &Desk, checkout: &Checkout, found: &Findings) -> Option
 fn is_undoing(desk: &Desk, changes: &[FileChange]) -> bool {
     let undoes = |change: &FileChange| {
         let FileChange::Write { path, base, text, .. } = change else { return true };
-        let Some(committed) = desk.git.committed(path) else { return false };
+        // All of a file that no commit has is beyond the commit.
+        let memory = &desk.ledger.memory;
+        let is_others = memory.files.contains_key(path) && memory.received.contains_key(path);
+        let Some(committed) = desk.git.committed(path).or(is_others.then(String::new)) else { return false };
         let Some(base) = desk.ledger.base(path.as_str()).or(base.clone()) else { return true };
         let [committed, base, text] = [&committed, &base, text].map(|text| to_room_text(text));
         text != base

@@ -90,6 +90,10 @@ impl Process {
         self.options.identity.public().to_string()
     }
 
+    pub(super) fn is_paused(&self) -> bool {
+        self.engine.as_ref().is_some_and(|engine| engine.side.question().is_some())
+    }
+
     pub(super) fn kill(&mut self, now: Instant) {
         (self.historian, self.room, self.engine, self.fuse) = (None, None, None, None);
         self.restarts_at = Some(now + self.downtime);

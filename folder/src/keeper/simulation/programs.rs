@@ -38,17 +38,20 @@ impl World {
         }
     }
 
-    /// A new file where a sparse checkout has left one out replaces that one's text, as it does for Git.
+    /// A new file where Git has just removed one replaces that one's text, as `echo > file` would. So does
+    /// one where a sparse checkout has left a file out. A keeper that has paused for the removal knows better.
     pub(super) fn note_overwriting(&mut self, step: &Step) {
         if let Step::Save(seat, path, _)
         | Step::SaveWithout(seat, path, _)
         | Step::Filter(seat, path, _)
         | Step::Reword(seat, path, _)
         | Step::Move(seat, _, path) = *step
-            && let disk = &self.keepers[seat].disk
-            && disk.sparse_files().contains(path)
+            && let keeper = &self.keepers[seat]
+            && !keeper.disk.0.lock().files.contains_key(path)
+            && (!keeper.is_paused() || keeper.disk.sparse_files().contains(path))
+            && let Some(text) = self.removed_by_git.get(&(seat, path))
         {
-            self.tokens.settle(&disk.committed(&room_path(path)).unwrap_or_default(), Fate::Either);
+            self.tokens.settle(text, Fate::Either);
         }
     }
 
@@ -82,6 +85,9 @@ impl World {
             if seat == HOST && before.is_some() != after.is_some() && !matches!(command, Command::Sparse(_)) {
                 self.tokens.reshaped.insert(path);
             }
+            if let (Some(text), None) = (before, after) {
+                self.removed_by_git.insert((seat, path), text.clone());
+            }
             let [before, after] = [before, after].map(|text| text.map_or("", String::as_str));
             self.tokens.replace(before, after, |token| match command {
                 Command::Sparse(_) => Fate::Kept,
@@ -95,7 +101,7 @@ impl World {
     /// `selvage resume --discard`. Answers whether the keeper was paused.
     pub(super) fn discard(&mut self, seat: usize) -> bool {
         let keeper = &self.keepers[seat];
-        let is_paused = keeper.engine.as_ref().is_some_and(|engine| engine.side.question().is_some());
+        let is_paused = keeper.is_paused();
         if is_paused {
             let here: String = keeper.disk.0.lock().texts().into_values().collect();
             self.tokens.replace(&here, "", |it| if it.seat == seat { Fate::SetAside } else { Fate::Kept });

@@ -1,6 +1,7 @@
 //! Steps that once found a fault, as they were shrunk, each with its seed.
 
 use super::{
+    git::Command::*,
     play,
     script::{
         HOST,
@@ -69,6 +70,9 @@ const CASES: &[(&str, u64, &[Step])] = &[
         With(Source), Reword(1, "b", 6), Type(4, "b", 1), Wait(60), Save(0, "b", 4), Type(4, "a", 3),
         Move(0, "a", "dir/e"), Reword(1, "dir/c", 0), Type(3, "a", 4), Submit(4, "a", 1), Reword(1, "a", 5),
         Type(3, "b", 6), Save(0, "a", 5), Type(4, "a", 2),
+    ]),
+    ("a new file in the place of one that was cleaned away does not end the pause", 218, &[
+        Save(0, "d", 4), Wait(500), Git(1, Clean), Wait(2500), Save(1, "d", 3),
     ]),
 ];
 

@@ -36,6 +36,8 @@ pub(super) struct World {
     pub teamwork: Teamwork,
     /// By seat, the file that a slow script has read, and its text then.
     pub scripts: BTreeMap<usize, (&'static str, Rope)>,
+    /// By seat and path, the text of the file that Git last removed there.
+    pub removed_by_git: BTreeMap<(usize, &'static str), String>,
     pub settings: Vec<Setting>,
     pub story: Option<Story>,
     pub now: Instant,
@@ -61,6 +63,7 @@ impl World {
             tokens: Tokens { is_source: settings.contains(&Setting::Source), ..Tokens::default() },
             scripts: BTreeMap::new(),
             teamwork: Teamwork::default(),
+            removed_by_git: BTreeMap::new(),
             settings,
             story: None,
             has_joined: [false; SEATS],
