@@ -75,11 +75,12 @@ impl Desk {
         if earlier.is_some() && writing != Some(Writing::Filtered) && self.git.is_busy() {
             return None;
         }
-        let is_by_git = self.git.has_indexed_since(&file.stat)
-            && (writing == Some(Writing::ByGit) || self.untouched_files().contains(path.as_str()));
+        // Another program may have written on top of Git's text, and so after its index.
+        let is_by_git = writing == Some(Writing::ByGit)
+            || (self.git.has_indexed_since(&file.stat) && self.untouched_files().contains(path.as_str()));
         let lacks_received = earlier.is_some();
         let (base, doubt) = match (earlier, writing) {
-            (None, _) | (_, Some(Writing::Filtered | Writing::ByGit)) => (latest, None),
+            (None, _) | (_, Some(Writing::Filtered)) => (latest, None),
             _ if is_by_git => (latest, None),
             (Some((earlier, uptake)), Some(Writing::Blind)) if uptake.seen == 0 => (Some(earlier), None),
             (Some((earlier, _)), _) => (Some(earlier), latest),

@@ -167,7 +167,8 @@ impl Host {
         }
         if let Some(text) = basis.is_by_git.then(|| Self::current_text(desk, path)).flatten()
             && (basis.lacks_received || desk.git.checkout().head() == desk.ledger.memory.checkout.head())
-            && desk.git.committed(path).is_some_and(|it| to_room_text(&it) == to_room_text(&file.text))
+            && (desk.git.committed(path).is_some_and(|it| to_room_text(&it) == to_room_text(&file.text))
+                || (basis.lacks_received && !desk.git.has_indexed_since(&file.stat)))
         {
             self.git_news.keep_displaced(desk, path, &text);
         }

@@ -74,6 +74,12 @@ const CASES: &[(&str, u64, &[Step])] = &[
     ("a new file in the place of one that was cleaned away does not end the pause", 218, &[
         Save(0, "d", 4), Wait(500), Git(1, Clean), Wait(2500), Save(1, "d", 3),
     ]),
+    ("a write straight after a mirror's git restore does not carry that past the pause", 326, &[
+        With(KnownReads), Submit(4, "a", 3), Wait(500), Git(1, Restore("a")), Save(1, "a", 0),
+    ]),
+    ("nor does it keep what the host's restore replaced out of the trash", 326, &[
+        With(KnownReads), Submit(4, "a", 3), Wait(500), Git(0, Restore("a")), Save(0, "a", 0),
+    ]),
 ];
 
 #[test]
