@@ -40,7 +40,7 @@ impl Local {
                 outcome => return outcome,
             }
         }
-        Err(LocalError::NotRunning(directory.to_owned()).into())
+        Err(not_running(directory))
     }
 
     /// Connects to this folder's process.
@@ -78,7 +78,7 @@ impl Local {
                 outcome => return Ok(serde_json::from_value(outcome?)?),
             }
         }
-        Err(LocalError::NotRunning(directory.to_owned()).into())
+        Err(not_running(directory))
     }
 
     /// Waits until the process has gone.
@@ -95,6 +95,18 @@ impl Local {
         let answer = tokio::time::timeout(limit, self.client.call(name, body)).await;
         Ok(serde_json::from_value(answer.unwrap_or(Err(LocalError::TimedOut))?)?)
     }
+}
+
+fn not_running(directory: &Path) -> Refusal {
+    let Some(old) = StateDir::locate().ok().and_then(|state| state.moved_from(directory)) else {
+        return LocalError::NotRunning(directory.to_owned()).into();
+    };
+    let old = old.display();
+    let why = format!(
+        "this folder was moved from {old}, and its room is paused; move it back, or run `selvage stop {old}` and \
+         start again here"
+    );
+    Refusal::new(Local::NOT_RUNNING, why)
 }
 
 /// Every folder with state that holds `directory`, nearest first.

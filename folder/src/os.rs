@@ -12,7 +12,7 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use cap_std::fs::{Dir, Metadata};
@@ -21,6 +21,7 @@ use rustix::{
     io::Errno,
     net,
 };
+use serde::{Deserialize, Serialize};
 pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -164,6 +165,19 @@ pub(crate) fn is_running(process: u32) -> bool {
 pub(crate) fn changed_at(path: &Path) -> Option<jiff::Timestamp> {
     let metadata = fs::symlink_metadata(path).ok()?;
     jiff::Timestamp::new(metadata.ctime(), i32::try_from(metadata.ctime_nsec()).ok()?).ok()
+}
+
+/// What a directory is known by at any path. File systems reuse an inode at once, so its birth counts too.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct DirectoryId {
+    inode: u64,
+    born: Option<SystemTime>,
+}
+
+impl DirectoryId {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        path.metadata().ok().map(|metadata| Self { inode: metadata.ino(), born: metadata.created().ok() })
+    }
 }
 
 pub(crate) fn stat_of(metadata: &Metadata) -> Stat {

@@ -131,7 +131,7 @@ fn a_foreign_guests_edit_to_unasked_configuration_is_put_back() {
     guest.open(".nvim.lua", "safe()\n");
     guest.call(json!(["replace", ".nvim.lua", "safe", "unsafe"]));
     guest.expect_text(".nvim.lua", "safe()\n");
-    host.process.stderr.find("put back an edit by foreign guest");
+    host.process.stderr.find("what foreign guest typed in .nvim.lua has been taken out");
     assert_eq!(file.metadata().unwrap().modified().unwrap(), written);
 }
 
@@ -177,7 +177,8 @@ fn our_mirror_follows_a_foreign_host_and_sends_it_no_team_message() {
     let mirror = join(&sandbox, &link, "copy", &[]);
     assert_eq!(mirror.read("src/a").unwrap(), "one\ntwo\nthree");
     assert_eq!(mirror.read("empty").unwrap(), "");
-    assert_eq!(host.report("roots"), json!(["empty", "src/a"]));
+    assert_eq!(host.report("roots"), json!([".exrc", "empty", "src/a"]));
+    assert_eq!(mirror.read(".exrc"), None);
 
     host.call(json!(["replace", "src/a", "one", "host"]));
     mirror.expect_file("src/a", "host\ntwo\nthree");

@@ -58,7 +58,9 @@ impl Uptake {
             (shared(&change.added, |it| &it.added), shared(&change.removed, |it| &it.removed));
         let is_removed_too = removed * 2 > change.removed.len();
         let has_it = if !change.added.is_empty() {
-            added * 2 > change.added.len() || near.iter().any(|edit| edit.is_part_of(change))
+            let has_a_line = near.iter().any(|edit| edit.new_lines.shared_with(&change.new_lines) > 0);
+            added * 2 + usize::from(has_a_line) > change.added.len()
+                || near.iter().any(|edit| edit.is_part_of(change))
         } else if !change.removed.is_empty() {
             is_removed_too
         } else {
@@ -217,6 +219,7 @@ mod tests {
             ("t = 30\n", "t = 60\n", "t = 45\n", false),
             ("if a:\nb\nc\n\nd\n", "if a:\n  b\nc\n\nd\n", "if a:\nb\nc\n\nD\n", true),
             ("", function, "import os\n", false),
+            ("two \n", "two 2\nthree\n", "two II\nthree\n", false),
         ] {
             assert_eq!(Uptake::of(old, new, written).is_stale(), is_stale, "{old:?} {new:?} {written:?}");
         }

@@ -1,6 +1,6 @@
 //! Whether the folder and the state are the ones that the last run left, or others in their place.
 
-use std::{collections::HashSet, fs, io, path::Path, time::SystemTime};
+use std::{collections::HashSet, fs, io, path::Path};
 
 use selvage_protocol::unique_id;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::ledger::{Entry, Ledger};
 use crate::{
     disk::{Disk, Folder, Stat},
     git::{self, Repository},
-    os,
+    os::{self, DirectoryId},
     store::{FolderState, StoreError, TextHash, Trash},
 };
 
@@ -24,19 +24,9 @@ pub(super) struct Directories {
     git: Option<DirectoryId>,
 }
 
-/// File systems reuse an inode at once, so its birth counts too.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-struct DirectoryId {
-    inode: u64,
-    born: Option<SystemTime>,
-}
-
 impl Directories {
     pub(super) fn read(root: &Path) -> Option<Self> {
-        let id = |path: &Path| {
-            let metadata = path.metadata().ok()?;
-            Some(DirectoryId { born: metadata.created().ok(), inode: stat_of(metadata).inode })
-        };
+        let id = DirectoryId::of;
         Some(Self { root: id(root)?, git: Repository::around(root).and_then(|it| id(it.common_directory())) })
     }
 }

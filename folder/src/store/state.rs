@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    fs::{File, TryLockError},
+    fs::{DirEntry, File, TryLockError},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -34,6 +34,9 @@ pub(crate) struct Lock(File);
 struct Holder {
     pid: u32,
     description: String,
+    /// The folder's path then, and what it is known by at any other.
+    #[serde(default)]
+    folder: Option<(PathBuf, os::DirectoryId)>,
 }
 
 impl StateDir {
@@ -85,10 +88,20 @@ impl StateDir {
         }
     }
 
-    /// The nearest folder that has state, from `directory` upward.
+    /// The nearest folder that has state, from `directory` upward. It need not exist any more.
     pub fn enclosing(&self, directory: &Path) -> Option<FolderState> {
-        let directory = directory.ancestors().find_map(|ancestor| ancestor.canonicalize().ok())?;
-        directory.ancestors().map(|root| self.folder(root)).find(|state| state.directory.is_dir())
+        resolved(directory)?.ancestors().map(|root| self.folder(root)).find(|state| state.directory.is_dir())
+    }
+
+    /// Where the folder that holds `directory` was when a process that still runs began to keep it, if
+    /// it has been moved since.
+    pub(crate) fn moved_from(&self, directory: &Path) -> Option<PathBuf> {
+        let here: Vec<_> = directory.ancestors().filter_map(os::DirectoryId::of).collect();
+        let holder = |state: DirEntry| read_json::<Holder>(&state.path().join("lock"), LOCK_VERSION).ok()?;
+        let holders = self.0.join("folders").read_dir().ok()?.flatten().filter_map(holder);
+        let mut kept = holders.filter(|holder| os::is_running(holder.pid)).filter_map(|holder| holder.folder);
+        kept.find(|(root, id)| here.contains(id) && os::DirectoryId::of(root) != Some(*id))
+            .map(|(root, _)| root)
     }
 }
 
@@ -111,15 +124,7 @@ impl FolderState {
     /// Where the folder's process listens: with the state, unless that is too long for a socket.
     pub(crate) fn socket_path(&self) -> PathBuf {
         // Every spelling of the state directory must lead to one socket.
-        let resolve = |existing: &Path| {
-            Some(existing.canonicalize().ok()?.join(self.directory.strip_prefix(existing).ok()?))
-        };
-        let beside = self
-            .directory
-            .ancestors()
-            .find_map(resolve)
-            .unwrap_or_else(|| self.directory.clone())
-            .join("socket");
+        let beside = resolved(&self.directory).unwrap_or_else(|| self.directory.clone()).join("socket");
         if beside.as_os_str().len() <= os::MAX_SOCKET_PATH_BYTES {
             return beside;
         }
@@ -138,7 +143,10 @@ impl FolderState {
         for _ in 0..LOCK_ATTEMPTS {
             match file.try_lock() {
                 Ok(()) => {
-                    let holder = Holder { pid: std::process::id(), description: description.to_owned() };
+                    // JSON has no spelling for a path that is not UTF-8.
+                    let folder = self.root.to_str().map(PathBuf::from).zip(os::DirectoryId::of(&self.root));
+                    let holder =
+                        Holder { pid: std::process::id(), description: description.to_owned(), folder };
                     let content = serde_json::json!({ "version": LOCK_VERSION, "data": holder }).to_string();
                     // On a full disk the lock holds all the same, without a name.
                     let _ = file.set_len(0).and_then(|()| os::write_at(&file, content.as_bytes(), 0));
@@ -148,8 +156,8 @@ impl FolderState {
                 Err(TryLockError::Error(error)) => return Err(failed(error)),
             }
         }
-        let unknown = || Holder { pid: 0, description: "another Selvage".to_owned() };
-        let Holder { pid, description } =
+        let unknown = || Holder { pid: 0, description: "another Selvage".to_owned(), folder: None };
+        let Holder { pid, description, .. } =
             read_json(&path, LOCK_VERSION).ok().flatten().unwrap_or_else(unknown);
         Err(StoreError::Held { root: self.root.clone(), pid, description })
     }
@@ -160,6 +168,14 @@ impl Drop for Lock {
         // Closing alone would leave the lock with a child that is between fork and exec.
         let _ = self.0.unlock();
     }
+}
+
+/// `path`, with the part of it that exists made canonical.
+fn resolved(path: &Path) -> Option<PathBuf> {
+    let resolve = |existing: &Path| {
+        Some(existing.canonicalize().ok()?.iter().chain(path.strip_prefix(existing).ok()?).collect())
+    };
+    path.ancestors().find_map(resolve)
 }
 
 fn short_name(path: &Path) -> String {

@@ -49,6 +49,16 @@ fn a_folder_that_leaves_its_path_says_so_and_is_not_written() {
 }
 
 #[test]
+fn a_folder_that_was_moved_says_so_at_both_paths_and_can_be_stopped() {
+    let pair = Pair::new(&FILES);
+    let script = "cd ..; mv project new; selvage status $PWD/project; (cd new; selvage status 2>&1 || true)
+        selvage stop project; mv new project";
+    let said = shell(&pair.here, script);
+    assert!(said.contains("paused: this folder was moved") && said.contains("was moved from /"), "{said}");
+    assert!(attempt(&pair.here, "selvage status").stderr.contains("nothing is hosting"));
+}
+
+#[test]
 fn a_host_that_was_cloned_again_asks_before_the_room_loses_its_work() {
     let mut pair = Pair::of_clones(&FILES);
     pair.mirror.write("README", "hello\nmore\n");
