@@ -50,6 +50,8 @@ struct Observed {
     was_unlinked_by_git: bool,
     awaits_write: bool,
     written: Option<Writing>,
+    /// A write that followed the keeper's so closely that it was not yet awaited.
+    hasty: Option<Writing>,
 }
 
 struct Draft {
@@ -76,7 +78,7 @@ impl Log {
     }
 
     pub(crate) fn how_written(&self, path: &str) -> Option<Writing> {
-        self.files.get(path)?.written
+        self.files.get(path).and_then(|file| file.written.or(file.hasty))
     }
 
     pub(crate) fn how_removed(&self, path: &str) -> Option<Removal> {
@@ -166,15 +168,17 @@ impl Log {
 impl Observed {
     /// Only the first write counts: a formatter that runs after a stale save has not read what that lacked.
     fn note_written(&mut self, is_filtered: bool, now: Instant) {
-        let changed_at = self.changed_at.replace(now).unwrap_or(now);
-        let read_at = if self.open > 0 { Some(now) } else { self.read_at };
+        let earlier = self.changed_at.replace(now);
+        let writing = match if self.open > 0 { Some(now) } else { self.read_at } {
+            _ if is_filtered => Writing::Filtered,
+            _ if self.was_unlinked_by_git => Writing::ByGit,
+            Some(time) => Writing::AfterReading { gap: now - time, age: time - earlier.unwrap_or(now) },
+            None => Writing::Blind,
+        };
         if std::mem::take(&mut self.awaits_write) {
-            self.written = Some(match read_at {
-                _ if is_filtered => Writing::Filtered,
-                _ if self.was_unlinked_by_git => Writing::ByGit,
-                Some(time) => Writing::AfterReading { gap: now - time, age: time - changed_at },
-                None => Writing::Blind,
-            });
+            (self.written, self.hasty) = (Some(writing), None);
+        } else if self.written.is_none() && self.hasty.is_none() && (earlier.is_some() || is_filtered) {
+            self.hasty = Some(writing);
         }
     }
 }
@@ -220,5 +224,22 @@ mod tests {
         assert_eq!(play(&slow_pipeline, &[&READ[..], &RENAME].concat()), Some(JUST_READ));
         assert_eq!(play(&READ, &[&WRITE[..], &sed].concat()), Some(Writing::Blind));
         assert_eq!(play(&[], &READ), None);
+    }
+
+    #[test]
+    fn a_write_counts_that_comes_before_the_keeper_has_finished_its_own() {
+        let sed = [&[READ[0], ("t", Created), READ[1]][..], &RENAME].concat();
+        for (events, writing) in [
+            ([WRITE, READ, WRITE].concat(), Some(JUST_READ)),
+            ([&WRITE[..1], &READ, &WRITE, &WRITE[1..]].concat(), Some(JUST_READ)),
+            ([&WRITE[..1], &sed].concat(), Some(Writing::Filtered)),
+            (WRITE.to_vec(), None),
+        ] {
+            let (mut log, now) = (Log::default(), Instant::now());
+            log.take_was_read("a");
+            events.iter().for_each(|(path, access)| log.note(path, *access, now));
+            log.await_write("a");
+            assert_eq!(log.how_written("a"), writing, "{events:?}");
+        }
     }
 }
