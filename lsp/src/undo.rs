@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tower_lsp_server::ls_types::Uri;
 
 use crate::bridge::Bridge;
+use crate::dialect::Program;
 use crate::document::{Cause, Direction, position};
 
 /// Helix's undo and redo keys run this before and after their usual command. It cannot be told to
@@ -17,6 +18,7 @@ pub(crate) struct Marked {
     direction: Direction,
     /// The buffer to redo in, until it reports a change. The editor's own redo often has nothing to do.
     unchanged: Option<Uri>,
+    has_reported: bool,
 }
 
 impl Bridge {
@@ -26,7 +28,7 @@ impl Bridge {
             Some("undo") => Direction::Undo,
             Some("redo") => Direction::Redo,
             Some("end") => {
-                if let Some(Marked { direction, unchanged: Some(uri) }) = self.marked.take() {
+                if let Some(Marked { direction, unchanged: Some(uri), .. }) = self.marked.take() {
                     self.with_synced(&uri, |document, ends| _ = document.step(ends, direction));
                 }
                 return Ok(());
@@ -36,7 +38,7 @@ impl Bridge {
         let name = buffer.map(|name| Path::new(name.trim_start_matches("~/").trim_start_matches("../")));
         let named = self.documents.values().filter(|it| name.is_some_and(|name| it.file.ends_with(name)));
         let unchanged = named.min_by_key(|it| it.file.components().count()).map(|it| it.uri.clone());
-        self.marked = Some(Marked { direction, unchanged });
+        self.marked = Some(Marked { direction, unchanged, has_reported: false });
         self.dialect.owns_undo = true;
         Ok(())
     }
@@ -48,7 +50,11 @@ impl Bridge {
         }
         self.marked.as_mut().map_or(Cause::Unknown, |marked| {
             marked.unchanged = None;
-            Cause::Step(marked.direction)
+            // Helix reports each step of a count once. Neovim may report half of one step first.
+            match std::mem::replace(&mut marked.has_reported, true) {
+                true if self.dialect.program != Program::Helix => Cause::RestOfStep,
+                _ => Cause::Step(marked.direction),
+            }
         })
     }
 

@@ -46,6 +46,8 @@ pub(crate) enum Cause {
     Unknown,
     /// The editor's own undo or redo.
     Step(Direction),
+    /// More of the undo or redo that was reported last.
+    RestOfStep,
     /// Another server, in answer to a rename that we asked for.
     Renaming,
 }

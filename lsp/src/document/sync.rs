@@ -39,6 +39,8 @@ pub(super) struct Synced {
     pub steps: Steps,
     /// Whether the editor's history is known to hold nothing from a room.
     pub is_all_own: bool,
+    /// Whether the room's undo or redo took the place of the editor's latest.
+    pub is_step_replaced: bool,
     /// When to tell the keeper if the disk holds no save of this buffer.
     look_at_disk: Option<Instant>,
     /// The file as the editor last read or wrote it.
@@ -116,6 +118,7 @@ impl Synced {
             past,
             steps: Steps::default(),
             is_all_own,
+            is_step_replaced: false,
             look_at_disk: None,
             stamp: Stamp::of(file),
             flight: None,
@@ -199,6 +202,11 @@ impl Synced {
         let Some(Flight { expected, form, mut held }) = self.flight.take() else { return };
         ends.editor.answered(&self.uri, if is_applied { Answer::Applied } else { Answer::Refused });
         if is_applied {
+            // What came before the echo was said of the text without the edit.
+            let before_echo = held.iter().take_while(|report| report.text().is_none()).count();
+            if held.extract_if(..before_echo, |report| matches!(report, Report::Completing)).count() > 0 {
+                self.past.mark_savepoint();
+            }
             (self.form, self.refusing) = (form, Refusing::No);
             self.steps.push(self.past.latest(), None);
             self.is_all_own = false;
@@ -315,7 +323,8 @@ impl Synced {
         }
         match cause {
             Cause::Step(direction) if self.took_step(ends, direction, version, &text) => return,
-            Cause::Step(_) => return self.publish(ends, version, text, fingerprint),
+            Cause::RestOfStep if self.is_step_replaced => return self.replace_view(ends, version, &text),
+            Cause::Step(_) | Cause::RestOfStep => return self.publish(ends, version, text, fingerprint),
             Cause::Renaming => return self.replace_view(ends, version, &text),
             Cause::Unknown => {}
         }

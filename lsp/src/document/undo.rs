@@ -44,6 +44,7 @@ impl Synced {
         version: Version,
         text: &str,
     ) -> bool {
+        self.is_step_replaced = false;
         if !self.is_shared(ends) {
             return false;
         }
@@ -65,6 +66,7 @@ impl Synced {
         } else if !is_done {
             tell_of_nothing(ends, direction);
         }
+        self.is_step_replaced = true;
         self.replace_view(ends, version, text);
         true
     }

@@ -90,6 +90,14 @@ fn a_newer_buffer_is_merged_and_an_older_one_overwrites_nothing() {
 fn write_back_pauses_for_an_editor_that_would_complain_and_a_forced_save_loses_nothing() {
     let stage = Stage::new(&[(FILE, "one\ntwo\nthree\n")]);
     let mut editor = Editor::on(&stage, "other", FILE);
+    // The keeper hears that the file is open a moment after the room does.
+    wait_until("write-back is paused", || {
+        stage.insert(FILE, "three", ".");
+        stage.run(&["status"]).contains("behind")
+    });
+    stage.rewrite(FILE, |text| text.replace('.', ""));
+    stage.hosts_text(FILE);
+    stage.run(&["flush"]);
     stage.insert(FILE, "one", "<r>");
     editor.settle_on("one<r>\ntwo\nthree\n");
     wait_until("status says that the disk is behind", || stage.run(&["status"]).contains("behind"));

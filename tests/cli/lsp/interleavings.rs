@@ -169,6 +169,25 @@ fn a_completion_rolls_back_none_of_the_others_text() {
     }
 }
 
+#[test]
+fn a_completion_asked_for_while_an_edit_is_on_its_way_rolls_nothing_back() {
+    let savepoint = "a:\nme:ze\n";
+    let stage = Stage::new(&[(FILE, savepoint)]);
+    let mut editor = Editor::on(&stage, "helix", FILE);
+    editor.execute("selvage.mark", json!(["undo"]));
+    editor.execute("selvage.mark", json!(["end"]));
+    stage.insert(FILE, "a:", "<r>");
+    let edit = editor.next_edit();
+    editor.ask_at("completion", 1, 5);
+    assert!(editor.apply(&edit, false));
+    editor.flush();
+    editor.answer(&edit, true);
+    editor.set(savepoint);
+    editor.type_after("me:ze", "bra");
+    editor.settle_on("a:<r>\nme:zebra\n");
+    stage.wait_for_text(FILE, "a:<r>\nme:zebra\n");
+}
+
 /// The editor goes before it answers, whether it had typed, applied the edit, or both.
 #[test]
 fn an_edit_that_is_never_answered_holds_back_no_typing() {

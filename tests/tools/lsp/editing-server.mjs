@@ -60,9 +60,10 @@ function answer(method, params) {
       return [{ title: "Use min", kind: "quickfix", edit: { changes: { [uri]: replaceAll(text, /max/g, "min") } } }];
     case "textDocument/completion": {
       const { line, character } = params.position;
-      const isAsked = text.split("\n")[line]?.slice(0, character).endsWith(" ze");
-      const item = (/** @type {string} */ label) => ({ label, textEdit: edit(line, character - 2, character, label) });
-      return isAsked ? ["zebra", "zenith"].map(item) : [];
+      const typed = /(?<= )ze\w*$/.exec(text.split("\n")[line]?.slice(0, character) ?? "");
+      const start = typed?.index ?? 0;
+      const item = (/** @type {string} */ label) => ({ label, textEdit: edit(line, start, character, label) });
+      return typed ? ["zebra", "zenith"].map(item) : [];
     }
     case "workspace/willRenameFiles": {
       const { oldUri, newUri } = params.files[0];

@@ -32,6 +32,19 @@ fn it_follows_the_room_and_its_saves_are_merged() {
     stage.wait_for_text(FILE, "one host\ntwo first\nthree guest\n");
     desk.terminal.wait_for_text("three guest");
 
+    // Kakoune counts a reload as a change that can be undone.
+    stage.insert(FILE, "guest", " again");
+    desk.terminal.wait_for_text("guest again");
+    desk.terminal.type_text("u");
+    desk.terminal.wait_for_screen("the reload is undone", |screen| !screen.contains("again"));
+    desk.terminal.type_text("ggA!");
+    desk.terminal.wait_for_text("host!");
+    desk.terminal.press(&["Escape"]);
+    desk.terminal.wait_for_screen("insert mode ends", |screen| !screen.contains("insert"));
+    desk.enter(":w");
+    stage.wait_for_text(FILE, "one host!\ntwo first\nthree guest again\n");
+    desk.terminal.wait_for_text("guest again");
+
     let team = block_on(async { Team::follow(&stage.grace) });
     block_on(team.say(Say::new("lunch?"))).unwrap();
     desk.terminal.wait_for_text("lunch?");

@@ -18,6 +18,8 @@ use crate::stage::{self, Stage};
 use crate::support::wait_until;
 use crate::tmux::Terminal;
 
+pub(crate) const EDITING_SERVER: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/lsp/editing-server.mjs");
 const OTHER_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/lsp/other-server.mjs");
 
 /// An editor on a terminal, with one of the room's files open.

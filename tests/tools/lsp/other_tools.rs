@@ -3,10 +3,9 @@
 use std::fs;
 
 use super::stage::Stage;
-use super::{Desk, MODAL, emacs};
+use super::{Desk, EDITING_SERVER as SERVER, MODAL, emacs, from_the_manual};
 use crate::support::wait_until;
 
-const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/lsp/editing-server.mjs");
 const FILE: &str = "notes.txt";
 const TEXT: &str = "total = max(1,2)\nprint(total,3)\n";
 
@@ -117,6 +116,29 @@ fn in_helix_each_lands_where_it_was_meant() {
     desk.wait_for_silence();
     desk.terminal.press(&["Enter"]);
     stage.wait_for_text(FILE, "import sys\nimport re\nimport os\nbest = min(1, 2)\nprint(best, 3)\n");
+}
+
+#[test]
+fn in_neovims_own_client_each_lands_where_it_was_meant() {
+    let (stage, snippet) = (Stage::new(&[(FILE, TEXT)]), from_the_manual("lua"));
+    let gate = stage.sandbox.path("gate");
+    let init = format!(
+        "{snippet}
+        vim.lsp.config('other', {{ cmd = {{ 'node', '{SERVER}', {gate:?} }}, filetypes = {{ 'text' }},
+          on_attach = function() vim.wo.statusline = 'the other server is ready' end }})
+        vim.lsp.enable('other')
+        vim.api.nvim_create_autocmd('BufWritePre', {{ callback = function()
+          vim.lsp.buf.format({{ timeout_ms = 60000 }})
+        end }})"
+    );
+    stage.sandbox.write("home/.config/nvim/init.lua", init);
+    let desk = Desk::open(&stage, stage.command("nvim"), FILE, MODAL);
+    desk.terminal.wait_for_text("the other server is ready");
+    while_the_server_works(&desk, "import os", || desk.enter(":w"));
+    stage.wait_for_text(FILE, "import os\ntotal = max(1, 2)\nprint(total, 3)\n");
+    desk.terminal.wait_for_text("import os");
+    while_the_server_works(&desk, "import re", || desk.enter(":lua vim.lsp.buf.rename('best')"));
+    stage.wait_for_text(FILE, "import re\nimport os\nbest = max(1, 2)\nprint(best, 3)\n");
 }
 
 #[test]

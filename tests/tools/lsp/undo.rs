@@ -101,10 +101,12 @@ fn helix_with_its_keys_unbound_is_recognised() {
 fn neovims_own_client_walks_back_and_forth_through_its_users_changes() {
     let stage = Stage::new(&FILES);
     let desk = neovim::neovim(&stage, FILE, "nvim");
+    let mut changes = stage.grace.subscribe();
     take_turns(&desk, |line, text| append_modally(&desk, line, text));
     step(&desk, &["u"], "one first", "two");
     step(&desk, &["u"], "one", "two");
     step(&desk, &["C-r"], "one first", "two");
+    assert_nothing_of_graces_was_removed(&stage, &mut changes);
 }
 
 #[test]
