@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 import type { Cause, Edit, Sharing, Versioned } from "./messages";
 import type { Server } from "./server";
-import { range, setContext } from "./ui";
+import { range, setContext, warnOfFailure } from "./ui";
 
 /** A pause in typing this long starts a new step of undo. */
 const UNDO_PAUSE_MS = 1000;
@@ -14,6 +14,7 @@ interface Change {
   cause: Cause;
   ranges: number;
   line: number;
+  time: number;
   /** The first change of a saved document looks like a reload, until the document turns dirty. */
   mayBeReload: boolean;
 }
@@ -28,6 +29,8 @@ export class Buffer {
   /** Where the file has gone, until the editor has followed it. */
   movedTo?: string;
   private readonly unreported: Change[] = [];
+  /** The offset behind the latest change, if that was typing. */
+  private typedEnd?: number;
   private isApplying = false;
   private readonly waiting: (() => void)[] = [];
   private step = { number: 0, time: 0, line: 0, isTyping: false };
@@ -62,12 +65,15 @@ export class Buffer {
       const change: Change = {
         documentVersion: document.version,
         text: document.getText(),
-        cause: causeOf(event, isToolRunning),
+        cause: causeOf(event, isToolRunning, this.typedEnd),
         ranges: contentChanges.length,
         line: contentChanges[0].range.start.line,
+        time: Date.now(),
         mayBeReload: !document.isDirty && event.reason === undefined,
       };
       this.unreported.push(change);
+      const { rangeOffset, text } = contentChanges[0];
+      this.typedEnd = change.cause === "typing" ? rangeOffset + text.length : undefined;
       if (change.mayBeReload) {
         // Word of turning dirty is already on its way, if at all, and so comes before any answer.
         void setContext("roundTrip", true).then(() => this.takeForReload(change));
@@ -128,6 +134,11 @@ export class Buffer {
     }
   }
 
+  /** Resolves once VS Code can write the file without a complaint, and without meeting Selvage's write. */
+  prepareWrite(): Promise<unknown> {
+    return this.whenReported(() => this.server.ask("will_write", { buffer: this.id }).catch(warnOfFailure));
+  }
+
   /** Both ways check the version, since nothing is awaited between the caller's check and them. */
   private async apply({ hunks }: Edit): Promise<boolean> {
     const edits = hunks.map(({ from, to, lines }) => new vscode.TextEdit(range(from, to), lines.join("\n")));
@@ -149,9 +160,9 @@ export class Buffer {
 
   private report(): void {
     while (!this.isApplying && this.unreported[0]?.mayBeReload === false) {
-      const { text, cause, line } = this.unreported[0];
+      const { text, cause, line, time } = this.unreported[0];
       this.unreported.shift();
-      const [time, isTyping, earlier] = [Date.now(), cause === "typing", this.step];
+      const [isTyping, earlier] = [cause === "typing", this.step];
       const goesOn = isTyping && earlier.isTyping && time - earlier.time < UNDO_PAUSE_MS;
       const isNear = Math.abs(line - earlier.line) <= 1;
       this.step = { number: earlier.number + (goesOn && isNear ? 0 : 1), time, line, isTyping };
@@ -168,14 +179,15 @@ export class Buffer {
   }
 }
 
-function causeOf({ document, contentChanges, reason }: vscode.TextDocumentChangeEvent, isToolRunning: boolean): Cause {
+function causeOf(event: vscode.TextDocumentChangeEvent, isToolRunning: boolean, typedEnd?: number): Cause {
+  const { document, contentChanges, reason } = event;
   if (reason !== undefined) {
     return reason === vscode.TextDocumentChangeReason.Undo ? "undo" : "redo";
   }
-  // The selections are still those from before the change.
+  // The selections are still those from before the change, or from before a whole word of an input method.
   const editor = vscode.window.activeTextEditor;
   const selections = editor?.document === document ? editor.selections : [];
-  const isKey = ({ range: changed, text }: vscode.TextDocumentContentChangeEvent) =>
-    text.trim().length <= 2 && selections.some((selection) => selection.intersection(changed));
+  const isKey = ({ range: changed, rangeOffset, text }: vscode.TextDocumentContentChangeEvent) =>
+    text.trim().length <= 2 && (rangeOffset === typedEnd || selections.some((selection) => selection.intersection(changed)));
   return contentChanges.every(isKey) ? "typing" : isToolRunning ? "tool" : "unknown";
 }

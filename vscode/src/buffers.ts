@@ -2,13 +2,12 @@
 
 import * as vscode from "vscode";
 import { Buffer } from "./buffer";
+import { Hold } from "./hold";
 import type { Server } from "./server";
-import { setContext, warnOfFailure } from "./ui";
+import { setContext } from "./ui";
 
 /** The most that a live text may grow to. */
 const MOST_LENGTH = 8 << 20;
-/** Nothing tells that the menu of code actions has closed, so the room's edits wait only this long. */
-const MENU_MS = 10_000;
 
 /** A document as it was last read, saved or shared, and before that. */
 interface Loaded {
@@ -21,24 +20,24 @@ export class Buffers {
   private readonly buffers = new Map<vscode.TextDocument, Buffer>();
   private readonly loaded = new WeakMap<vscode.TextDocument, Loaded>();
   private seat = 0;
-  private runningTools = 0;
-  private openMenu?: NodeJS.Timeout;
+  readonly hold: Hold;
   private readonly changes = new vscode.EventEmitter<void>();
   /** Fires when a buffer comes or goes, or its sharing changes. */
   readonly onDidChange = this.changes.event;
 
   constructor(private readonly server: Server) {
     const { workspace, window } = vscode;
+    this.hold = new Hold(server);
     server.on("started", () => workspace.textDocuments.forEach((document) => this.lookNear(document)));
     server.on("died", () => this.buffers.clear());
     server.on("room", ({ seat }) => this.takeSeat(seat));
     server.on("edit", (edit) => {
       const buffer = this.byId(edit.buffer);
-      if (buffer && buffer === this.active && !this.openMenu) {
+      if (buffer && buffer === this.active && !this.hold.isOn) {
         // The light bulb's menu opens unannounced, and its edits would be for the text as it was.
         void vscode.commands.executeCommand("hideCodeActionWidget").then(undefined, () => undefined);
       }
-      return buffer?.offered(edit, this.runningTools > 0 || this.openMenu !== undefined);
+      return buffer?.offered(edit, this.hold.isOn);
     });
     server.on("sharing", ({ buffer, sharing, claim }) => {
       Object.assign(this.byId(buffer) ?? {}, { sharing, claim });
@@ -53,9 +52,8 @@ export class Buffers {
     workspace.onDidChangeTextDocument((event) => this.changed(event));
     workspace.onWillSaveTextDocument((event) => {
       const buffer = this.buffers.get(event.document);
-      const ask = ({ id }: Buffer) => server.ask("will_write", { buffer: id }).catch(warnOfFailure);
       if (buffer?.isShared) {
-        event.waitUntil(buffer.whenReported(() => ask(buffer)));
+        event.waitUntil(buffer.prepareWrite());
       }
     });
     workspace.onDidSaveTextDocument((document) => {
@@ -65,17 +63,6 @@ export class Buffers {
     });
     window.tabGroups.onDidChangeTabs(() => this.refresh());
     window.onDidChangeActiveTextEditor(() => this.showActive());
-    window.onDidChangeTextEditorSelection(({ kind }) => kind && this.endMenu());
-    vscode.languages.registerCodeActionsProvider({ scheme: "file" }, {
-      provideCodeActions: (document, _, { triggerKind, only }) => {
-        // One kind is asked for on saving, where no menu opens and VS Code checks the version itself.
-        if (this.buffers.get(document)?.isShared && triggerKind === vscode.CodeActionTriggerKind.Invoke && !only) {
-          this.endMenu();
-          this.openMenu = setTimeout(() => this.endMenu(), MENU_MS);
-        }
-        return [];
-      },
-    });
     workspace.textDocuments.forEach((document) => this.noteLoaded(document));
   }
 
@@ -91,17 +78,6 @@ export class Buffers {
     return [...this.buffers.values()].find((buffer) => buffer.id === id);
   }
 
-  /** Runs a command while the room's edits wait. VS Code gives up a format or a rename at any change. */
-  async undisturbed(command: string): Promise<void> {
-    this.runningTools++;
-    try {
-      await this.active?.catchUp().catch(() => undefined);
-      await vscode.commands.executeCommand(command);
-    } finally {
-      this.runningTools--;
-    }
-  }
-
   close(buffer: Buffer): void {
     this.buffers.delete(buffer.document);
     void buffer.whenReported(() => this.server.report("close", { buffer: buffer.id }));
@@ -110,20 +86,15 @@ export class Buffers {
   private changed(event: vscode.TextDocumentChangeEvent): void {
     const { document, contentChanges } = event;
     const loaded = this.loaded.get(document);
-    this.buffers.get(document)?.changed(event, this.runningTools > 0 || this.openMenu !== undefined);
+    this.buffers.get(document)?.changed(event, this.hold.isOn);
     if (contentChanges.length > 0 && document.uri.scheme === "file") {
-      this.endMenu();
+      this.hold.stopAwaiting();
       this.noteLoaded(document);
     } else if (document.isDirty && loaded?.version === document.version) {
       // What looked like a reload was the first edit.
       this.loaded.set(document, { text: loaded.earlier });
       this.refresh();
     }
-  }
-
-  private endMenu(): void {
-    clearTimeout(this.openMenu);
-    this.openMenu = undefined;
   }
 
   private noteLoaded(document: vscode.TextDocument): void {

@@ -8,6 +8,7 @@ import { showPresence } from "./presence";
 import { showRoom } from "./room";
 import { Server } from "./server";
 import { Texts } from "./texts";
+import { guardTools } from "./tools";
 import { choose, go, tell, warn, warnOfFailure } from "./ui";
 
 let running: Server | undefined;
@@ -17,6 +18,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const [buffers, texts] = [new Buffers(server), new Texts(server)];
   const entering = new Entering(server, context.secrets);
   followMoves(server, buffers);
+  guardTools(buffers);
   showPresence(server, buffers);
   showRoom(server, buffers);
 
@@ -44,7 +46,6 @@ export function activate(context: vscode.ExtensionContext): void {
     resume: () => resume(server),
     undo: () => buffers.active?.undo("undo"),
     redo: () => buffers.active?.undo("redo"),
-    undisturbed: (command: string) => buffers.undisturbed(command),
   };
   for (const [name, run] of Object.entries(commands)) {
     vscode.commands.registerCommand(`selvage.${name}`, (argument: never) => run(argument)?.catch(warnOfFailure));

@@ -94,6 +94,7 @@ export interface Questions {
   redo: [Versioned & { count: number }, Edit | null];
   catch_up: [Versioned, Edit | null];
   will_write: [{ buffer: number }, null];
+  hold: [{ is_held: boolean }, null];
   place_of: [{ name: string }, Destination];
   follow: [{ name: string | null }, null];
   diff: [{ name: string }, string[]];

@@ -68,21 +68,20 @@ function announce(pending: Pending[], earlier: Pending[], command: string): void
 }
 
 function items({ people, following, proposals, conflicts }: Room): vscode.TreeItem[] {
-  const person = ({ seat, name, kind, role, colour, is_host, path, task }: Person): vscode.TreeItem => ({
+  const item = (label: string, rest: Partial<vscode.TreeItem>) => Object.assign(new vscode.TreeItem(label), rest);
+  const person = ({ seat, name, kind, role, colour, is_host, path, task }: Person) => item(name, {
     id: seat,
-    label: name,
     description: [is_host ? "host" : role, kind === "agent" && kind, path, task].filter(Boolean).join(" · "),
     iconPath: dot(colour),
     contextValue: name === following ? "followed" : "person",
     command: { title: "Go to", command: "selvage.goTo", arguments: [{ id: seat }] },
   });
-  const waiting = (icon: string, command: string) => (pending: Pending) => ({
-    label: pending.line,
+  const waiting = (icon: string, command: string) => (pending: Pending) => item(pending.line, {
     iconPath: new vscode.ThemeIcon(icon),
     command: { title: "Review", command, arguments: [pending.id] },
   });
   return [
-    ...(people.length > 0 ? people.map(person) : [{ label: "Nobody else is here yet" }]),
+    ...(people.length > 0 ? people.map(person) : [item("Nobody else is here yet", {})]),
     ...proposals.map(waiting("git-pull-request", "selvage.review")),
     ...conflicts.map(waiting("warning", "selvage.conflicts")),
   ];

@@ -7,7 +7,8 @@ import { choose, tell } from "./ui";
 
 type Kind = "proposal" | "conflict";
 
-const CHAT = vscode.Uri.parse("selvage:/Conversation");
+/** By this name it gets a language whose lines wrap. */
+const CHAT = vscode.Uri.from({ scheme: "selvage", path: "/Selvage Conversation" });
 
 export class Texts {
   private readonly texts = new Map<string, string>();

@@ -29,6 +29,7 @@ const actions = {
   open: async () => void (await page.goto(`${await address}/?folder=${encodeURIComponent(folder)}`, { waitUntil: "commit" })),
   press: (keys) => page.keyboard.press(keys),
   type: (text, delay) => page.keyboard.type(text, { delay }),
+  paste: (text) => page.keyboard.insertText(text),
   click: (selector) => page.locator(selector).first().click(),
   wait: (selector) => page.locator(selector).first().waitFor(),
   // The editor keeps its lines in any order, and spells a space as one that does not break.

@@ -147,6 +147,10 @@ pub(super) enum Question {
     WillWrite {
         buffer: BufferId,
     },
+    /// Whether another tool is at work on the buffers, so that their files must not change either.
+    Hold {
+        is_held: bool,
+    },
     #[serde(untagged)]
     InRoom(RoomQuestion),
 }

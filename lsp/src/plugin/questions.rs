@@ -77,6 +77,10 @@ impl Bridge {
                 self.will_write(id, buffer);
                 return Ok(None);
             }
+            Question::Hold { is_held } => {
+                self.hold_files(id, is_held);
+                return Ok(None);
+            }
             Question::InRoom(question) => return self.answer_in_room(layout, id, question),
         }
         Ok(Some(Value::Null))

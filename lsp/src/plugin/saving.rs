@@ -22,8 +22,15 @@ const LONGEST_SAVE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(super) struct Saving {
     count: u64,
+    is_held: bool,
     /// The number and the file of each save that is under way.
     files: HashMap<BufferId, (u64, PathBuf)>,
+}
+
+impl Saving {
+    fn needs_pause(&self) -> bool {
+        self.is_held || !self.files.is_empty()
+    }
 }
 
 impl Bridge {
@@ -34,31 +41,51 @@ impl Bridge {
         let (Some(editor), Some(file)) = (editor, file) else {
             return self.plugin.reply(id, Ok(Value::Null));
         };
-        let (paused, prepared) = (editor.pause_write_back(true), editor.prepare_save(&key(buffer)));
+        // Asked again for the same save, with no write since, this must not have the keeper write.
+        let prepared = (!looks_old(&file)).then(|| editor.prepare_save(&key(buffer)));
+        let paused = editor.pause_write_back(true);
         let saving = &mut self.plugin.room.saving;
         saving.count += 1;
         let save = (saving.count, file);
         saving.files.insert(buffer, save.clone());
-        let is_under_way = move |bridge: &Bridge| bridge.plugin.room.saving.files.get(&buffer) == Some(&save);
-        let is_overdue = is_under_way.clone();
+        self.end_save_later(buffer, save.clone());
 
         let ready = async move {
             paused.await;
-            prepared.await
+            match prepared {
+                Some(prepared) => prepared.await,
+                None => Ok(false),
+            }
         };
         self.plugin.after(ready, move |bridge, outcome| {
-            // After a failure the file may hold another program's work, and the editor's question is due.
-            if outcome.is_ok() && is_under_way(bridge) {
+            // Otherwise the file may hold another program's work, and the editor's question is due.
+            if matches!(outcome, Ok(false)) && bridge.plugin.room.saving.files.get(&buffer) == Some(&save) {
                 bridge.seat.iter_mut().for_each(|seat| _ = seat.editor.write_file(&key(buffer), None));
-                set_time(&bridge.plugin.room.saving.files[&buffer].1, long_ago());
+                set_time(&save.1, long_ago());
             }
             bridge.plugin.reply(id, outcome.map(|_| Value::Null));
         });
+    }
+
+    /// A save that the editor holds the files for lasts as long as its formatter does.
+    fn end_save_later(&mut self, buffer: BufferId, save: (u64, PathBuf)) {
         self.plugin.after(tokio::time::sleep(LONGEST_SAVE), move |bridge, ()| {
-            if is_overdue(bridge) {
-                bridge.end_save(buffer);
+            let saving = &bridge.plugin.room.saving;
+            match saving.files.get(&buffer) == Some(&save) {
+                true if saving.is_held => bridge.end_save_later(buffer, save),
+                true => bridge.end_save(buffer),
+                false => {}
             }
         });
+    }
+
+    /// VS Code would read a written file again under the tool. Answers `id` once the keeper has heard.
+    pub(super) fn hold_files(&mut self, id: Id, is_held: bool) {
+        let saving = &mut self.plugin.room.saving;
+        saving.is_held = is_held;
+        let Some(seat) = &mut self.seat else { return self.plugin.reply(id, Ok(Value::Null)) };
+        let heard = seat.editor.pause_write_back(saving.needs_pause());
+        self.plugin.after(heard, move |bridge, ()| bridge.plugin.reply(id, Ok(Value::Null)));
     }
 
     pub(super) fn written(&mut self, buffer: BufferId) {
@@ -80,13 +107,17 @@ impl Bridge {
 
     fn end_save(&mut self, buffer: BufferId) {
         let Some((_, file)) = self.plugin.room.saving.files.remove(&buffer) else { return };
-        if file.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|time| time == long_ago()) {
+        if looks_old(&file) {
             set_time(&file, SystemTime::now());
         }
-        if let Some(seat) = self.seat.as_mut().filter(|_| self.plugin.room.saving.files.is_empty()) {
+        if let Some(seat) = self.seat.as_mut().filter(|_| !self.plugin.room.saving.needs_pause()) {
             drop(seat.editor.pause_write_back(false));
         }
     }
+}
+
+fn looks_old(file: &Path) -> bool {
+    file.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|time| time == long_ago())
 }
 
 fn long_ago() -> SystemTime {

@@ -71,6 +71,36 @@ fn each_editor_is_mended_by_the_command_that_is_named() {
 }
 
 #[test]
+fn vs_code_and_each_of_its_forks_get_the_extension() {
+    let forks = [("code", ".vscode"), ("cursor", ".cursor"), ("codium", ".vscode-oss")];
+    let sandbox = machine_with(&forks.map(|(name, _)| name));
+    expect(&sandbox, 0, &["code has no Selvage extension", "-> selvage setup vscode"]);
+    for (name, _) in forks {
+        let script = format!(
+            "#!/bin/sh\ntest \"$1 $3\" = '--install-extension --force' && /bin/cp \"$2\" {name}.vsix\n"
+        );
+        sandbox.write(&format!("bin/{name}"), script);
+    }
+    run(&sandbox, &["setup", "vscode"]).success();
+    run(&sandbox, &["setup", "vscode", "--output", "by-hand.vsix"]).success();
+    let packed = |name: &str| fs::read(sandbox.path(&format!("project/{name}.vsix"))).unwrap();
+    let bundle = include_str!("../../../vscode/dist/extension.js");
+    assert!(String::from_utf8_lossy(&packed("by-hand")).contains(bundle));
+    for (name, home) in forks {
+        assert!(packed(name) == packed("by-hand"), "{name} got another package");
+        sandbox.write(&format!("home/{home}/extensions/selvage.selvage-0.1.0/dist/extension.js"), bundle);
+    }
+    expect(&sandbox, 0, &["set up in code, cursor, codium"]);
+
+    sandbox.write("home/.cursor/extensions/selvage.selvage-0.1.0/dist/extension.js", "// Old.");
+    expect(&sandbox, 1, &["the extension in cursor is not this version's"]);
+    sandbox.write("bin/cursor", "#!/bin/sh\necho the disk is full >&2; exit 1\n");
+    let failed = run(&sandbox, &["setup", "vscode"]);
+    assert!(failed.code == Some(1) && failed.stderr.contains("cursor: the disk is full"), "{failed:?}");
+    assert!(failed.stdout.contains("Installed the extension in codium"), "{failed:?}");
+}
+
+#[test]
 fn an_agent_needs_its_client_set_up_and_its_grant() {
     let sandbox = machine_with(&["claude", "codex"]);
     expect(&sandbox, 0, &["note   Claude Code: not set up", "-> selvage agent add codex"]);

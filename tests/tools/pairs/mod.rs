@@ -2,13 +2,14 @@
 //! Selvage, while both format on save, rename and undo.
 //!
 //! `SELVAGE_TEST_PAIRS` is `all`, or pairs such as `helix+emacs,neovim+helix` with the host's editor
-//! first. Without it a few are drawn, by `SELVAGE_TEST_SEED` if that is set.
+//! first. Without it they are drawn so that each editor is in one, by `SELVAGE_TEST_SEED` if that is set.
 
 mod driver;
 mod emacs;
 mod helix;
 mod neovim;
 mod vim;
+mod vscode;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{env, fs, thread};
@@ -20,9 +21,13 @@ use crate::support::{Finished, Sandbox, expect_file, host, join, open, seat, wai
 type Start = fn(&Machine) -> Box<dyn Driver>;
 type Editor = (&'static str, Start);
 
-const EDITORS: &[Editor] =
-    &[("neovim", neovim::start), ("helix", helix::start), ("emacs", emacs::start), ("vim", vim::start)];
-const DRAWN_PAIRS: usize = 3;
+const EDITORS: &[Editor] = &[
+    ("neovim", neovim::start),
+    ("helix", helix::start),
+    ("emacs", emacs::start),
+    ("vim", vim::start),
+    ("vscode", vscode::start),
+];
 
 const BEFORE: &str = "import sys
 def report(items):
@@ -38,7 +43,7 @@ def report(items):
     best = sum(items)  # Ada: adds the prices up, tax and all
     size = len(items)  # Bob: one for each row, even if blank
     mean = best / max(size, 1)  # Ada asks: why not the median
-    print(best, size, mean, file=sys.stderr)  # Bob asks: should it log
+    print(best, size, mean, file=sys.stderr)  # Bob asks: should it log?
 ";
 
 #[test]
@@ -69,7 +74,11 @@ fn chosen_pairs() -> Vec<(Editor, Editor)> {
             let names = listed.split(',').map(|pair| pair.split_once('+').unwrap());
             names.map(|(hosts, guests)| (named(hosts), named(guests))).collect()
         }
-        Err(_) => random.choose_multiple(pairs, DRAWN_PAIRS),
+        Err(_) => {
+            let mut editors = EDITORS.to_vec();
+            random.shuffle(&mut editors);
+            editors.chunks(2).map(|pair| (pair[0], pair[pair.len() - 1])).collect()
+        }
     }
 }
 
@@ -105,9 +114,18 @@ fn play(start_hosts: Start, start_guests: Start) {
             both_see("oops");
             typist.append(marker, kept);
             both_see(kept);
-            undoer.undo();
-            wait_until("the mistake is undone", || !open(&watcher, FILE).contains("oops"));
+            // On a busy machine the typing has pauses, and an editor may end a step at each.
+            let line = |text: &str| text.lines().find(|line| line.starts_with(mistake)).map(str::to_owned);
+            while let left = line(&open(&watcher, FILE))
+                && left != line(AFTER)
+            {
+                undoer.undo();
+                wait_until("the undo reaches the mistake", || line(&open(&watcher, FILE)) != left);
+            }
         }
+        // An editor may drop its formatter's answer if an earlier change is still on its way.
+        bob.append("# Bob asks:", "?");
+        both_see("log?");
         at_once(|| ada.save(), || bob.save());
         for machine in [&adas, &bobs] {
             expect_file(&machine.root().join(FILE), AFTER);

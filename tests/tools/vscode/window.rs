@@ -1,6 +1,7 @@
 //! A window of VS Code: code-server in Chromium, with the extension as `selvage setup vscode` leaves it.
 
 use std::io::Write;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
@@ -13,9 +14,11 @@ use crate::support::{DEADLINE, Finished, Process, Sandbox, expect_text, wait_unt
 
 pub(crate) const SEATED: &str = ".statusbar-item:has-text('Selvage: live')";
 const BROWSER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/vscode/test/browser.mjs");
+/// An extension that runs the setting `servers.command` as Python's language server.
+const SERVERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/vscode/test/servers");
 const LINES: &str = ".editor-group-container.active .view-line";
-pub(crate) const NOTICES: &str = ".notification-list-item-message";
-pub(crate) const STATUS: &str = ".statusbar-item";
+pub(super) const NOTICES: &str = ".notification-list-item-message";
+pub(super) const STATUS: &str = ".statusbar-item";
 
 pub(crate) struct Window(Mutex<Process>);
 
@@ -26,12 +29,19 @@ impl Window {
         let server = PathBuf::from(env::var_os("SELVAGE_TEST_CODE_SERVER").expect(advice));
         let path = env::var_os("PATH").unwrap();
         let chromium = env::split_paths(&path).map(|it| it.join("chromium")).find(|it| it.exists());
+        // conda-forge's launcher would keep the extensions beside the program, for every test alike.
+        let extensions = sandbox.path("home/.local/share/code-server/extensions");
+        let beside = server.parent().unwrap();
+        let script = format!(
+            "#!/bin/sh\nPATH={beside:?}:$PATH exec {server:?} --extensions-dir {extensions:?} \"$@\"\n"
+        );
+        let server = sandbox.write("code/code-server", script);
+        fs::set_permissions(&server, fs::Permissions::from_mode(0o755)).unwrap();
         let command = |program: &str| {
             let mut command = sandbox.command(program);
             command.envs(like.get_envs().filter_map(|(name, value)| Some((name, value?))));
             let (_, path) = command.get_envs().find(|(name, _)| *name == "PATH").unwrap();
-            // Last, since that directory has a Node of its own.
-            let path = env::split_paths(path.unwrap()).chain(server.parent().map(Path::to_owned));
+            let path = [sandbox.path("code")].into_iter().chain(env::split_paths(path.unwrap()));
             let path = env::join_paths(path).unwrap();
             command.env("PATH", path).env("EXTENSIONS_GALLERY", "{}").env_remove("VSCODE_IPC_HOOK_CLI");
             command
@@ -41,6 +51,9 @@ impl Window {
             ("workbench.secondarySideBar.defaultVisibility", json!("hidden")),
             ("chat.disableAIFeatures", json!(true)),
             ("editor.minimap.enabled", json!(false)),
+            ("editor.acceptSuggestionOnEnter", json!("off")),
+            ("workbench.reduceMotion", json!("on")),
+            ("workbench.editor.enablePreview", json!(false)),
             ("git.enabled", json!(false)),
             // As on the desktop.
             ("files.autoSave", json!("off")),
@@ -48,11 +61,13 @@ impl Window {
             settings.as_object_mut().unwrap().entry(name).or_insert(value);
         }
         sandbox.write("home/.local/share/code-server/User/settings.json", settings.to_string());
+        fs::create_dir_all(&extensions).unwrap();
+        symlink(SERVERS, extensions.join("tests.servers-1.0.0")).unwrap();
         let installed = Finished::run(command("selvage").args(["setup", "vscode"])).success();
         assert!(installed.contains("Installed the extension in code-server"), "{installed}");
 
         let mut browser = command("node");
-        browser.arg(BROWSER).arg(&server).arg(chromium.expect(advice)).arg(folder);
+        browser.arg(BROWSER).arg(&server).arg(chromium.expect(advice)).arg(folder.canonicalize().unwrap());
         let window = Self(Mutex::new(Process::spawn(&mut browser)));
         window.act(json!(["open"]));
         window.wait_for_start(".explorer-viewlet");
@@ -73,6 +88,36 @@ impl Window {
     #[track_caller]
     pub(crate) fn type_text(&self, text: &str) {
         self.act(json!(["type", text, 30]));
+    }
+
+    /// Puts text in all at once, as an input method does, so that it is one step of undo on a slow machine too.
+    #[track_caller]
+    pub(crate) fn paste(&self, text: &str) {
+        self.act(json!(["paste", text]));
+    }
+
+    /// Saves by the usual key, and fails if VS Code complains.
+    #[track_caller]
+    pub(crate) fn save(&self) {
+        self.press(&["Control+s"]);
+        wait_until("the file is saved", || {
+            self.assert_no_save_failed();
+            self.text(".tab.active.dirty").is_empty()
+        });
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_no_save_failed(&self) {
+        let notices = self.text(NOTICES);
+        assert!(!notices.contains("Failed to save"), "{notices}");
+    }
+
+    /// Gives the box that is asking for a new name its answer.
+    #[track_caller]
+    pub(crate) fn rename_to(&self, new: &str) {
+        self.wait_for_element(".rename-input:focus");
+        self.press(&["Control+a"]);
+        self.type_text(&format!("{new}\n"));
     }
 
     #[track_caller]
@@ -120,9 +165,10 @@ impl Window {
             self.wait_for_element(".quick-input-box input:focus");
             self.act(json!(["type", title, 0]));
             let asked = Instant::now();
-            let is_first = || self.text(".quick-input-list .focused .label-name").starts_with(title);
-            wait_until("the palette answers", || is_first() || asked.elapsed() > DEADLINE / 20);
-            is_first()
+            let place = || self.text(".quick-input-list .label-name").lines().position(|row| row == title);
+            wait_until("the palette answers", || place().is_some() || asked.elapsed() > DEADLINE / 20);
+            self.press(&vec!["ArrowDown"; place().unwrap_or(0)]);
+            self.text(".quick-input-list .focused .label-name") == title
         });
         self.press(&["Enter"]);
     }
@@ -134,8 +180,10 @@ impl Window {
             ".explorer-item .label-name:text-is({name:?}), .explorer-item .label-name :text-is({name:?})"
         ));
         self.wait_for_element(&format!(".tab.active[data-resource-name={name:?}]"));
-        self.press(&["Control+1", "Control+k", "Enter"]);
-        self.wait_for_element(".editor-group-container.active .monaco-editor.focused");
+        wait_until("the editor has the focus", || {
+            self.press(&["Control+1"]);
+            !self.text(".editor-group-container.active .monaco-editor.focused").is_empty()
+        });
     }
 
     /// With `SELVAGE_TEST_SCREENSHOTS` naming a directory, saves a picture there.

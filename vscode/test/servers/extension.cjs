@@ -1,8 +1,8 @@
-/* global require, exports */
+const { workspace } = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 
-// `pylsp` renames, and formats with ruff.
 exports.activate = () => {
+  const [command, ...args] = workspace.getConfiguration("servers").get("command");
   const options = { documentSelector: [{ scheme: "file", language: "python" }] };
-  return new LanguageClient("pylsp", { command: "pylsp" }, options).start();
+  return new LanguageClient("python", { command, args }, options).start();
 };
