@@ -110,10 +110,10 @@
   (selvage--schedule))
 
 (defun selvage--schedule ()
-  "Report soon in a room.  Elsewhere there is no hurry."
+  "Report when the command ends, in a room.  Elsewhere there is no hurry."
   (when (and selvage--server (not selvage--timer))
     (setq selvage--timer
-          (run-at-time (if (selvage--seated selvage--server) 0.02 2) nil #'selvage--report (current-buffer)))))
+          (run-at-time (if (selvage--seated selvage--server) 0 2) nil #'selvage--report (current-buffer)))))
 
 (defun selvage--report (buffer)
   (when (buffer-live-p buffer)
