@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use crate::support::{Sandbox, wait_until};
 use crate::tmux::Terminal;
+use crate::vscode::Window;
 
 /// The file that each editor opens, in [`Machine::root`].
 pub(super) const FILE: &str = "report.py";
@@ -31,6 +32,18 @@ pub(super) trait Driver: Sync {
 
     /// Waits until the buffer shows this part of a line.
     fn wait_for_text(&self, text: &str);
+
+    /// Where it runs, for the benchmark.
+    fn screen(&self) -> Screen<'_>;
+}
+
+pub(super) enum Screen<'a> {
+    /// A modal editor has a key that starts typing at the end of the line.
+    Terminal {
+        terminal: &'a Terminal,
+        append_key: Option<&'static str>,
+    },
+    Window(&'a Window),
 }
 
 /// One person's computer. It has two language servers on its `PATH`: `ruff server` formats, and

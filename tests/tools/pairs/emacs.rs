@@ -1,6 +1,6 @@
 //! Emacs with Eglot, as `selvage setup emacs --write` leaves it.
 
-use super::driver::{Driver, Machine, type_slowly};
+use super::driver::{Driver, Machine, Screen, type_slowly};
 use crate::tmux::Terminal;
 
 const INIT: &str = r#"(setq inhibit-startup-screen t native-comp-jit-compilation nil)
@@ -52,5 +52,9 @@ impl Driver for Emacs {
     /// People's names are drawn inside the text.
     fn wait_for_text(&self, text: &str) {
         self.0.wait_for_screen(text, |screen| screen.replace("▏Ada", "").replace("▏Bob", "").contains(text));
+    }
+
+    fn screen(&self) -> Screen<'_> {
+        Screen::Terminal { terminal: &self.0, append_key: None }
     }
 }

@@ -1,6 +1,6 @@
 //! Helix, as `selvage setup helix --write` leaves it.
 
-use super::driver::{Driver, Machine, type_slowly};
+use super::driver::{Driver, Machine, Screen, type_slowly};
 use crate::tmux::Terminal;
 
 const LANGUAGES: &str = "[[language]]
@@ -48,5 +48,9 @@ impl Driver for Helix {
 
     fn wait_for_text(&self, text: &str) {
         self.0.wait_for_text(text);
+    }
+
+    fn screen(&self) -> Screen<'_> {
+        Screen::Terminal { terminal: &self.0, append_key: Some("A") }
     }
 }

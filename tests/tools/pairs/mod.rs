@@ -8,6 +8,7 @@ mod driver;
 mod emacs;
 mod helix;
 mod neovim;
+mod speed;
 mod vim;
 mod vscode;
 

@@ -1,6 +1,6 @@
 //! Neovim with the plugin, as `selvage setup nvim` leaves it.
 
-use super::driver::{Driver, Machine, type_slowly};
+use super::driver::{Driver, Machine, Screen, type_slowly};
 use crate::tmux::Terminal;
 
 const INIT: &str = "vim.g.loaded_clipboard_provider = 0
@@ -47,5 +47,9 @@ impl Driver for Neovim {
 
     fn wait_for_text(&self, text: &str) {
         self.0.wait_for_text(text);
+    }
+
+    fn screen(&self) -> Screen<'_> {
+        Screen::Terminal { terminal: &self.0, append_key: Some("A") }
     }
 }

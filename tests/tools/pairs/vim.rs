@@ -1,6 +1,6 @@
 //! Vim with ALE, and the plugin as `selvage setup vim` leaves it.
 
-use super::driver::{Driver, Machine, type_slowly};
+use super::driver::{Driver, Machine, Screen, type_slowly};
 use crate::tmux::Terminal;
 use crate::vim::{ALE, set_up};
 
@@ -46,5 +46,9 @@ impl Driver for Vim {
 
     fn wait_for_text(&self, text: &str) {
         self.0.wait_for_text(text);
+    }
+
+    fn screen(&self) -> Screen<'_> {
+        Screen::Terminal { terminal: &self.0, append_key: Some("A") }
     }
 }

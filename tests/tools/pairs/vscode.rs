@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::driver::{Driver, FILE, Machine};
+use super::driver::{Driver, FILE, Machine, Screen};
 use crate::support::wait_until;
 use crate::vscode::{SEATED, Window};
 
@@ -53,5 +53,9 @@ impl Driver for Code {
 
     fn wait_for_text(&self, text: &str) {
         wait_until(&format!("VS Code shows {text:?}"), || self.0.lines().contains(text));
+    }
+
+    fn screen(&self) -> Screen<'_> {
+        Screen::Window(&self.0)
     }
 }
