@@ -5,7 +5,9 @@
 let s:MOST_BYTES = 8 * 1024 * 1024
 let s:MODELINE = '\v(^|\s)(vi|[vV]im[<=>]?\d*|ex):'
 " The room is the swap file, and brings outside changes. Its text says how the last line ends.
-let s:SHARED_OPTIONS = {'&swapfile': 0, '&autoread': 0, '&fixendofline': 0, '&readonly': 0, '&modifiable': 1}
+" A rename that visits other files must come back to the text that it was made for, not a newer file.
+let s:SHARED_OPTIONS = {'&swapfile': 0, '&autoread': 0, '&fixendofline': 0, '&readonly': 0, '&modifiable': 1,
+      \ '&bufhidden': 'hide'}
 let s:UNDO_KEYS = {'u': 'undo', 'U': 'undo', 'g-': 'undo', '<C-R>': 'redo', 'g+': 'redo'}
 let s:is_renaming = 0
 
