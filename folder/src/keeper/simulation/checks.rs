@@ -145,14 +145,16 @@ fn no_viewers_edit_got_out(world: &World) -> Result<(), String> {
     Ok(())
 }
 
-/// A disk that moves or creates a file is credited with all of its text.
+/// A disk that moves a file, or on which one is created again, is credited with all of its text.
 fn credit_is_right(world: &World) -> Result<(), String> {
     let ids: Vec<_> = (0..SEATS).map(|seat| world.id_of(seat)).collect();
     for (inserted, author) in world.editors.iter().flat_map(|editor| &editor.credits) {
         for token in world.tokens.written.iter().filter(|token| token.is_in(inserted) && !token.was_put_back)
         {
+            let was_removed = world.tokens.reshaped.contains(token.path)
+                || world.removed_by_git.keys().any(|(_, path)| *path == token.path);
             let is_right = author.id.contains(&ids[token.seat])
-                || (author.kind == SeatKind::Disk && world.tokens.reshaped.contains(token.path));
+                || (author.kind == SeatKind::Disk && was_removed);
             let credited = ids.iter().position(|id| author.id.contains(id));
             require(is_right || credited.is_none(), || {
                 format!(
