@@ -111,10 +111,11 @@ impl Desk {
         let first = self.ledger.memory.received.get(path).and_then(|first| self.ledger.version((*first)?));
         let open =
             first.as_deref().into_iter().chain(runs.iter().flat_map(|runs| &runs.open).map(|text| &**text));
+        let open: Vec<&str> = open.collect();
         let ended = runs.iter().flat_map(|runs| &runs.ended).map(|(first, last)| (&**first, Some(&**last)));
         let words = Bag::words(&written);
         // Of two that are equally near, the one from the open run counts.
-        let mut candidates: Vec<_> = open.map(|text| (text, None)).chain(ended).collect();
+        let mut candidates: Vec<_> = open.iter().map(|text| (*text, None)).chain(ended).collect();
         candidates.retain(|(text, _)| to_room_text(text) != latest);
         candidates.sort_by_cached_key(|(text, _)| Bag::words(text).distance(&words));
 
@@ -150,7 +151,20 @@ impl Desk {
                         || (uptake.seen == 0 && uptake.replaced > 0 && may_be_anothers_read(LATELY_READ))
                 }
             };
-            is_stale.then(|| (text.to_owned(), uptake))
+            if !is_stale {
+                return None;
+            }
+            // A new function has most words of any other, so the nearest text may be one that it never saw.
+            let older =
+                open.iter().rposition(|it| last.is_none() && *it == text).map_or(&[][..], |at| &open[..at]);
+            let is_missed = |pair: &(&&str, &&str)| {
+                Uptake::of(&to_room_text(pair.0), &to_room_text(pair.1), &written).is_stale()
+            };
+            let steps = older.iter().rev().zip([&text].into_iter().chain(older.iter().rev()));
+            Some(match steps.take_while(is_missed).last() {
+                Some((text, _)) => ((*text).to_owned(), Uptake::of(&to_room_text(text), &latest, &written)),
+                None => (text.to_owned(), uptake),
+            })
         })
     }
 

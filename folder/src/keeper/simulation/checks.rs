@@ -153,8 +153,8 @@ fn credit_is_right(world: &World) -> Result<(), String> {
         {
             let was_removed = world.tokens.reshaped.contains(token.path)
                 || world.removed_by_git.keys().any(|(_, path)| *path == token.path);
-            let is_right = author.id.contains(&ids[token.seat])
-                || (author.kind == SeatKind::Disk && was_removed);
+            let is_right =
+                author.id.contains(&ids[token.seat]) || (author.kind == SeatKind::Disk && was_removed);
             let credited = ids.iter().position(|id| author.id.contains(id));
             require(is_right || credited.is_none(), || {
                 format!(

@@ -80,6 +80,11 @@ const CASES: &[(&str, u64, &[Step])] = &[
     ("nor does it keep what the host's restore replaced out of the trash", 326, &[
         With(KnownReads), Submit(4, "a", 3), Wait(500), Git(0, Restore("a")), Save(0, "a", 0),
     ]),
+    ("a slow script's new function is not taken for a partner's with the same body", 1143, &[
+        With(Source), Join(2), Wait(2500), Submit(4, "a", 6), Save(1, "a", 0), Save(0, "a", 1),
+        Save(2, "dir/c", 3), Type(4, "a", 0), Script(0, "a", 1), Wait(60), Reword(1, "b", 3),
+        Reword(0, "dir/c", 6), Script(0, "d", 7),
+    ]),
 ];
 
 #[test]
