@@ -7,6 +7,7 @@ mod helix;
 pub(super) mod helix_settings;
 mod json;
 mod nvim;
+mod plugin;
 pub(super) mod vim;
 pub(super) mod vscode;
 

@@ -1,8 +1,8 @@
 //! `selvage setup nvim`: installs the plugin that fits this program.
 
-use std::{env, fs, path::PathBuf};
+use std::{env, path::PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use selvage_nvim::PLUGIN_FILES;
 
 use crate::{output::say, paths::in_home};
@@ -23,18 +23,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
-    let directory = args.dir.map_or_else(plugin_directory, Ok)?;
-    ensure!(
-        !directory.join(".git").exists() && !directory.join("Cargo.toml").exists(),
-        "{} is a checkout; update it with Git, or move it away",
-        directory.display()
-    );
-    for (path, text) in PLUGIN_FILES {
-        let file = directory.join(path);
-        let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, text));
-        written.with_context(|| format!("cannot write {}", file.display()))?;
-    }
-    say(format!("Installed the plugin in {}", directory.display()))?;
+    super::plugin::install(&args.dir.map_or_else(plugin_directory, Ok)?, PLUGIN_FILES)?;
     say("In Neovim 0.10 or later, use :SelvageHost or :SelvageJoin LINK, and see :help selvage.")?;
     Ok(())
 }
