@@ -75,12 +75,13 @@ impl Desk {
         if earlier.is_some() && writing != Some(Writing::Filtered) && self.git.is_busy() {
             return None;
         }
-        // Another program may have written on top of Git's text, and so after its index.
-        let is_by_git = writing == Some(Writing::ByGit)
-            || (self.git.has_indexed_since(&file.stat) && self.untouched_files().contains(path.as_str()));
+        // `git apply` writes as `git restore` does, but is an edit, and leaves the index alone.
+        let is_by_git = writing == Some(Writing::OverGits)
+            || (self.git.has_indexed_since(&file.stat)
+                && (writing == Some(Writing::ByGit) || self.untouched_files().contains(path.as_str())));
         let lacks_received = earlier.is_some();
         let (base, doubt) = match (earlier, writing) {
-            (None, _) | (_, Some(Writing::Filtered)) => (latest, None),
+            (None, _) | (_, Some(Writing::Filtered | Writing::ByGit)) => (latest, None),
             _ if is_by_git => (latest, None),
             (Some((earlier, uptake)), Some(Writing::Blind)) if uptake.seen == 0 => (Some(earlier), None),
             (Some((earlier, _)), _) => (Some(earlier), latest),

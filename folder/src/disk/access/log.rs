@@ -177,6 +177,8 @@ impl Observed {
         };
         if std::mem::take(&mut self.awaits_write) {
             (self.written, self.hasty) = (Some(writing), None);
+        } else if let Some(first @ Writing::ByGit) = self.written.as_mut().or(self.hasty.as_mut()) {
+            *first = Writing::OverGits;
         } else if self.written.is_none() && self.hasty.is_none() && (earlier.is_some() || is_filtered) {
             self.hasty = Some(writing);
         }

@@ -53,6 +53,8 @@ pub(crate) enum Writing {
     Filtered,
     /// The file was unlinked and created again just after Git started, which is how Git writes.
     ByGit,
+    /// The same, and it has been written again since.
+    OverGits,
 }
 
 /// How long before a deletion other things last happened.
