@@ -5,7 +5,7 @@ use std::mem;
 use super::change::{EditorChange, narrowed};
 use super::history::{History, Source, Step};
 use super::stale;
-use super::tool::{Maker, between, carry, may_be_a_tools};
+use super::tool::{Maker, TELLING_LETTERS, between, carry, may_be_a_tools};
 use crate::text::{Bias, CharOffset, Delta, Hunk, Rope};
 
 /// An editor's own number for a state of its buffer. It is only ever handed back, never compared.
@@ -336,7 +336,9 @@ impl Reconciler {
             .then(|| stale::base_of(&self.history, before, delta, &self.view, is_replacement))
             .flatten();
         let is_certain = earlier.is_some() || is_replacement || maker == Maker::Tool;
-        let may_give_way = may_be_a_tools(delta) && !self.behind.is_empty()
+        let is_passage = |hunk: &Hunk| hunk.insert.len() > TELLING_LETTERS && hunk.insert.contains('\n');
+        let may_give_way = (may_be_a_tools(delta) || delta.hunks().iter().any(is_passage))
+            && !self.behind.is_empty()
             || !carets.is_empty() && delta.hunks().iter().any(|hunk| hunk.delete > 0);
         if !is_certain && (maker == Maker::Typing || !may_give_way) {
             return None;

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::history::{History, Source};
-use super::tool::{between, has_words, is_word, touching};
+use super::tool::{between, has_words, is_word, letters, touching};
 use crate::text::{Delta, Hunk, Rope};
 
 /// Someone who corrects their typing leads away from the result for a few steps.
@@ -28,9 +28,8 @@ pub(super) fn base_of(
     }
     let base = nearest(history, view, change)?;
     let (edit, missing) = (between(&base, result), between(&base, view));
-    let letters = |text: &str| text.chars().filter(|character| is_word(*character)).count();
     let count = |text_of: &dyn Fn(&Hunk) -> String| -> usize {
-        edit.hunks().iter().map(|hunk| letters(&text_of(hunk))).sum()
+        edit.hunks().iter().map(|hunk| letters(&text_of(hunk)).chars().count()).sum()
     };
     let removes_words = count(&|hunk| deleted(&base, hunk)) > 2 * count(&|hunk| hunk.insert.clone());
     let is_meant = missing.hunks().iter().any(|hunk| {
@@ -109,7 +108,6 @@ fn is_rewritten(base: &Rope, missing: &Hunk, edit: &Delta) -> bool {
 
 /// Whether an edit mostly lays text out, or changes a word alike in several places.
 fn is_a_tools(base: &Rope, edit: &Delta) -> bool {
-    let letters = |text: &str| text.chars().filter(|character| is_word(*character)).collect::<String>();
     let mut counts = HashMap::<_, usize>::new();
     for hunk in edit.hunks() {
         *counts.entry((letters(&deleted(base, hunk)), letters(&hunk.insert))).or_default() += 1;

@@ -8,6 +8,9 @@ use std::ops::Range;
 
 use crate::text::{Bias, CharOffset, Delta, Hunk, Rope};
 
+/// Two people do not type this many letters alike by chance, at one place and moment.
+pub(super) const TELLING_LETTERS: usize = 8;
+
 /// Who or what made a change of a buffer, as far as the editor can tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Maker {
@@ -74,6 +77,7 @@ pub(super) fn carry(
     let mut kept = Vec::new();
     for (part, is_made) in parts.iter().zip(made) {
         let gives_way = is_tool && (is_made || part.is_overtaken_by(&theirs))
+            || part.is_copied_from(&theirs, base, if is_certain { 1 } else { TELLING_LETTERS })
             || part.tidies_at(&carets)
             || (is_tool || parts.len() > 1) && part.tidies_beside(&theirs);
         if !gives_way {
@@ -161,6 +165,19 @@ impl Part<'_> {
         now == self.new || !self.new.is_empty() && holds(&now) && !holds(&self.old)
     }
 
+    /// Whether it only inserts lines that `theirs` has there too, or their start, of at least so many
+    /// letters. A language server may read the file, which has what the buffer has yet to get.
+    fn is_copied_from(&self, theirs: &Delta, base: &Rope, fewest_letters: usize) -> bool {
+        let own = letters(&self.new);
+        if has_words(&self.old) || !self.new.contains('\n') || own.chars().count() < fewest_letters {
+            return false;
+        }
+        let line = base.char_to_line(self.range.start);
+        let near =
+            base.line_to_char(line.saturating_sub(1))..base.line_to_char((line + 2).min(base.len_lines()));
+        touching(theirs, &near).iter().any(|hunk| letters(&hunk.insert).starts_with(&own))
+    }
+
     /// Whether they changed the same white space or word in another way, or deleted around it.
     fn is_overtaken_by(&self, theirs: &Delta) -> bool {
         // Lines that a tool moves are deleted elsewhere, so they must arrive.
@@ -227,6 +244,10 @@ fn run_together(left: char, right: char) -> bool {
 
 pub(super) fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
+}
+
+pub(super) fn letters(text: &str) -> String {
+    text.chars().filter(|character| is_word(*character)).collect()
 }
 
 pub(super) fn has_words(text: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::text::{Bias, Delta, Hunk, Rope};
+use crate::text::{Bias, CharOffset, Delta, Hunk, Rope};
 
 /// In an editor that does not say where a change ends, each keystroke is a step.
 const MOST_STEPS: usize = 10_000;
@@ -18,6 +18,7 @@ const MOST_WEIGHT: usize = 64 << 20;
 /// the newest step alone, and pass down to the next when that one is undone, so a keystroke costs
 /// the same however deep the stack is. If I type `ac` and someone puts `b` inside, the step
 /// "delete 0..2" is rebased over "insert at 1" into "delete 0..1 and 2..3", which leaves the `b`.
+/// Only the layout that someone's formatter gave my text goes with it, since it means nothing alone.
 #[derive(Debug, Default)]
 pub struct Undo {
     done: Stack,
@@ -97,10 +98,7 @@ impl Undo {
     /// began. Answers whether others have left anything of it.
     pub fn join_since(&mut self, mark: UndoMark) -> bool {
         self.end_step();
-        let mut joined = Delta::default();
-        while self.done.steps.back().is_some_and(|step| step.mark >= mark) {
-            joined = joined.compose(&self.done.pop().unwrap_or_default());
-        }
+        let joined = self.done.pop_since(mark);
         let is_left = !joined.is_empty();
         if is_left {
             self.done.push(joined);
@@ -169,12 +167,25 @@ impl Stack {
 
     /// Takes off the newest step, as an edit of the current text.
     fn pop(&mut self) -> Option<Delta> {
-        let Step { mut reverse, later, .. } = self.steps.pop_back()?;
-        for (delta, _) in later {
-            self.note(delta.transform(&reverse, Bias::After));
-            reverse = reverse.transform(&delta, Bias::Before);
+        let mark = self.steps.back()?.mark;
+        Some(self.pop_since(mark))
+    }
+
+    /// Takes off the steps since `mark`, as one edit of the current text.
+    fn pop_since(&mut self, mark: UndoMark) -> Delta {
+        // What others did, as it stands once the steps that were taken off are gone.
+        let (mut joined, mut others) = (Delta::default(), Delta::default());
+        while let Some(Step { mut reverse, later, .. }) = self.steps.pop_back_if(|step| step.mark >= mark) {
+            let newer = std::mem::take(&mut others);
+            for delta in later.into_iter().map(|(delta, _)| delta).chain([newer]) {
+                others = others.compose(&delta.transform(&reverse, Bias::After));
+                reverse = reverse.transform(&delta, Bias::Before);
+            }
+            joined = joined.compose(&reverse);
         }
-        Some(reverse)
+        let tidying = layout_left_by(&joined, &others);
+        self.note(others.compose(&tidying));
+        joined.compose(&tidying)
     }
 
     fn move_newest_to(&mut self, other: &mut Self, room: &Rope) -> Option<Delta> {
@@ -192,4 +203,30 @@ impl Stack {
         let forgotten = self.steps.len() - fitting.count().max(1);
         self.steps.drain(..forgotten);
     }
+}
+
+/// Removes what `others` inserted amid the text that `undoing` has deleted, where that is mere layout.
+fn layout_left_by(undoing: &Delta, others: &Delta) -> Delta {
+    let is_quote = |character: &&char| "'\"".contains(**character);
+    let is_layout = |character: &char| character.is_whitespace() || "'\",;()\\".contains(*character);
+    let cuts: Vec<_> = undoing
+        .placed()
+        .filter(|(hunk, ..)| hunk.delete > 0)
+        .map(|(_, at, length)| at..at + length)
+        .collect();
+    let removal = |(hunk, start, length): (&Hunk, usize, usize)| {
+        let cuts = &cuts[cuts.partition_point(|cut| cut.end < start)..];
+        let cuts = &cuts[..cuts.partition_point(|cut| cut.start <= start + length)];
+        let (from, to) = (cuts.first()?.end - start, cuts.last()?.start.checked_sub(start)?);
+        let inserted: Vec<char> = hunk.insert.chars().collect();
+        let before = inserted.get(..from)?.iter().rev().take_while(is_quote).count();
+        let after = inserted.get(to..)?.iter().take_while(is_quote).count();
+        let is_amid = cuts.len() > 1 || (before > 0 && after > 0);
+        (is_amid && inserted.get(from..to)?.iter().all(is_layout)).then(|| Hunk {
+            at: CharOffset(start + from - before),
+            delete: before + (to - from) + after,
+            insert: String::new(),
+        })
+    };
+    Delta::from_hunks(others.placed().filter_map(removal))
 }

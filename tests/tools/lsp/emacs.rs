@@ -6,7 +6,9 @@ use super::{Desk, EMACS, OTHER_SERVER, from_the_manual};
 
 const FILE: &str = "notes.txt";
 const FILES: [(&str, &str); 2] = [(FILE, "one\r\ntwo\r\n"), ("é far.txt", "far away\n")];
-const QUIET: &str = "(setq inhibit-startup-screen t make-backup-files nil native-comp-jit-compilation nil)\n";
+/// By default an error, such as moving down from the last line, discards the keys that are typed ahead.
+const QUIET: &str = "(setq inhibit-startup-screen t make-backup-files nil native-comp-jit-compilation nil
+  command-error-function (lambda (data &rest _) (message \"%s\" (error-message-string data))))\n";
 
 pub(super) fn emacs<'a>(stage: &'a Stage, init: &str, sets_up: bool) -> Desk<'a> {
     stage.sandbox.write(

@@ -4,6 +4,8 @@ use super::driver::{Driver, Machine, Screen, type_slowly};
 use crate::tmux::Terminal;
 
 const INIT: &str = r#"(setq inhibit-startup-screen t native-comp-jit-compilation nil)
+;; By default an error discards the keys that are typed ahead.
+(setq command-error-function (lambda (data &rest _) (message "%s" (error-message-string data))))
 (require 'eglot)
 (setq eglot-server-programs '((python-mode "pylsp")) eglot-sync-connect t)
 (add-hook 'python-mode-hook #'eglot-ensure)

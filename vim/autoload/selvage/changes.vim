@@ -64,7 +64,7 @@ function! selvage#changes#flush(buffer, ...) abort
     let l:cause = 'reload'
     call selvage#ui#warn("a plugin's edit came after others had changed the text, so it was left out; run it again")
   elseif l:cause ==# 'unattended'
-    let l:cause = 'unknown'
+    let l:cause = selvage#tools#is_ale_asking() ? 'tool' : 'unknown'
   else
     call selvage#tools#note_change(0)
   endif

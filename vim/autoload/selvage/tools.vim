@@ -26,8 +26,12 @@ endfunction
 " Whether the room's edits must wait for some plugin's.
 function! selvage#tools#is_awaited() abort
   call selvage#tools#look_at_ale()
-  return !empty(s:request) && s:age() < s:request.patience
-        \ || !empty(filter(values(s:ale_times), {_, time -> reltimefloat(reltime(time)) < s:ALE_SECONDS}))
+  return !empty(s:request) && s:age() < s:request.patience || selvage#tools#is_ale_asking()
+endfunction
+
+" Whether ALE awaited an answer when it was last looked at.
+function! selvage#tools#is_ale_asking() abort
+  return !empty(filter(values(s:ale_times), {_, time -> reltimefloat(reltime(time)) < s:ALE_SECONDS}))
 endfunction
 
 function! selvage#tools#look_at_ale() abort

@@ -123,6 +123,36 @@ fn undo_goes_by_steps_and_forgets_the_oldest() {
 }
 
 #[test]
+fn undo_takes_a_formatters_layout_along_and_leaves_anyones_words() {
+    for (typed, changed, left) in [
+        ("ox=['a','b']\n", "ox = [\"a\", \"b\"]\n", ""),
+        ("x=f(1,'b')\n", "x = f(\n    1,\n    \"b\",\n)\n", ""),
+        ("'a'", "\"a\"", ""),
+        ("f(1,2)", "f(1,extra 2)", "extra "),
+    ] {
+        for is_key_by_key in [false, true] {
+            let (mut undo, mut room) = (Undo::default(), Rope::from("a, b\nz\n"));
+            let mark = undo.mark();
+            for (index, key) in typed.chars().enumerate() {
+                undo.record(&insert(5 + index, &key.to_string()), &room);
+                room.insert_char(5 + index, key);
+                if is_key_by_key {
+                    undo.end_step();
+                }
+            }
+            let after = format!("a, b\n{changed}z\n");
+            undo.others_changed(&Delta::typed_between(&room.to_string(), &after));
+            room = after.as_str().into();
+            assert!(!is_key_by_key || undo.join_since(mark));
+            undo.undo(&room).unwrap().apply(&mut room).unwrap();
+            assert_eq!(room, format!("a, b\n{left}z\n"));
+            undo.redo(&room).unwrap().apply(&mut room).unwrap();
+            assert_eq!(room, after);
+        }
+    }
+}
+
+#[test]
 fn undoing_everything_leaves_exactly_what_others_typed() {
     let sorted = |text: &Rope| {
         let mut characters: Vec<char> = text.chars().collect();

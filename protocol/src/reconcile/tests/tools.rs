@@ -46,6 +46,20 @@ impl Pair {
 }
 
 #[test]
+fn lines_that_a_server_read_from_the_disk_are_not_doubled() {
+    let room = "a\n\n# first line above\n# second above\nval = 1\n";
+    for (edited, maker) in [
+        (room, Maker::Unknown),
+        ("a\n\n# first line above\n# sec\nval = 1\n", Maker::Unknown),
+        ("a\n\n# fi\nval = 1\n", Maker::Tool),
+    ] {
+        let mut pair = Pair::new("a\n\nval = 1\n");
+        pair.room_becomes(room);
+        assert_eq!(pair.change(EditorChange::Text(edited.into()), maker, &[]), room);
+    }
+}
+
+#[test]
 fn a_tools_edit_gives_way_to_what_the_buffer_has_not_had() {
     // The buffer, the room, what the tool makes of the buffer, and the result.
     for (buffer, room, edited, expected) in [
