@@ -62,13 +62,18 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
         if buffer.sharing == Sharing::ReadOnly {
             return Some(text.len());
         }
+        let is_kept = buffer.sharing == Sharing::Writable && self.session.attachment().local().is_ok();
         let folder = Folder::open(self.session.root()).ok();
         for _ in 0..ATTEMPTS {
-            let earlier = folder.as_ref().and_then(|folder| folder.read(&path).ok());
+            let earlier = folder.as_ref().map(|folder| folder.read(&path));
             // After the reading, so that the keeper cannot spend it on a write of its own.
             self.saved(key, &[&text]);
-            let (earlier, folder) = (earlier?, folder.as_ref()?);
-            let contents = format?.render(&text, earlier.as_ref().map_or("", |file| &file.text));
+            let (folder, format) = (folder.as_ref()?, format?);
+            let earlier = match earlier? {
+                Err(DiskError::Changed) => continue,
+                earlier => earlier.ok()?,
+            };
+            let contents = format.render(&text, earlier.as_ref().map_or("", |file| &file.text));
             let expect = earlier.map_or(Expect::Absent, |file| Expect::Stat(file.stat));
             let options = WriteOptions { expect, durable: true, ..WriteOptions::default() };
             match folder.write(&path, &contents, options) {
@@ -76,7 +81,8 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
                 outcome => return outcome.ok().map(|_| contents.len()),
             }
         }
-        None
+        // The keeper is writing the room's text again and again, and that has all of this buffer's.
+        is_kept.then_some(text.len())
     }
 
     /// Stops or resumes the keeper's writing of this editor's files, around a write by the editor
