@@ -175,7 +175,11 @@ impl Part<'_> {
         let line = base.char_to_line(self.range.start);
         let near =
             base.line_to_char(line.saturating_sub(1))..base.line_to_char((line + 2).min(base.len_lines()));
-        touching(theirs, &near).iter().any(|hunk| letters(&hunk.insert).starts_with(&own))
+        let is_here = |hunk: &&Hunk| {
+            let gap = base.slice(hunk.at.0.min(self.range.start)..hunk.at.0.max(self.range.start));
+            gap.chars().all(char::is_whitespace) || gap.len_lines() == 1
+        };
+        touching(theirs, &near).iter().filter(is_here).any(|hunk| letters(&hunk.insert).starts_with(&own))
     }
 
     /// Whether they changed the same white space or word in another way, or deleted around it.

@@ -79,8 +79,15 @@ impl Host {
             self.take_write(desk, draft, arrival);
             announce_full(&mut drafts, desk);
         }
+        let mut is_git_busy = None;
         for path in vanished.rest() {
             if !is_urgent && desk.awaits_return(&path) {
+                continue;
+            }
+            // Git replaces a file by deleting it and making it again, and we may have looked in between.
+            let is_git_busy = *is_git_busy.get_or_insert_with(|| desk.git.is_busy());
+            if !is_urgent && (is_git_busy || matches!(desk.context.disk.read(&path), Ok(Some(_)))) {
+                desk.defer(&path, Duration::from_millis(50));
                 continue;
             }
             let draft = draft_for(&mut drafts, desk, &path);
