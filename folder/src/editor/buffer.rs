@@ -37,6 +37,8 @@ pub struct Buffer {
     pub(super) retry_at: Option<Instant>,
     /// When to believe that a file that left the listing was deleted, and not moved.
     pub(super) deleted_at: Option<Instant>,
+    /// Whether the host may have yet to bring this buffer's typing from before a move to the new text.
+    pub(super) awaits_late_typing: bool,
 }
 
 /// Whether a buffer's typing travels.
@@ -114,6 +116,7 @@ impl Buffer {
             has_been_synced: false,
             retry_at: None,
             deleted_at: None,
+            awaits_late_typing: false,
         }
     }
 
@@ -151,7 +154,7 @@ impl Buffer {
         if self.is_synced() {
             self.tie = Tie::Apart { base: self.text.clone() };
         }
-        (self.path, self.deleted_at) = (path, None);
+        (self.path, self.deleted_at, self.awaits_late_typing) = (path, None, true);
     }
 
     /// Takes in what the room did, and comes apart if the room no longer has this text.
@@ -182,6 +185,7 @@ impl Buffer {
     /// Whether the buffer is apart, and the room has a text to tie it to.
     pub(super) fn can_join(&self, seat: &Seat) -> bool {
         !self.is_synced()
+            && !self.awaits_late_typing
             && is_caught_up(seat)
             && seat.listing().contains(self.path.as_str())
             && seat.text(self.path.as_str()).is_some()

@@ -57,6 +57,8 @@ pub struct Editor<Key> {
     pushes: broadcast::Receiver<Pushed>,
     news: VecDeque<News<Key>>,
     openings: JoinSet<(RoomPath, Result<(), Refusal>)>,
+    /// Each gives a moved file's new path, once the text there has what was typed at the old one.
+    moves: JoinSet<RoomPath>,
     followed: Option<Followed>,
     /// Absent once the state directory has failed.
     recovery: Option<Recovery>,
@@ -88,6 +90,7 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
             buffers: HashMap::new(),
             news: VecDeque::new(),
             openings: JoinSet::new(),
+            moves: JoinSet::new(),
             followed: None,
             recovery: None,
             has_lost_updates: false,

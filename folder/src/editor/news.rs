@@ -2,7 +2,7 @@
 
 use std::{hash::Hash, path::PathBuf, time::Duration};
 
-use selvage_protocol::{Event, Refusal, RoomPath, text::printable};
+use selvage_protocol::{Event, Open, Refusal, RoomPath, text::printable};
 use tokio::{
     sync::broadcast::error::RecvError,
     time::{Instant, sleep_until},
@@ -69,6 +69,7 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
                     Err(RecvError::Lagged(_) | RecvError::Closed) => {}
                 },
                 Some(Ok((path, Err(refusal)))) = self.openings.join_next() => self.could_not_open(&path, &refusal),
+                Some(Ok(path)) = self.moves.join_next() => self.finish_move(&path),
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => self.fire_timers(),
             }
         }
@@ -111,6 +112,22 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
             buffer.move_to(to.clone());
             self.worked_on.insert(to.clone());
             self.news.push_back(News::Moved { key: key.clone(), file: file.clone() });
+            // Keys may still be on their way to the old text, and later ones must not overtake them.
+            // The host answers once it has carried them over. If it cannot, there is nothing to wait for.
+            let (room, open) = (self.session.room().clone(), Open { path: to.clone() });
+            self.moves.spawn(async move {
+                room.ask(&open).await.ok();
+                open.path
+            });
+        }
+    }
+
+    fn finish_move(&mut self, path: &RoomPath) {
+        for key in self.keys() {
+            if let Some(buffer) = self.buffers.get_mut(&key).filter(|buffer| buffer.path == *path) {
+                buffer.awaits_late_typing = false;
+                self.refresh(&key);
+            }
         }
     }
 

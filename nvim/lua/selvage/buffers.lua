@@ -274,6 +274,42 @@ function M.sharing(message)
   end
 end
 
+--- Gives a buffer the new name of its file, for `:write` and for its language servers too.
+---@param buffer integer
+---@param file string
+---@return boolean
+local function rename(buffer, file)
+  local clients, runs_autocommands = vim.lsp.get_clients({ bufnr = buffer }), false
+  for _, client in ipairs(clients) do
+    pcall(vim.lsp.buf_detach_client, buffer, client.id)
+  end
+  local probe = vim.api.nvim_create_autocmd('BufFilePost', {
+    buffer = buffer,
+    callback = function()
+      runs_autocommands = true
+    end,
+  })
+  is_renaming = true
+  local is_renamed = pcall(vim.api.nvim_buf_set_name, buffer, file)
+  is_renaming = false
+  vim.api.nvim_del_autocmd(probe)
+  for _, client in ipairs(clients) do
+    pcall(vim.lsp.buf_attach_client, buffer, client.id)
+  end
+  local function adopt()
+    if state.buffers[buffer] then
+      write.adopt_file(buffer)
+    end
+  end
+  if is_renamed and runs_autocommands then
+    adopt()
+  elseif is_renamed then
+    -- The news came while another autocommand was waiting for something.
+    vim.api.nvim_create_autocmd('SafeState', { once = true, nested = true, callback = adopt })
+  end
+  return is_renamed
+end
+
 ---@param message { buffer: integer, file: string }
 function M.moved(message)
   local buffer, earlier = message.buffer, vim.api.nvim_buf_get_name(message.buffer)
@@ -295,10 +331,7 @@ function M.moved(message)
     return replace(buffer, other)
   end
   replace(other, buffer)
-  is_renaming = true
-  local is_renamed = pcall(vim.api.nvim_buf_set_name, buffer, message.file)
-  is_renaming = false
-  if is_renamed then
+  if rename(buffer, message.file) then
     -- Renaming leaves a buffer of the old name behind, as the alternate file.
     replace(buffer_of(earlier), buffer)
   else

@@ -9,6 +9,8 @@ local M = {}
 local PATIENCE_MS = 5000
 local CHANGED_ON_DISK = 'The file has changed on disk, and Selvage is not running here to merge that. Write over it?'
 
+local is_adopting = false
+
 --- Has the process write the file. Answers its size, nothing if Neovim must write it, or
 --- false if the user thinks better of it.
 ---@param buffer integer
@@ -42,6 +44,9 @@ end
 --- The `BufWriteCmd` of a shared buffer.
 ---@param event { buf: integer, match: string }
 function M.write(event)
+  if is_adopting then
+    return
+  end
   local buffer, file, arguments, bang = event.buf, event.match, vim.v.cmdarg, vim.v.cmdbang == 1 and '!' or ''
   local is_own_file = file == vim.api.nvim_buf_get_name(buffer)
   local target = { buffer = is_own_file and buffer or nil, pattern = not is_own_file and file or nil, modeline = false }
@@ -72,6 +77,20 @@ function M.write(event)
     vim.cmd(('noautocmd write%s %s %s'):format(bang, arguments, vim.fn.fnameescape(file)))
   end
   vim.api.nvim_exec_autocmds('BufWritePost', target)
+end
+
+--- Neovim takes the file under a buffer's new name for a stranger's, until the buffer is written
+--- to it. This is a write that writes nothing, so autocommands must not be blocked.
+---@param buffer integer
+function M.adopt_file(buffer)
+  local was_modified = vim.bo[buffer].modified
+  local instead = vim.api.nvim_create_autocmd('BufWriteCmd', { buffer = buffer, command = '"' })
+  is_adopting, vim.bo[buffer].modified = true, false
+  pcall(vim.api.nvim_buf_call, buffer, function()
+    vim.cmd('silent lockmarks write!')
+  end)
+  is_adopting, vim.bo[buffer].modified = false, was_modified
+  vim.api.nvim_del_autocmd(instead)
 end
 
 --- A buffer that was never shared was written by Neovim itself.

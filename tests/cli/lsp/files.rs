@@ -196,6 +196,33 @@ fn a_moved_file_is_followed_and_a_deleted_one_comes_back_when_saved() {
 }
 
 #[test]
+fn a_word_that_is_typed_through_moves_has_each_letter_once() {
+    let stage = Stage::new(&[(FILE, "one\n# \nthree\n")]);
+    let mut editor = Editor::on(&stage, "other", FILE);
+    let (mut name, mut word, mut letters) = (FILE.to_owned(), String::new(), ('a'..='z').cycle());
+    for round in 0..8 {
+        let moved = format!("moved{round}.txt");
+        fs::rename(stage.file(&name), stage.file(&moved)).unwrap();
+        name = moved;
+        let mut press = |editor: &mut Editor| {
+            let letter = letters.next().unwrap().to_string();
+            editor.type_after(&format!("# {word}"), &letter);
+            word.push_str(&letter);
+            editor.barrier();
+        };
+        while editor.times_told(&format!("moved to {name}")) == 0 {
+            assert!(editor.text.len() < 50_000, "the move to {name} was never followed");
+            press(&mut editor);
+        }
+        (0..5).for_each(|_| press(&mut editor));
+        let text = format!("one\n# {word}\nthree\n");
+        stage.wait_for_text(&name, &text);
+        editor.settle_on(&text);
+    }
+    assert_eq!(stage.run(&["conflicts", "--json"]), "[]");
+}
+
+#[test]
 fn a_killed_server_merges_what_was_typed_meanwhile() {
     let stage = Stage::new(&[(FILE, "one\ntwo\nthree\n")]);
     let mut editor = Editor::on(&stage, "helix", FILE);

@@ -3,13 +3,14 @@
 use std::fs;
 
 use super::{Version, in_both_versions, pair::Pair};
-use crate::support::{Finished, wait_for, wait_until};
+use crate::support::{Finished, expect_file, wait_for, wait_until};
 
 in_both_versions!(
     a_slow_formatter_keeps_the_partners_typing,
     a_slow_rename_lands_in_every_file,
     a_code_action_and_a_completion_land_where_they_were_meant,
     a_rename_is_refused_if_a_closed_file_has_changed,
+    a_moved_file_is_formatted_and_saved,
     the_same_change_by_both_counts_once,
     the_same_keys_by_both_count_twice,
     a_formatter_plugin_keeps_the_partners_typing,
@@ -103,6 +104,32 @@ fn a_code_action_and_a_completion_land_where_they_were_meant(version: Version) {
     add_line("c = 3");
     ada.nvim.keys("GA os<Cmd>lua vim.lsp.util.apply_text_edits(vim.g.item.additionalTextEdits, vim.fn.bufnr(), 'utf-16')<CR>name");
     pair.expect("a.py", &format!("c = 3\n{}", import(&text).replace("note", "note osname")));
+}
+
+fn a_moved_file_is_formatted_and_saved(version: Version) {
+    let pair = Pair::with_stub(version, &[("a.py", CODE)], ["", ""]);
+    let (ada, bob) = (&pair.ada, &pair.bob);
+    let typed = |code: &str, words: &str| code.replace("note", &format!("note{words}"));
+    ada.nvim.keys("GA on");
+    pair.both().iter().for_each(|person| person.folder.expect_file("a.py", &typed(CODE, " on")));
+    // Bob hears of the move inside an autocommand, where no others run.
+    bob.nvim.lua(
+        "vim.api.nvim_create_autocmd('InsertEnter', { once = true, callback = function()
+           vim.wait(60000, function() return vim.fn.expand('%:t') == 'b.py' end)
+         end })",
+    );
+    bob.nvim.keys("i");
+    fs::rename(ada.folder.root.join("a.py"), ada.folder.root.join("b.py")).unwrap();
+    for person in pair.both() {
+        expect_file(&person.sandbox.path("gate.open"), "b.py");
+    }
+    ada.nvim.keys("ce");
+    bob.nvim.expect_text(&typed(CODE, " once"));
+    for person in pair.both() {
+        person.nvim.keys("<Esc>:w<CR>");
+        person.nvim.expect("Formats", "1");
+        pair.expect("b.py", &typed(FORMATTED, " once"));
+    }
 }
 
 fn a_rename_is_refused_if_a_closed_file_has_changed(version: Version) {

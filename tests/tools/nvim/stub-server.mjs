@@ -2,13 +2,16 @@
 //
 // It works out an answer as soon as it is asked. If the file named by its first argument exists, it
 // writes "asked" there, and holds the answer until the file is gone. Further arguments: `whole`
-// formats by replacing the whole text, and `versioned` renames by `documentChanges`.
+// formats by replacing the whole text, and `versioned` renames by `documentChanges`. The names of the
+// open documents are kept in a file named as the first argument, with `.open` added.
 import { existsSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 
 const [gate, ...habits] = process.argv.slice(2);
 const documents = new Map();
+const open = new Set();
 
 function send(message) {
   const body = JSON.stringify({ jsonrpc: "2.0", ...message });
@@ -77,6 +80,10 @@ function answer(method, params) {
 
 async function handle({ id, method, params }) {
   if (method === "exit") process.exit(0);
+  if (method === "textDocument/didOpen" || method === "textDocument/didClose") {
+    open[method.endsWith("Open") ? "add" : "delete"](basename(params.textDocument.uri));
+    writeFileSync(`${gate}.open`, [...open].join(" "));
+  }
   const text = params?.textDocument?.text ?? params?.contentChanges?.[0].text;
   if (text !== undefined) documents.set(params.textDocument.uri, { text, version: params.textDocument.version });
   if (id === undefined || method === undefined) return;

@@ -75,3 +75,19 @@ fn a_rename_lands_in_every_file() {
         vim.shows("note typed");
     }
 }
+
+#[test]
+fn a_moved_file_keeps_its_server_and_is_fixed_on_save() {
+    let stage = Stage::new(&[("a.py", CODE)]);
+    let vim = open(&stage, "");
+    vim.keys("GA on");
+    expect_file(&stage.file("a.py"), &CODE.replace("note", "note on"));
+    expect_file(&stage.sandbox.path("gate.open"), "a.py");
+    fs::rename(stage.file("a.py"), stage.file("b.py")).unwrap();
+    expect_file(&stage.sandbox.path("gate.open"), "b.py");
+    vim.keys("ce");
+    stage.wait_for_text("b.py", &CODE.replace("note", "note once"));
+    vim.escape();
+    vim.keys(":w\r");
+    expect_file(&stage.file("b.py"), "total = max(1, 2)\nprint(total, 3)\n# note once\n");
+}

@@ -209,6 +209,8 @@ endfunction
 
 function! s:take_name(file) abort
   let l:earlier = s:file(bufnr())
+  " ALE would go on using the buffer, which its language servers know only by the old name.
+  let l:had_servers = exists('*ale#lsp#CloseDocument') && ale#lsp#CloseDocument(bufnr())
   let s:is_renaming = 1
   try
     call s:drop_unused(a:file)
@@ -221,6 +223,9 @@ function! s:take_name(file) abort
   finally
     let s:is_renaming = 0
   endtry
+  if l:had_servers
+    call ale#Queue(0)
+  endif
 endfunction
 
 function! s:drop_unused(file) abort

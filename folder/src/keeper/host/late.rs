@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use selvage_protocol::{Author, Change, RoomPath, Snapshot};
+use selvage_protocol::{Author, Change, Refusal, RoomPath, Snapshot};
 
 use super::{Host, guard::nobody};
 use crate::{
@@ -83,6 +83,19 @@ impl Host {
                 None => drop(self.settle_late_edit(desk, &path)),
             }
         }
+    }
+
+    /// Makes a file live, with all that has been typed under its earlier names. An editor that follows
+    /// a move waits for this, so that a word that it types through the move arrives in order.
+    pub(super) fn open_with_late_typing(&mut self, desk: &mut Desk, path: &RoomPath) -> Result<(), Refusal> {
+        self.open(desk, path)?;
+        let has_moved_here = |old: &&RoomPath| {
+            desk.ledger.known(old.as_str()).is_none() && self.destination(desk, old).as_ref() == Some(path)
+        };
+        for old in self.late.keys().filter(has_moved_here).cloned().collect::<Vec<_>>() {
+            self.settle_late_edit(desk, &old);
+        }
+        Ok(())
     }
 
     /// Passes on what is new in a text that is not live: to where the file moved, or as a conflict.

@@ -231,7 +231,7 @@ impl Side for Host {
 
     fn call(&mut self, desk: &mut Desk, call: Incoming) -> Option<Incoming> {
         match call.name.as_str() {
-            Open::NAME => call.serve(|Open { path }, _| self.open(desk, &path)),
+            Open::NAME => call.serve(|Open { path }, _| self.open_with_late_typing(desk, &path)),
             Changeset::NAME => call.serve(|changeset, call| self.receive(desk, changeset, call)),
             WriteBack::NAME => call.serve(|WriteBack { path }, _| self.write_now(desk, &path)),
             Read::NAME => call.serve(|Read { path }, _| self.read(desk, &path)),
