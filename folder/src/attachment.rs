@@ -131,6 +131,14 @@ impl Attachment {
         });
     }
 
+    /// Has the keeper take in no write to these files for now.
+    pub(crate) fn overlook(&self, paths: Vec<RoomPath>) {
+        self.shared.editing.send_if_modified(|editing| {
+            let earlier = &mut editing.get_or_insert_default().being_saved;
+            std::mem::replace(earlier, paths) != *earlier
+        });
+    }
+
     /// A synced buffer is being saved, or just was, as one of these texts. That save is then never
     /// merged as an outside write, whether or not the keeper is running.
     pub fn saved(&self, path: &RoomPath, texts: &[&str]) {

@@ -1,5 +1,6 @@
 // Which documents are synced, and what keeps other tools' edits and saves safe in them.
 
+import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import { Buffer } from "./buffer";
 import { Hold } from "./hold";
@@ -8,6 +9,8 @@ import { setContext } from "./ui";
 
 /** The most that a live text may grow to. */
 const MOST_LENGTH = 8 << 20;
+/** VS Code waits 1.5 seconds, and stops telling of saves to a listener that has overrun that a few times. */
+const SAVE_PATIENCE_MS = 1400;
 
 /** A document as it was last read, saved or shared, and before that. */
 interface Loaded {
@@ -52,8 +55,8 @@ export class Buffers {
     workspace.onDidChangeTextDocument((event) => this.changed(event));
     workspace.onWillSaveTextDocument((event) => {
       const buffer = this.buffers.get(event.document);
-      if (buffer?.isShared) {
-        event.waitUntil(buffer.prepareWrite());
+      if (buffer) {
+        event.waitUntil(Promise.race([buffer.prepareWrite(), pause(SAVE_PATIENCE_MS)]));
       }
     });
     workspace.onDidSaveTextDocument((document) => {

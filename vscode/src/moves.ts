@@ -15,27 +15,34 @@ export function followMoves(server: Server, buffers: Buffers): void {
   const follow = (buffer: Buffer | undefined) => {
     if (buffer?.movedTo && !underWay.has(buffer)) {
       underWay.add(buffer);
-      void reopen(buffer, vscode.Uri.file(buffer.movedTo))
+      void reopen(buffer)
         .catch(warnOfFailure)
         .finally(() => underWay.delete(buffer));
     }
   };
   server.on("moved", ({ buffer: id, file }) => {
     const buffer = buffers.byId(id);
-    Object.assign(buffer ?? {}, { movedTo: file });
+    Object.assign(buffer ?? {}, { movedTo: file === buffer?.document.uri.fsPath ? undefined : file });
     follow(buffer);
   });
   vscode.window.onDidChangeActiveTextEditor(() => follow(buffers.active));
+  vscode.workspace.onDidSaveTextDocument((document) => follow(buffers.of(document)));
 }
 
-async function reopen({ document: old }: Buffer, uri: vscode.Uri): Promise<void> {
+async function reopen(buffer: Buffer): Promise<void> {
+  const old = buffer.document;
   const { window, commands } = vscode;
   const oldTabs = () => window.tabGroups.all.flatMap(({ tabs }) => tabs).filter((tab) => isOf(tab, old.uri));
-  // A mirror hears of the move before its disk has it.
-  const exists = () => vscode.workspace.fs.stat(uri).then(Boolean, () => false);
+  // A mirror hears of the move before its disk has it, and the file may move again meanwhile.
+  const target = () => (buffer.movedTo ? vscode.Uri.file(buffer.movedTo) : old.uri);
+  const exists = () => vscode.workspace.fs.stat(target()).then(Boolean, () => false);
   for (const end = Date.now() + PATIENCE_MS; !(await exists()) && Date.now() < end; ) {
     await pause(50);
   }
+  if (!buffer.movedTo) {
+    return;
+  }
+  const uri = target();
   const moved = await vscode.workspace.openTextDocument(uri);
   const editor = window.activeTextEditor;
   if (editor?.document === old) {

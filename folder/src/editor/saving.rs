@@ -6,16 +6,16 @@
 use std::hash::Hash;
 
 use selvage_protocol::{
-    Refusal,
+    Refusal, RoomPath,
     text::{to_file_text, to_room_text},
 };
 use serde::Deserialize;
 
-use super::{Editor, Sharing};
+use super::{Buffer, Editor, Sharing};
 use crate::{
     disk::{Disk, DiskError, Expect, Folder, WriteOptions},
-    messages::Flush,
-    store::Trash,
+    messages::{Flush, NotSaved},
+    store::{TextHash, Trash},
 };
 
 /// The keeper may be rewriting the file at the same moment.
@@ -54,6 +54,77 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
         }
     }
 
+    /// Has the keeper take in `text`, which is on the disk, without waiting to hear whether it is a save.
+    pub fn disown_write(
+        &self,
+        path: RoomPath,
+        text: &str,
+    ) -> impl Future<Output = Result<(), Refusal>> + Send + use<Key> {
+        let (local, hash) = (self.session.attachment().local(), TextHash::of(&to_room_text(text)));
+        async move {
+            // It listens to a denial only once it has found the write.
+            let (local, flush) = (local?, Flush { touched: vec![path.clone()] });
+            local.ask(&flush).await?;
+            local.ask(&NotSaved { path, hash }).await?;
+            local.ask(&flush).await.map(drop)
+        }
+    }
+
+    /// The file's text, if it did not come from the buffer, which held `reloaded` only by reading it.
+    pub fn outside_write(&self, key: &Key, reloaded: Option<&str>) -> Option<String> {
+        let buffer = self.buffers.get(key)?;
+        self.text_on_disk(&buffer.path).filter(|text| {
+            let text = to_room_text(text);
+            reloaded == Some(&text) || !buffer.reconciler.held_recently(&text)
+        })
+    }
+
+    /// Merges another program's change from `base` to `text` into the room, in place of a keeper that
+    /// is down. `spare` is a key that no buffer has. Answers whether the file may now be replaced.
+    pub fn merge_write(&mut self, spare: &Key, path: RoomPath, base: String, text: &str) -> bool {
+        let mut buffer = Buffer::new(path, Default::default(), text, &[base]);
+        // The room may have some of the change already.
+        buffer.is_inherited = true;
+        self.buffers.insert(spare.clone(), buffer);
+        self.refresh(spare);
+        let Some(buffer) = self.buffers.remove(spare) else { return false };
+        buffer.held.iter().for_each(|path| self.session.room().lock().release(path));
+        self.report_editing();
+        buffer.is_synced()
+    }
+
+    /// Has the keeper take in no write to these files for now. Awaiting the result is optional, and tells
+    /// that it has heard.
+    pub fn overlook(&self, paths: Vec<RoomPath>) -> impl Future<Output = ()> + Send + use<Key> {
+        self.session.attachment().overlook(paths);
+        self.tell_keeper()
+    }
+
+    /// Removes the file that the editor saved under the old name of a buffer. A text that the room
+    /// may lack goes to the trash.
+    pub fn remove_stray(&mut self, key: &Key, stray: &RoomPath) {
+        let Ok(folder) = Folder::open(self.session.root()) else { return };
+        let Ok(Some(file)) = folder.read(stray) else { return };
+        let (attachment, text) = (self.session.attachment(), to_room_text(&file.text));
+        let buffer = self.buffers.get(key);
+        // Another program has made a file by that name.
+        if buffer.is_some_and(|buffer| !buffer.reconciler.held_recently(&text)) {
+            return;
+        }
+        if let Some(buffer) = buffer.filter(|buffer| buffer.is_synced()) {
+            // With no keeper to move the file, this is the only copy on the disk.
+            if attachment.local().is_err() && folder.rename(stray, &buffer.path).is_ok() {
+                return attachment.saved(&buffer.path, &[&text]);
+            }
+        } else {
+            let trash = Trash::at(attachment.state().path("trash"));
+            if trash.put(stray, &file.text, "saved under this name after the file had moved").is_err() {
+                return;
+            }
+        }
+        folder.remove(stray, Expect::Stat(file.stat)).ok();
+    }
+
     /// Leaves the receipt for a save, and writes the file if it is to have `format`. Answers its
     /// size, or nothing if the editor must write it, and so report any failure in its own way.
     pub fn write_file(&mut self, key: &Key, format: Option<FileFormat>) -> Option<usize> {
@@ -89,8 +160,12 @@ impl<Key: Clone + Eq + Hash> Editor<Key> {
     /// itself. Awaiting the result is optional, and tells that the keeper has heard.
     pub fn pause_write_back(&mut self, is_paused: bool) -> impl Future<Output = ()> + Send + use<Key> {
         self.pauses_write_back = is_paused;
+        self.session.attachment().set_editing(self.editing.clone(), is_paused);
+        self.tell_keeper()
+    }
+
+    fn tell_keeper(&self) -> impl Future<Output = ()> + Send + use<Key> {
         let attachment = self.session.attachment();
-        attachment.set_editing(self.editing.clone(), is_paused);
         let editing = attachment.editing();
         let local = attachment.local();
         async move {

@@ -19,6 +19,7 @@ use crate::{
 };
 
 const BUSY_FILE_WAIT: Duration = Duration::from_millis(50);
+const SAVING_WAIT: Duration = Duration::from_millis(250);
 /// How long a file that looks half written must stay so to be believed.
 const TRUNCATED_WAIT: Duration = Duration::from_secs(2);
 const SHORTENED_WAIT: Duration = Duration::from_millis(250);
@@ -183,6 +184,10 @@ impl Desk {
             self.ledger.restat(path, file.stat);
             self.accesses.await_write(path.as_str());
             self.mark_dirty(path);
+            return None;
+        }
+        if self.is_being_saved(path) {
+            self.defer(path, SAVING_WAIT);
             return None;
         }
         if let Some(wait) = self.wait_for_writer(path, &file) {

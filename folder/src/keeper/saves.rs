@@ -78,6 +78,11 @@ impl Desk {
         Some(SystemTime::UNIX_EPOCH + since_epoch.checked_sub(Duration::from_secs(1))?)
     }
 
+    /// Whether an editor is in the middle of a save, and will say when that has ended.
+    pub(super) fn is_being_saved(&self, path: &RoomPath) -> bool {
+        self.editors.values().any(|editing| editing.being_saved.contains(path))
+    }
+
     fn late_editors(&self, path: &RoomPath) -> usize {
         let late =
             self.editors.values().filter(|editing| editing.pauses_write_back || editing.tells_of_saves_late);

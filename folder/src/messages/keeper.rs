@@ -246,6 +246,9 @@ pub(crate) struct Editing {
     /// The files that it can save only while their modification times do not advance.
     #[serde(default)]
     pub keeps_times_back: Vec<RoomPath>,
+    /// The files that it is saving now. Each gets a receipt afterwards, or is removed again.
+    #[serde(default)]
+    pub being_saved: Vec<RoomPath>,
 }
 
 impl Request for Editing {

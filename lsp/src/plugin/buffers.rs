@@ -3,6 +3,7 @@
 
 use selvage_folder::NearestEarlierText;
 use selvage_folder::editor::{Buffer, Sharing};
+use selvage_protocol::RoomPath;
 use selvage_protocol::reconcile::{Answer, Maker, Version};
 use selvage_protocol::text::{CharOffset, Rope, to_room_text};
 use tower_lsp_server::ls_types::Uri;
@@ -24,6 +25,12 @@ pub(super) struct Tracked {
     /// The latest text, while the keeper is asked what the buffer was loaded from.
     unopened: Option<String>,
     pub shown: Shown,
+    /// The file that VS Code writes, even after a move. Vim renames its buffer.
+    pub name: Option<RoomPath>,
+    /// The latest text known to have been both on the disk and in the room.
+    pub on_disk: String,
+    /// Another program's text, which the buffer has read from the disk and the room may lack.
+    pub reloaded: Option<String>,
 }
 
 /// The editor's key for a buffer.
@@ -39,7 +46,7 @@ impl Bridge {
     pub(super) fn take_report(&mut self, layout: Layout, report: Report) {
         match report {
             Report::Near { file } => self.wait_near(&file),
-            Report::Open(opened) if opened.seat == self.plugin.seats => self.open_buffer(opened),
+            Report::Open(opened) if opened.seat == self.plugin.seats => self.open_buffer(layout, opened),
             Report::Open(_) => {}
             Report::Change(changed) => self.change_buffer(layout, changed),
             Report::Applied { buffer, version } => {
@@ -55,6 +62,7 @@ impl Bridge {
             Report::Refused { buffer } => self.take_refusal(buffer),
             Report::Written { buffer } => self.written(buffer),
             Report::Close { buffer } => {
+                self.note_text_under_save(buffer);
                 self.plugin.room.buffers.remove(&buffer);
                 self.seat.iter_mut().for_each(|seat| seat.editor.close(&key(buffer)));
             }
@@ -115,6 +123,7 @@ impl Bridge {
 
     fn open_buffer(
         &mut self,
+        layout: Layout,
         Opened { seat: number, buffer, version, file, text, is_modified, loaded }: Opened,
     ) {
         let Some(seat) = &mut self.seat else { return };
@@ -131,7 +140,9 @@ impl Bridge {
         };
         // A buffer that was restored from an earlier day may lack much that the room has had since.
         let keeper = attachment.local().ok().filter(|_| base.is_none() && !seat.editor.has_inherited(&path));
-        let mut tracked = Tracked { version, ..Tracked::default() };
+        let (name, on_disk) =
+            ((layout == Layout::Code).then(|| path.clone()), base.clone().unwrap_or_default());
+        let mut tracked = Tracked { version, name, on_disk, ..Tracked::default() };
         if let Some(keeper) = keeper {
             tracked.unopened = Some(text.clone());
             let source = async move { keeper.ask(&NearestEarlierText { path, text }).await.ok().flatten() };
@@ -158,6 +169,7 @@ impl Bridge {
 
     fn change_buffer(&mut self, layout: Layout, Changed { buffer, version, text, cause, step }: Changed) {
         self.advance(buffer, version);
+        self.note_text_under_save(buffer);
         let key = key(buffer);
         let view: Rope = self.view(&key).unwrap_or_default();
         let (Some(seat), Some(tracked)) = (&mut self.seat, self.plugin.room.buffers.get_mut(&buffer)) else {
@@ -181,6 +193,10 @@ impl Bridge {
             };
             seat.editor.changed_by(&key, version, layout.change(&view, text), maker);
         } else {
+            let is_ours = seat.editor.buffer(&key).is_some_and(|it| it.reconciler().held_recently(&text));
+            if cause == Cause::Reload && !is_ours {
+                tracked.reloaded = Some(text.clone());
+            }
             seat.editor.reload(&key, version, &text);
             let count = usize::from(cause != Cause::Reload);
             self.step_through(Steps { buffer, version, count }, cause == Cause::Undo);

@@ -11,6 +11,7 @@ mod messages;
 mod questions;
 mod saving;
 mod showing;
+mod writes;
 
 use std::collections::HashMap;
 use std::future::pending;
@@ -54,6 +55,7 @@ struct InRoom {
     buffers: HashMap<BufferId, Tracked>,
     cursor: Option<Cursor>,
     saving: saving::Saving,
+    writes: writes::Writes,
 }
 
 impl Plugin {
@@ -127,6 +129,7 @@ impl Bridge {
     pub(crate) fn plugin_call(&mut self, call: Request) {
         let (_, id, params) = call.into_parts();
         let params = params.unwrap_or_default();
+        self.notice_keeper();
         let outdated = "this plugin does not fit this selvage program; run `selvage setup` for it again";
         match (self.plugin.layout, id) {
             (Some(layout), None) => match Report::deserialize(params) {
@@ -145,6 +148,7 @@ impl Bridge {
     /// Sends a plugin what it lacks. It runs after everything that happens.
     pub(crate) fn update_plugin(&mut self) {
         let Some(layout) = self.plugin.layout else { return };
+        self.notice_keeper();
         for buffer in self.plugin.room.buffers.keys().copied().collect::<Vec<_>>() {
             if let Some(edit) = self.next_edit(layout, buffer) {
                 self.plugin.order(&Order::Edit(edit));

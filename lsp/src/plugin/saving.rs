@@ -8,7 +8,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use selvage_folder::editor::Sharing;
 use selvage_protocol::text::to_room_text;
+use selvage_protocol::{Refusal, RoomPath};
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::Id;
 
@@ -18,11 +20,14 @@ use crate::bridge::Bridge;
 
 /// An editor does not tell of a save that failed, so the pause ends by itself.
 const LONGEST_SAVE: Duration = Duration::from_secs(5);
+/// A busy editor may have written already. Its reports of what it wrote then follow at once.
+const LATE_REPORTS: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(super) struct Saving {
     count: u64,
     is_held: bool,
+    was_kept: bool,
     /// The number and the file of each save that is under way.
     files: HashMap<BufferId, (u64, PathBuf)>,
 }
@@ -36,13 +41,26 @@ impl Saving {
 impl Bridge {
     /// Answers `id` once the editor may write.
     pub(super) fn will_write(&mut self, id: Id, buffer: BufferId) {
+        // A save by key is announced twice, and the second word may come after the write.
+        let is_repeat = self.plugin.room.saving.is_held && self.plugin.room.writes.is_allowed(buffer);
+        let heard = self.expect_write(buffer);
+        if self.old_name(buffer).is_some() {
+            self.age_unmoved_file(buffer);
+            return self.plugin.after(heard, move |bridge, ()| bridge.plugin.reply(id, Ok(Value::Null)));
+        }
+        let is_merged = !is_repeat && self.merge_unkept_write(buffer).unwrap_or(false);
         let editor = self.seat.as_mut().map(|seat| &mut seat.editor);
-        let file = editor.as_ref().and_then(|editor| editor.file_of(editor.buffer(&key(buffer))?.path()));
+        let file = editor.as_ref().and_then(|editor| {
+            let synced = editor.buffer(&key(buffer))?;
+            let is_shared = matches!(synced.sharing(), Sharing::Writable | Sharing::ReadOnly);
+            editor.file_of(synced.path()).filter(|_| is_shared)
+        });
         let (Some(editor), Some(file)) = (editor, file) else {
             return self.plugin.reply(id, Ok(Value::Null));
         };
         // Asked again for the same save, with no write since, this must not have the keeper write.
-        let prepared = (!looks_old(&file)).then(|| editor.prepare_save(&key(buffer)));
+        let is_due = !is_repeat && !is_merged && !looks_old(&file);
+        let prepared = is_due.then(|| editor.prepare_save(&key(buffer)));
         let paused = editor.pause_write_back(true);
         let saving = &mut self.plugin.room.saving;
         saving.count += 1;
@@ -57,14 +75,94 @@ impl Bridge {
                 None => Ok(false),
             }
         };
+        let found = self.unshared_write(buffer).filter(|_| is_due);
         self.plugin.after(ready, move |bridge, outcome| {
-            // Otherwise the file may hold another program's work, and the editor's question is due.
-            if matches!(outcome, Ok(false)) && bridge.plugin.room.saving.files.get(&buffer) == Some(&save) {
-                bridge.seat.iter_mut().for_each(|seat| _ = seat.editor.write_file(&key(buffer), None));
-                set_time(&save.1, long_ago());
+            if matches!(outcome, Ok(false)) && found.is_some() && found == bridge.unshared_write(buffer) {
+                bridge.disown_write(id, buffer, save);
+            } else {
+                bridge.let_write(id, buffer, &save, outcome);
             }
-            bridge.plugin.reply(id, outcome.map(|_| Value::Null));
         });
+    }
+
+    /// The file's text, if neither the buffer nor the room accounts for it.
+    fn unshared_write(&self, buffer: BufferId) -> Option<(RoomPath, String)> {
+        let (editor, tracked) = (&self.seat.as_ref()?.editor, self.plugin.room.buffers.get(&buffer)?);
+        let text = editor.outside_write(&key(buffer), tracked.reloaded.as_deref())?;
+        let path = editor.buffer(&key(buffer))?.path().clone();
+        let in_room = editor.session().room().lock().text(path.as_str())?;
+        (in_room.text != *to_room_text(&text)).then_some((path, text))
+    }
+
+    /// The keeper would wait to hear whether the file is our save, and by then the save has replaced it.
+    fn disown_write(&mut self, id: Id, buffer: BufferId, save: (u64, PathBuf)) {
+        self.plugin.after(tokio::time::sleep(LATE_REPORTS), move |bridge, ()| {
+            let is_current = bridge.plugin.room.saving.files.get(&buffer) == Some(&save);
+            let found = bridge.unshared_write(buffer).filter(|_| is_current);
+            let (Some(seat), Some((path, text))) = (&bridge.seat, found) else {
+                return bridge.let_write(id, buffer, &save, Ok(false));
+            };
+            let taken = seat.editor.disown_write(path, &text);
+            bridge.plugin.after(taken, move |bridge, taken| {
+                bridge.let_write(id, buffer, &save, taken.map(|()| false))
+            });
+        });
+    }
+
+    fn let_write(
+        &mut self,
+        id: Id,
+        buffer: BufferId,
+        save: &(u64, PathBuf),
+        prepared: Result<bool, Refusal>,
+    ) {
+        // Otherwise the file may hold another program's work, and the editor's question is due.
+        if matches!(prepared, Ok(false)) && self.plugin.room.saving.files.get(&buffer) == Some(save) {
+            self.seat.iter_mut().for_each(|seat| _ = seat.editor.write_file(&key(buffer), None));
+            set_time(&save.1, long_ago());
+            self.allow_write(buffer);
+        }
+        self.plugin.reply(id, prepared.map(|_| Value::Null));
+    }
+
+    /// When the keeper goes, notes what it left on the disk, which later writes are measured against.
+    pub(super) fn notice_keeper(&mut self) {
+        let Some(editor) = self.seat.as_ref().map(|seat| &seat.editor) else { return };
+        let (is_kept, room) = (editor.session().attachment().local().is_ok(), &mut self.plugin.room);
+        if std::mem::replace(&mut room.saving.was_kept, is_kept) && !is_kept {
+            for (buffer, tracked) in &mut room.buffers {
+                if let Some(synced) = editor.buffer(&key(*buffer))
+                    && let Some(text) = editor.text_on_disk(synced.path())
+                    && synced.reconciler().held_recently(&to_room_text(&text))
+                {
+                    tracked.on_disk = to_room_text(&text).into_owned();
+                }
+            }
+        }
+    }
+
+    /// With no keeper, takes in what another program wrote. Answers whether the save may replace it.
+    fn merge_unkept_write(&mut self, buffer: BufferId) -> Option<bool> {
+        let (editor, tracked) = (&mut self.seat.as_mut()?.editor, self.plugin.room.buffers.get_mut(&buffer)?);
+        editor.session().attachment().local().err()?;
+        let synced = editor.buffer(&key(buffer)).filter(|synced| synced.sharing() == Sharing::Writable)?;
+        let text =
+            to_room_text(&editor.outside_write(&key(buffer), tracked.reloaded.as_deref())?).into_owned();
+        let (path, spare) = (synced.path().clone(), "disk:write".parse().ok()?);
+        let is_merged =
+            text == tracked.on_disk || editor.merge_write(&spare, path, tracked.on_disk.clone(), &text);
+        if is_merged {
+            tracked.on_disk = text;
+        }
+        Some(is_merged)
+    }
+
+    /// A mirror that is behind, or down, still has a moved file where it was.
+    fn age_unmoved_file(&self, buffer: BufferId) -> Option<()> {
+        let (editor, name) = (&self.seat.as_ref()?.editor, self.old_name(buffer)?);
+        let text = editor.text_on_disk(&name).filter(|_| editor.file_of(&name).is_none())?;
+        let is_ours = editor.buffer(&key(buffer))?.reconciler().held_recently(&to_room_text(&text));
+        is_ours.then(|| set_time(&editor.session().root().join(name.as_str()), long_ago()))
     }
 
     /// A save that the editor holds the files for lasts as long as its formatter does.
@@ -90,7 +188,8 @@ impl Bridge {
 
     pub(super) fn written(&mut self, buffer: BufferId) {
         let key = key(buffer);
-        if let Some(editor) = self.seat.as_mut().map(|seat| &mut seat.editor)
+        if self.old_name(buffer).is_none()
+            && let Some(editor) = self.seat.as_mut().map(|seat| &mut seat.editor)
             && let Some(synced) = editor.buffer(&key)
         {
             // Typing may have gone on since the write, and Vim may have added a final line feed.
@@ -101,7 +200,11 @@ impl Bridge {
             };
             let text = on_disk.filter(is_ours).unwrap_or_else(|| synced.reconciler().view().to_string());
             editor.saved(&key, &[&text]);
+            if let Some(tracked) = self.plugin.room.buffers.get_mut(&buffer) {
+                (tracked.on_disk, tracked.reloaded) = (text, None);
+            }
         }
+        self.end_write(buffer);
         self.end_save(buffer);
     }
 

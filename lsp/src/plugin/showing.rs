@@ -1,6 +1,7 @@
 //! Keeping a plugin's picture of the room current. Only what has changed is sent.
 
 use selvage_folder::editor::{News, Place, Sharing, proposal_line};
+use selvage_folder::grants::Proposal;
 use selvage_protocol::reconcile::Version;
 use selvage_protocol::text::{CharOffset, printable};
 use selvage_protocol::{Event, SeatKind, Selection, Status};
@@ -26,6 +27,7 @@ impl Bridge {
         let Some(layout) = self.plugin.layout else { return Some(news) };
         match &news {
             News::Moved { key, file } => {
+                self.moved_under_save(id_of(key)?);
                 self.plugin.order(&Order::Moved { buffer: id_of(key)?, file: file.to_str()? });
                 self.client.tell(format!("a file that you have open was moved to {}", self.path_of(key)?));
                 return None;
@@ -71,7 +73,7 @@ impl Bridge {
 
     pub(super) fn draw(&mut self, layout: Layout) {
         let room = match &self.seat {
-            Some(seat) => self.room_state(seat),
+            Some(seat) => self.room_state(layout, seat),
             None => RoomState { status: self.entry.progress().unwrap_or_default(), ..RoomState::default() },
         };
         if room != self.plugin.shown_room {
@@ -84,12 +86,13 @@ impl Bridge {
         }
     }
 
-    fn room_state(&self, Seat { editor, team, proposals, .. }: &Seat) -> RoomState {
+    fn room_state(&self, layout: Layout, Seat { editor, team, proposals, .. }: &Seat) -> RoomState {
         let (status, me) = {
             let seat = editor.session().room().lock();
             (seat.status(), seat.me())
         };
         let words = |text: &str| printable(text).into_owned();
+        let describe = if layout == Layout::Code { proposal_sentence } else { proposal_line };
         RoomState {
             seat: self.plugin.seats,
             root: editor.session().root().to_string_lossy().into_owned(),
@@ -101,7 +104,7 @@ impl Bridge {
             pause: editor.pause().map(words),
             people: editor.described_people(),
             proposals: (proposals.iter())
-                .map(|proposal| Pending { id: proposal.id.clone(), line: proposal_line(proposal) })
+                .map(|proposal| Pending { id: proposal.id.clone(), line: describe(proposal) })
                 .collect(),
             conflicts: (editor.conflicts().iter())
                 .map(|conflict| Pending { id: conflict.id.clone(), line: words(&conflict.to_string()) })
@@ -156,4 +159,21 @@ impl Bridge {
     fn path_of(&self, key: &Uri) -> Option<String> {
         Some(self.seat.as_ref()?.editor.buffer(key)?.path().to_string())
     }
+}
+
+/// A proposal for an editor that answers by buttons, and so needs no id.
+fn proposal_sentence(Proposal { author, paths, added, removed, message, .. }: &Proposal) -> String {
+    let (files, them) = match paths.as_slice() {
+        [path] => (path.to_string(), "it"),
+        paths => (format!("{} files", paths.len()), "them"),
+    };
+    // A mirror puts the room's configuration down to the host, who may have changed nothing.
+    let sentence = if author.id == "room" {
+        format!(
+            "The room's version of {files} needs your approval, because tools here run {them} without asking."
+        )
+    } else {
+        format!("{} proposes a change to {files} (+{added} -{removed}). {message}", author.name)
+    };
+    printable(sentence.trim_end()).into_owned()
 }

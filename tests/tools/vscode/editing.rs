@@ -10,16 +10,22 @@ use super::{SEATED, Window, edit};
 use crate::lsp::EDITING_SERVER;
 use crate::lsp::race::{Stop, count, edit_meanwhile};
 use crate::stage::Stage;
-use crate::support::{Finished, expect_file, wait_until};
+use crate::support::{Finished, Sandbox, expect_file, join, wait_until};
 
 #[test]
 fn no_text_is_lost_or_misplaced() {
-    let stage = Stage::new(&[
+    let host = Stage::new(&[
         ("a.txt", "one\r\ntwo\r\n"),
         ("b.txt", "hidden\n"),
+        ("m0.txt", "moves\n"),
+        ("app.ini", "port = 80\n\nname = shop\n\nmode = test\n"),
         ("race.txt", "one\ntwo\n"),
         ("sum.py", "total = max(1,2)\nprint(total,3)\n"),
     ]);
+    // The window is on a mirror, whose keeper can stop while the room goes on.
+    let sandbox = Sandbox::new();
+    let mirror = join(&sandbox, &host.link, "project", &[]).process;
+    let mut stage = Stage { grace: host.grace.clone(), host: mirror, link: host.link.clone(), sandbox };
     // Extensions get the PATH of a login shell.
     let node = Finished::run(stage.command("node").args(["-p", "process.execPath"])).success();
     let server = json!([node, EDITING_SERVER, stage.sandbox.path("gate")]);
@@ -30,6 +36,11 @@ fn no_text_is_lost_or_misplaced() {
     a_hidden_tab_a_move_and_a_deletion(&stage, &window);
     a_formatter_and_a_rename(&stage, &window);
     a_race_with_saves(&stage, &window);
+    a_save_under_the_old_name(&host, &stage, &window);
+    a_save_with_the_mirror_down(&mut stage, &window);
+    window.run("File: Toggle Auto Save");
+    auto_save_and_other_programs(&host, &mut stage, &window);
+    auto_save_and_moves(&host, &stage, &window);
 }
 
 fn typing_undo_and_saves(stage: &Stage, window: &Window) {
@@ -148,4 +159,109 @@ fn a_race_with_saves(stage: &Stage, window: &Window) {
     window.save();
     wait_until("the disk has the room's text", || stage.on_disk(FILE) == stage.text(FILE));
     count(&stage.text(FILE), &typed, &kept, made);
+}
+
+/// A hidden tab with unsaved changes keeps its old name, and so writes it.
+fn a_save_under_the_old_name(host: &Stage, stage: &Stage, window: &Window) {
+    edit(stage, window, "m0.txt");
+    window.type_text("it ");
+    window.edit("app.ini");
+    expect_file(&host.file("m0.txt"), "it moves\n");
+    fs::rename(host.file("m0.txt"), host.file("m1.txt")).unwrap();
+    window.wait_for_text(NOTICES, "moved to m1.txt");
+    window.run("File: Save All Files");
+    expect_moved(host, stage, window, "m0.txt", "m1.txt");
+    expect_file(&host.file("m1.txt"), "it moves\n");
+}
+
+fn a_save_with_the_mirror_down(stage: &mut Stage, window: &Window) {
+    edit(stage, window, "app.ini");
+    window.type_text("http_");
+    expect_file(&stage.file("app.ini"), "http_port = 80\n\nname = shop\n\nmode = test\n");
+    stop_mirror(stage);
+    replace_on_disk(stage, "test", "live");
+    window.press(&["Control+s"]);
+    window.expect_lines("http_port = 80\n\nname = shop\n\nmode = live\n");
+    window.assert_no_save_failed();
+    start_mirror(stage);
+    window.save();
+    expect_everywhere(stage, window, "http_port = 80\n\nname = shop\n\nmode = live\n");
+}
+
+fn auto_save_and_other_programs(host: &Stage, stage: &mut Stage, window: &Window) {
+    // VS Code reads a saved document again, is given the room's text back, and saves that.
+    replace_on_disk(stage, "shop", "store");
+    expect_everywhere(stage, window, "http_port = 80\n\nname = store\n\nmode = live\n");
+    stop_mirror(stage);
+    replace_on_disk(stage, "live", "demo");
+    expect_everywhere(stage, window, "http_port = 80\n\nname = store\n\nmode = demo\n");
+
+    // Both disks change the same word before the next auto-save.
+    window.run("File: Toggle Auto Save");
+    replace_on_disk(host, "= 80", "= 443");
+    window.expect_lines("http_port = 443\n\nname = store\n\nmode = demo\n");
+    fs::write(stage.file("app.ini"), "http_port = 8080\n\nname = store\n\nmode = demo\n").unwrap();
+    window.run("File: Toggle Auto Save");
+    wait_until("the room has the two changes as a conflict", || {
+        window.assert_no_save_failed();
+        host.run(&["conflicts"]).contains("app.ini")
+    });
+    start_mirror(stage);
+    stage.insert("app.ini", "demo", "!");
+    wait_until("the line is in the room", || stage.text("app.ini").contains("demo!"));
+    expect_everywhere(stage, window, &stage.text("app.ini"));
+}
+
+fn auto_save_and_moves(host: &Stage, stage: &Stage, window: &Window) {
+    edit(stage, window, "m1.txt");
+    for (old, new, typed) in [("m1.txt", "m2.txt", "ABCDEFGHIJKLM"), ("m2.txt", "m3.txt", "NOPQRSTUVWXYZ")] {
+        window.type_text(&typed[..5]);
+        fs::rename(host.file(old), host.file(new)).unwrap();
+        window.type_text(&typed[5..]);
+        expect_moved(host, stage, window, old, new);
+        wait_until("each key is in the new file once", || {
+            typed.chars().all(|key| host.on_disk(new).matches(key).count() == 1)
+        });
+    }
+    for old in ["m0.txt", "m1.txt", "m2.txt"] {
+        expect_moved(host, stage, window, old, "m3.txt");
+    }
+}
+
+#[track_caller]
+fn expect_moved(host: &Stage, stage: &Stage, window: &Window, old: &str, new: &str) {
+    wait_until("only the new name has a tab", || {
+        let tabs = window.text(".tab .label-name");
+        tabs.contains(new) && !tabs.contains(old)
+    });
+    // A save that outlives its tab is cleared away some seconds later, and never reaches the room.
+    wait_until("only the new name has a file", || {
+        assert!(!host.file(old).exists(), "{old} came back");
+        stage.file(new).exists() && !stage.file(old).exists()
+    });
+    window.assert_no_save_failed();
+}
+
+/// Waits until the room, the disk and the saved document have this as `app.ini`.
+#[track_caller]
+fn expect_everywhere(stage: &Stage, window: &Window, text: &str) {
+    stage.wait_for_text("app.ini", text);
+    wait_until("the document has the text, and is saved", || {
+        window.assert_no_save_failed();
+        window.lines() == text && window.text(".tab.active.dirty").is_empty()
+    });
+    expect_file(&stage.file("app.ini"), text);
+}
+
+fn replace_on_disk(stage: &Stage, old: &str, new: &str) {
+    fs::write(stage.file("app.ini"), stage.on_disk("app.ini").replace(old, new)).unwrap();
+}
+
+fn stop_mirror(stage: &mut Stage) {
+    stage.run(&["stop"]);
+    stage.host.wait();
+}
+
+fn start_mirror(stage: &mut Stage) {
+    stage.host = join(&stage.sandbox, &stage.link, "project", &[]).process;
 }

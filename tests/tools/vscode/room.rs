@@ -93,6 +93,7 @@ fn proposals(stage: &Stage, window: &Window) {
         let write = FileChange::Write { path: path("a.txt"), base, text, executable: None };
         let id = block_on(access.propose(Changeset::new("tidy", vec![write]))).unwrap();
         window.wait_for_text(STATUS, "1 to review");
+        window.wait_for_text(NOTICES, "Grace proposes a change to a.txt (+1 -0). tidy");
         window.run("Selvage: Review a Proposal");
         window.wait_for_text(".monaco-diff-editor .modified .view-line", line);
         id
