@@ -148,6 +148,13 @@ fn emptying_the_hosts_folder_asks_first() {
 }
 
 #[test]
+fn a_glob_that_empties_a_folder_of_two_files_asks_too() {
+    let pair = Pair::new(&[("a.txt", "one\n"), ("b.txt", "two\n")]);
+    shell(&pair.here, "selvage flush; rm ./*");
+    expect_status(&pair.here, "paused: 2 files were deleted here");
+}
+
+#[test]
 fn everyone_is_told_once_what_git_did_on_the_host() {
     for (script, news) in [
         ("git stash -q", "`git stash pop` on the host"),

@@ -81,7 +81,7 @@ fn a_path_deleted_and_created_again_starts_clean() {
 
 #[test]
 fn late_work_on_a_deleted_file_is_a_conflict() {
-    let (here, there) = (machine(&[("typed", POEM), ("saved", POEM)]), machine(&[]));
+    let (here, there) = (machine(&[("typed", POEM), ("saved", POEM), ("README", "hello\n")]), machine(&[]));
     let host = host(&here, "project", &[]);
     let wire = Wire::to(&host.link);
     let (ada, mirror) = (seat(&wire.link, "Ada"), join(&there, &wire.link, "project", &[]));
@@ -90,11 +90,11 @@ fn late_work_on_a_deleted_file_is_a_conflict() {
     replace(&ada, "typed", "two", "late");
     mirror.write("saved", "late\n");
     shell(&here, "rm typed saved");
-    expect_status(&here, "files: 0 listed");
+    expect_status(&here, "files: 1 listed");
     wire.mend();
     let ids = ["typed", "saved"].map(|path| expect_conflict(&here, path));
     mirror.expect_absent("saved");
-    assert_eq!(shell(&here, "ls"), "");
+    assert_eq!(shell(&here, "ls"), "README");
     shell(&there, &format!("selvage conflicts take {}; selvage conflicts take {}", ids[0], ids[1]));
     for side in [&host, &mirror] {
         side.expect_file("typed", "one\nlate\nthree\n");

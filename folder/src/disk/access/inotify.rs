@@ -72,8 +72,10 @@ impl Observer {
         if state.prefixes.len() >= MAX_DIRECTORIES {
             return state.prefixes.values().any(|watched| watched == prefix);
         }
-        let events =
+        let mut events =
             WatchFlags::OPEN | WatchFlags::CLOSE | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
+        // Only reading the folder is listing it. The keeper opens it for much else.
+        events.set(WatchFlags::ACCESS, prefix.is_empty());
         let watch = inotify::add_watch(&self.queue, self.root.join(prefix), events | only_here);
         watch.map(|watch| state.prefixes.insert(watch, prefix.to_owned())).is_ok()
     }
@@ -117,7 +119,7 @@ impl State {
                 (ReadFlags::MOVED_TO, Access::MovedTo(event.cookie())),
             ];
             match (name, accesses.into_iter().find(|(flag, _)| flags.contains(*flag))) {
-                (None, Some((_, Access::Opened))) if prefix.is_empty() => self.log.note_listing(Some(now)),
+                (None, _) if flags.contains(ReadFlags::ACCESS) => self.log.note_listing(Some(now)),
                 (Some(name), Some((_, access))) if !flags.contains(ReadFlags::ISDIR) => {
                     self.log.note(&format!("{prefix}{name}"), access, now);
                 }
