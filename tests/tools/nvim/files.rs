@@ -88,7 +88,9 @@ fn a_buffer_follows_its_file(version: Version) {
     let (nvim, root) = (&scene.nvim, &scene.host.root);
     fs::rename(root.join("a"), root.join("b %|#")).unwrap();
     nvim.expect("vim.fn.expand('%:t') .. ' ' .. Sharing()", "b %|# writable");
-    nvim.keys("A!<Esc>:w<CR>");
+    // The disk may have the typing before the save has run, and a save after the deletion would undo that.
+    nvim.keys("A!<Esc>:w<CR>:let g:has_saved = 'yes'<CR>");
+    nvim.expect("vim.g.has_saved or 'no'", "yes");
     scene.host.expect_file("b %|#", "one!\ntwo\nthree\n");
     assert_eq!(nvim.times_told("deleted"), 0);
 
