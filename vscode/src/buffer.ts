@@ -44,6 +44,11 @@ export class Buffer {
     return this.sharing === "writable" || this.sharing === "read_only";
   }
 
+  /** When the user last changed the document. */
+  get changedAt(): number {
+    return this.unreported.at(-1)?.time ?? this.step.time;
+  }
+
   /** Whether the server knows the document as it is. */
   get isReported(): boolean {
     return !this.isApplying && this.unreported.length === 0;

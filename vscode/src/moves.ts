@@ -9,6 +9,8 @@ import type { Server } from "./server";
 import { warnOfFailure } from "./ui";
 
 const PATIENCE_MS = 10_000;
+/** VS Code drops or misplaces keys while it changes tabs. Until a pause, the old tab types into the new file. */
+const TYPING_PAUSE_MS = 700;
 
 export function followMoves(server: Server, buffers: Buffers): void {
   const underWay = new Set<Buffer>();
@@ -37,6 +39,9 @@ async function reopen(buffer: Buffer): Promise<void> {
   const target = () => (buffer.movedTo ? vscode.Uri.file(buffer.movedTo) : old.uri);
   const exists = () => vscode.workspace.fs.stat(target()).then(Boolean, () => false);
   for (const end = Date.now() + PATIENCE_MS; !(await exists()) && Date.now() < end; ) {
+    await pause(50);
+  }
+  while (Date.now() - buffer.changedAt < TYPING_PAUSE_MS) {
     await pause(50);
   }
   if (!buffer.movedTo) {
