@@ -4,7 +4,7 @@ use selvage_folder::team::{Say, Team};
 
 use super::stage::Stage;
 use super::{Desk, MODAL, from_the_manual};
-use crate::support::{Finished, block_on, expect_file};
+use crate::support::{Finished, block_on, expect_file, wait_until};
 
 const FILE: &str = "notes.txt";
 
@@ -17,7 +17,10 @@ fn it_follows_the_room_and_its_saves_are_merged() {
     .success();
     stage.sandbox.write("home/.config/kak/kakrc", from_the_manual("kak"));
     let desk = Desk::start(&stage, stage.command("kak"), FILE, MODAL);
-    desk.terminal.wait_for_text("shared when you save");
+    // A message that comes while Kakoune is still starting may never show.
+    let is_seated = || stage.grace.lock().participants().iter().any(|who| who.author.name == "Ada");
+    wait_until("the editor has a seat", is_seated);
+    desk.terminal.wait_for_text("three");
     stage.insert(FILE, "two", " first");
     desk.terminal.wait_for_text("two first");
 
