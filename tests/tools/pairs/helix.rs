@@ -19,7 +19,16 @@ pub(super) fn start(machine: &Machine) -> Box<dyn Driver> {
 
 impl Driver for Helix {
     fn append(&self, marker: &str, text: &str) {
-        self.0.type_text(&format!("gg/{marker}\rA"));
+        // A search can miss while a save is still formatting the text, so this looks before it types.
+        crate::support::wait_until("the cursor is on the marker's line", || {
+            self.0.type_text(&format!("gg/{marker}\r"));
+            let screen = self.0.screen();
+            let row = screen.lines().find(|row| row.contains(marker)).unwrap_or_default();
+            let number = row.split_whitespace().find_map(|word| word.parse::<u32>().ok());
+            let status = screen.lines().find(|row| row.contains(" NOR ")).unwrap_or_default();
+            number.is_some_and(|number| status.contains(&format!(" {number}:")))
+        });
+        self.0.type_text("A");
         self.0.wait_for_text(" INS ");
         type_slowly(&self.0, text);
         self.0.press(&["Escape"]);

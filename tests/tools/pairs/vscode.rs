@@ -21,6 +21,16 @@ pub(super) fn start(machine: &Machine) -> Box<dyn Driver> {
 impl Code {
     /// Selects the first occurrence.
     fn find(&self, text: &str) {
+        // The widget may still show the last search's match, and an undo may still be placing the cursor.
+        wait_until("the cursor is on the text's line", || {
+            self.search(text);
+            let line = self.0.lines().lines().position(|line| line.contains(text));
+            let place = self.0.text("[id='status.editor.selection']");
+            line.is_some_and(|index| place.contains(&format!("Ln {},", index + 1)))
+        });
+    }
+
+    fn search(&self, text: &str) {
         self.0.press(&["Control+Home", "Control+f"]);
         self.0.wait_for_element(".find-widget textarea:focus");
         self.0.press(&["Control+a", "Delete"]);
